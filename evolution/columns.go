@@ -1,0 +1,210 @@
+package evolution
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/driftgate/driftgate/schema"
+)
+
+// planField decides where one source column lands, and what must change for that.
+func (p *planner) planField(f *field) {
+	name := f.source.Name
+	accepted := Accepted{Source: name, Type: f.stored.Type, Nullable: f.source.Nullable, Lossy: lossy(f.source.Type, f.stored.Type)}
+	if f.target != nil {
+		accepted.Target = f.target.Name
+	} else {
+		accepted.Target = p.newName(f)
+	}
+	before := p.prior.intoTarget(accepted.Target)
+	c := Change{Column: name, Source: &f.source, Target: f.target}
+	old, renamed := p.formerName(name)
+	switch {
+	case before == nil && p.Policy.reserved(name):
+		c.Type, c.Reason = ReservedColumn, fmt.Sprintf("column '%s' starts with %s, which is reserved", name, ReservedPrefix)
+		p.breaks(c)
+	case f.source.Type.Kind == schema.Unknown:
+		c.Type, c.Reason = UnknownType, fmt.Sprintf("column '%s' has the type '%s', which is not known", name, f.source.TypeName)
+		p.breaks(c)
+	case f.target == nil && renamed && p.Target.Exists && schema.Find(p.Columns, old) >= 0:
+		c.Type, c.Reason = NameCollision, fmt.Sprintf("renames says that '%s' was '%s', but the source sends both", name, old)
+		p.breaks(c)
+	case f.target == nil:
+		p.noteName(f, accepted.Target)
+		p.planNew(f, accepted.Target)
+	default:
+		p.noteName(f, accepted.Target)
+		if accepted.Generated = p.planType(f, before); accepted.Generated == "" {
+			p.planNullability(f, before)
+		}
+	}
+	if accepted.Lossy && !p.Older && (before == nil || !before.Lossy) {
+		c.Type, c.Wanted = LossyMapping, &f.stored
+		c.Reason = fmt.Sprintf("column '%s' is %s, stored as %s: finer fractions of a second are cut off", name, f.source.TypeName, f.stored.TypeName)
+		p.allows(c)
+	}
+	p.Plan.History.Columns = append(p.Plan.History.Columns, accepted)
+	if accepted.Generated != "" {
+		accepted.Target = accepted.Generated
+	}
+	p.Mapping = append(p.Mapping, accepted.Target)
+}
+
+func lossy(source, stored schema.Type) bool {
+	if source.Nested() && stored.Kind == source.Kind {
+		for i, f := range source.Fields {
+			if lossy(f.Type, stored.Fields[i].Type) {
+				return true
+			}
+		}
+	}
+	return source.HasSeconds() && stored.Kind == source.Kind && stored.Precision < source.Precision
+}
+
+// usableDefault reports whether a column's default is a value of its type.
+func usableDefault(c schema.Column) bool {
+	if len(c.Default) == 0 {
+		return false
+	}
+	v := schema.NewVector(c.Type)
+	return v.AppendJSON(c.Default) == nil && !v.Null(0)
+}
+
+func (p *planner) planNew(f *field, name string) {
+	if _, collides := p.After.Column(name); collides {
+		return // checkMapping reports it
+	}
+	wanted := f.stored
+	wanted.Name, wanted.Nullable = name, wanted.Nullable && !f.keyed
+	c := Change{Type: AddColumn, Column: f.source.Name, Source: &f.source, Wanted: &wanted}
+	c.Reason = fmt.Sprintf("column '%s' added as %s", f.source.Name, wanted.TypeName)
+	if wanted.Filled = usableDefault(f.source); !wanted.Filled && len(wanted.Default) > 0 {
+		wanted.Default = nil
+		c.Reason += ", without its default, which is not a literal of that type"
+	}
+	switch {
+	case !p.Target.Exists:
+		p.After.Columns = append(p.After.Columns, wanted)
+	case wanted.Nullable || wanted.Filled:
+		p.alters(c)
+	case p.Policy.RelaxRequired || p.Older:
+		wanted.Nullable = true
+		c.Reason += ", nullable because the rows already there have no value for it"
+		p.alters(c)
+	default:
+		c.Reason = fmt.Sprintf("column '%s' is new and required, with no usable default for the rows already there", f.source.Name)
+		p.breaks(c)
+	}
+}
+
+// planType returns the generated column that takes the field's values, if one does.
+func (p *planner) planType(f *field, before *Accepted) (generated string) {
+	have, need := f.target.Type, f.stored.Type
+	wanted := *f.target
+	wanted.Type, wanted.TypeName = need, f.stored.TypeName
+	c := Change{Column: f.source.Name, Source: &f.source, Target: f.target, Wanted: &wanted}
+	c.Reason = fmt.Sprintf("column '%s' changed %s -> %s", f.source.Name, f.target.TypeName, f.stored.TypeName)
+	switch {
+	case f.target.Computed:
+		c.Reason = fmt.Sprintf("column '%s' is computed by the table, which takes no value for it", f.source.Name)
+	case have.Accepts(need):
+		narrowed := before != nil && before.Generated == "" && before.Type.Holds(need) && !need.Holds(before.Type)
+		if narrowed && !p.Older && !need.Holds(have) {
+			c.Type, c.Reason = TypeNarrow, c.Reason+", which is narrower"
+			p.judge(c, p.Policy.keepsNarrowed())
+		}
+		return ""
+	case need.Holds(have):
+		if c.Type = TypeWiden; p.render(&c) {
+			p.allows(c)
+			return ""
+		}
+		c.Reason += fmt.Sprintf(", and %s cannot widen this column", p.Dialect.Name())
+	}
+	routed := before != nil && before.Generated != "" && before.Type.Same(need)
+	switch {
+	case p.Policy.OnTypeChange != NewColumn && !routed:
+		c.Type = TypeChange
+	case f.keyed || f.pinned:
+		c.Type, c.Reason = KeyChange, c.Reason+", and rows are matched by it, so it cannot move to a generated column"
+	default:
+		return p.planGenerated(f, c, routed)
+	}
+	p.breaks(c)
+	return ""
+}
+
+func (p *planner) planGenerated(f *field, c Change, routed bool) (name string) {
+	wanted := f.stored
+	wanted.Name, wanted.Nullable, wanted.Default = p.spelled(p.Policy.NewColumnPrefix+f.target.Name), true, nil
+	c.Wanted = &wanted
+	if i := schema.Find(p.After.Columns, wanted.Name); i < 0 {
+		c.Type, c.Reason = AddGeneratedColumn, fmt.Sprintf("%s, so new values go to '%s'", c.Reason, wanted.Name)
+		p.alters(c)
+	} else if existing := p.After.Columns[i]; !existing.Type.Same(wanted.Type) {
+		p.conflict(&f.source, existing, wanted)
+		return existing.Name
+	} else {
+		wanted.Name = existing.Name
+		if !routed && !p.Older {
+			c.Type, c.Reason = MapToGeneratedColumn, fmt.Sprintf("%s, so new values go to '%s'", c.Reason, wanted.Name)
+			p.allows(c)
+		}
+		if f.source.Nullable {
+			p.relax(wanted.Name, &f.source, fmt.Sprintf("column '%s' may be NULL", wanted.Name))
+		}
+	}
+	if !f.target.Computed {
+		p.relax(f.target.Name, &f.source, fmt.Sprintf("column '%s' gets no new values, so it may be NULL", f.target.Name))
+	}
+	return wanted.Name
+}
+
+func (p *planner) conflict(source *schema.Column, existing, wanted schema.Column) {
+	wanted.Name = existing.Name
+	p.breaks(Change{
+		Type: GeneratedColumnConflict, Column: source.Name, Source: source, Target: &existing, Wanted: &wanted,
+		Reason: fmt.Sprintf("column '%s' is there as %s, but %s is needed", existing.Name, existing.TypeName, wanted.TypeName),
+	})
+}
+
+func (p *planner) planNullability(f *field, before *Accepted) {
+	name := f.source.Name
+	switch {
+	case f.keyed || slices.Contains(p.Target.PrimaryKey, f.target.Name):
+		// A row without its key is a bad row, whatever the source declares.
+	case f.source.Nullable:
+		p.relax(f.target.Name, &f.source, fmt.Sprintf("column '%s' may now be NULL", name))
+	case f.target.Nullable && before != nil && before.Nullable && !p.Older:
+		wanted := *f.target
+		wanted.Nullable = false
+		p.judge(Change{
+			Type: NullabilityTighten, Column: name, Source: &f.source, Target: f.target, Wanted: &wanted,
+			Reason: fmt.Sprintf("column '%s' is now required, but rows already there may have NULL", name),
+		}, p.Policy.keepsNarrowed() || usableDefault(f.source))
+	}
+}
+
+// planManaged adds a column of our own. It comes from the configuration, so no mode forbids it.
+func (p *planner) planManaged(managed schema.Column) {
+	wanted := p.Dialect.Store(managed)
+	wanted.Name = p.spelled(managed.Name)
+	i := schema.Find(p.After.Columns, wanted.Name)
+	switch {
+	case i >= 0:
+		existing := p.After.Columns[i]
+		if wanted.Name = existing.Name; !existing.Type.Holds(wanted.Type) {
+			p.conflict(&managed, existing, wanted)
+		} else if !existing.Nullable {
+			p.relax(existing.Name, &managed, fmt.Sprintf("column '%s' may be NULL", existing.Name))
+		}
+	case !p.Target.Exists:
+		p.After.Columns = append(p.After.Columns, wanted)
+	default:
+		c := Change{Type: AddColumn, Column: wanted.Name, Source: &managed, Wanted: &wanted}
+		c.Reason = fmt.Sprintf("column '%s' added as %s, for driftgate to fill", wanted.Name, wanted.TypeName)
+		c.Breaking = !p.render(&c)
+		p.Changes = append(p.Changes, c)
+	}
+	p.Mapping = append(p.Mapping, wanted.Name)
+}

@@ -1,0 +1,77 @@
+package evolution
+
+import (
+	"slices"
+
+	"github.com/driftgate/driftgate/schema"
+)
+
+// Input is all that a plan depends on.
+type Input struct {
+	Columns []schema.Column // the source's
+	Key     []string        // the source columns to merge by; none when appending
+	Pinned  []string        // other source columns that the strategy reads
+	// Managed are nullable columns that driftgate fills itself, such as a timestamp's offset.
+	Managed []schema.Column
+
+	Target schema.Table
+	// Expected says that the table has been loaded before, so it must still be there.
+	Expected bool
+	// Shared says that other sources feed it too, so it may have columns that this one lacks.
+	Shared bool
+	// Excluded reports whether a target column is none of our business. It may be nil.
+	Excluded func(column string) bool
+
+	History *History // nil at first contact
+	// Older says that History came from a later schema than Columns.
+	// An older schema cannot drop, narrow or tighten.
+	Older bool
+
+	Policy  Policy
+	Dialect Dialect
+}
+
+// History is the newest schema that was accepted from one source. It is stored in the target.
+type History struct {
+	Columns []Accepted `json:"columns"`
+	Key     []string   `json:"key,omitempty"` // by target column
+}
+
+// Accepted is a source column and where it lands.
+type Accepted struct {
+	Source    string      `json:"source"`
+	Target    string      `json:"target"`
+	Generated string      `json:"generated,omitempty"` // takes its values in Target's place
+	Type      schema.Type `json:"type"`                // as the target stores it
+	Nullable  bool        `json:"nullable,omitempty"`
+	Lossy     bool        `json:"lossy,omitempty"`
+}
+
+// HistoryOf takes a table's columns for what its source sent last.
+func HistoryOf(table schema.Table, policy Policy) *History {
+	var h History
+	for _, c := range table.Columns {
+		if !policy.framework(c.Name) {
+			h.Columns = append(h.Columns, Accepted{Source: c.Name, Target: c.Name, Type: c.Type, Nullable: c.Nullable})
+		}
+	}
+	return &h
+}
+
+func (h *History) find(match func(Accepted) bool) *Accepted {
+	if h == nil {
+		return nil
+	}
+	if i := slices.IndexFunc(h.Columns, match); i >= 0 {
+		return &h.Columns[i]
+	}
+	return nil
+}
+
+func (h *History) fromSource(name string) *Accepted {
+	return h.find(func(a Accepted) bool { return a.Source == name })
+}
+
+func (h *History) intoTarget(name string) *Accepted {
+	return h.find(func(a Accepted) bool { return a.Target == name })
+}

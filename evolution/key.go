@@ -1,0 +1,60 @@
+package evolution
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/driftgate/driftgate/schema"
+)
+
+func (p *planner) markKey() {
+	for n, name := range slices.Concat(p.Input.Key, p.Pinned) {
+		i := schema.Find(p.Columns, name)
+		switch {
+		case i < 0:
+			reason := fmt.Sprintf("rows are matched by column '%s', which the source does not send or columns.exclude removes", name)
+			p.breaks(Change{Type: KeyChange, Column: name, Reason: reason})
+		case n < len(p.Input.Key):
+			p.fields[i].keyed = true
+		default:
+			p.fields[i].pinned = true
+		}
+	}
+}
+
+// planKey makes sure that the table tells rows apart as the source now does.
+func (p *planner) planKey() {
+	var key []string
+	for _, name := range p.Input.Key {
+		i := schema.Find(p.Columns, name)
+		if i < 0 {
+			return
+		}
+		if !slices.Contains(key, p.Mapping[i]) {
+			key = append(key, p.Mapping[i])
+		}
+	}
+	p.Plan.Key, p.Plan.History.Key = key, key
+	if !p.Target.Exists {
+		return
+	}
+	old := key
+	switch unfed := func(name string) bool { return !slices.Contains(p.Mapping, name) }; {
+	case p.prior != nil:
+		old = p.prior.Key
+	case len(key) > 0 && len(p.Target.PrimaryKey) > 0 && !slices.ContainsFunc(p.Target.PrimaryKey, unfed):
+		old = p.Target.PrimaryKey
+	}
+	enforced := p.Target.UniqueOn(key) || (len(key) == 0 && !p.Target.UniqueOn(old))
+	if !enforced && !schema.SameNames(key, old) {
+		p.breaks(Change{Type: KeyChange, Reason: fmt.Sprintf("the key changed %s -> %s", keyText(old), keyText(key))})
+	}
+}
+
+func keyText(key []string) string {
+	if len(key) == 0 {
+		return "none"
+	}
+	return "(" + strings.Join(key, ", ") + ")"
+}

@@ -1,0 +1,67 @@
+package evolution
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/driftgate/driftgate/schema"
+)
+
+// planMissing decides about the table's columns that this schema does not feed.
+func (p *planner) planMissing() {
+	used := map[string]bool{}
+	for _, name := range p.Mapping {
+		used[name] = true
+	}
+	for _, a := range p.Plan.History.Columns {
+		used[a.Target] = true
+	}
+	for i := range p.Target.Columns {
+		c := &p.Target.Columns[i]
+		if !used[c.Name] && (p.Excluded == nil || !p.Excluded(c.Name)) {
+			p.planAbsent(c)
+		}
+	}
+}
+
+func (p *planner) planAbsent(c *schema.Column) {
+	fed := p.prior.intoTarget(c.Name) != nil
+	if !fed && (c.Filled || p.Policy.framework(c.Name)) {
+		return
+	}
+	mustRelax := !c.Nullable && !c.Filled
+	// Once a source is known, a nullable column that it never sent is somebody else's.
+	foreign := !fed && (p.Shared || (p.prior != nil && !mustRelax))
+	if !p.Older && !foreign {
+		change := Change{Type: DropColumn, Column: c.Name, Target: c, RenamedTo: p.likelyRename(c)}
+		change.Reason = fmt.Sprintf("column '%s' is not in the source", c.Name)
+		if change.RenamedTo != "" {
+			change.Reason += fmt.Sprintf("; it may have been renamed to '%s'", change.RenamedTo)
+		}
+		if !p.Policy.ignoresRemoved() {
+			p.breaks(change)
+			return
+		}
+		change.Reason += "; the table keeps it"
+		p.allows(change)
+	}
+	if mustRelax {
+		p.relax(c.Name, nil, fmt.Sprintf("column '%s' gets no values from this schema, so it may be NULL", c.Name))
+	}
+}
+
+// likelyRename picks the first new column that could take over from a dropped one and has no other claim on it.
+func (p *planner) likelyRename(dropped *schema.Column) string {
+	for _, fits := range []func(schema.Type) bool{
+		dropped.Type.Same,
+		func(t schema.Type) bool { return t.Holds(dropped.Type) || dropped.Type.Holds(t) },
+	} {
+		for _, f := range p.fields {
+			claimed := func(c Change) bool { return c.RenamedTo == f.source.Name }
+			if f.target == nil && fits(f.stored.Type) && !slices.ContainsFunc(p.Changes, claimed) {
+				return f.source.Name
+			}
+		}
+	}
+	return ""
+}

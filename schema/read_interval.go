@@ -1,0 +1,75 @@
+package schema
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"regexp"
+	"strconv"
+)
+
+var errNotInterval = errors.New("not an interval: write it as P1Y2M3DT4H5M6.7S or as 1 year 2 mons 3 days 04:05:06.7")
+
+var (
+	isoInterval = regexp.MustCompile(`^(-)?P(?:(-?\d+)Y)?(?:(-?\d+)M)?(?:(-?\d+)W)?(?:(-?\d+)D)?` +
+		`(?:T(?:(-?\d+)H)?(?:(-?\d+)M)?(?:(-)?(\d+)(?:\.(\d+))?S)?)?$`)
+	wordyInterval = regexp.MustCompile(`^(?:([+-]?\d+) years? ?)?(?:([+-]?\d+) mon(?:th)?s? ?)?(?:([+-]?\d+) days?,? ?)?` +
+		`(?:([+-])?(\d+):([0-5]\d):([0-5]\d)(?:\.(\d+))?)?$`)
+)
+
+// intervalParts adds up an interval's fields, and remembers if one was too long to add safely.
+type intervalParts struct{ overflow bool }
+
+func (p *intervalParts) number(digits []byte) int64 {
+	const longest = 1e13
+	if len(digits) == 0 {
+		return 0
+	}
+	n, err := strconv.ParseInt(string(digits), 10, 64)
+	p.overflow = p.overflow || err != nil || n > longest || n < -longest
+	return n
+}
+
+func signOf(mark []byte) int64 {
+	if string(mark) == "-" {
+		return -1
+	}
+	return 1
+}
+
+func (v *Vector) appendInterval(text []byte) error {
+	var p intervalParts
+	var months, days, seconds, fractionSign int64
+	var fraction []byte
+	if !bytes.ContainsAny(text, "0123456789") {
+		return errNotInterval
+	}
+	if m := isoInterval.FindSubmatch(text); m != nil {
+		sign := signOf(m[1])
+		months, days = sign*(p.number(m[2])*12+p.number(m[3])), sign*(p.number(m[4])*7+p.number(m[5]))
+		seconds = sign * (p.number(m[6])*3600 + p.number(m[7])*60 + signOf(m[8])*p.number(m[9]))
+		fraction, fractionSign = m[10], sign*signOf(m[8])
+	} else if m := wordyInterval.FindSubmatch(text); m != nil {
+		months, days = p.number(m[1])*12+p.number(m[2]), p.number(m[3])
+		seconds = signOf(m[4]) * (p.number(m[5])*3600 + p.number(m[6])*60 + p.number(m[7]))
+		fraction, fractionSign = m[8], signOf(m[4])
+	} else {
+		return errNotInterval
+	}
+	nanos, err := v.nanosOf(fraction)
+	if err != nil {
+		return err
+	}
+	// Seconds and their fraction must agree in sign.
+	if nanos *= int32(fractionSign); seconds > 0 && nanos < 0 {
+		seconds, nanos = seconds-1, nanos+1e9
+	} else if seconds < 0 && nanos > 0 {
+		seconds, nanos = seconds+1, nanos-1e9
+	}
+	const mostSeconds = math.MaxInt64/1_000_000 - 1
+	if p.overflow || months != int64(int32(months)) || days != int64(int32(days)) || max(seconds, -seconds) > mostSeconds {
+		return v.outOfRange()
+	}
+	v.pushClock(seconds, nanos, months<<32|int64(uint32(days)))
+	return nil
+}

@@ -1,0 +1,128 @@
+package schema
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+var errNotJSON = errors.New("not JSON that a database keeps whole: it repeats a key or is not valid Unicode")
+
+// AppendJSON adds the value that raw, one JSON value with no space around it, stands for.
+// A JSON column takes raw itself; a string there is a string, whatever it contains.
+func (v *Vector) AppendJSON(raw []byte) error {
+	switch first := raw[0]; {
+	case first == 'n':
+		v.AppendNull()
+		return nil
+	case v.typ.Kind == JSON:
+		if !jsontext.Value(raw).IsValid() {
+			return errNotJSON
+		}
+		return v.pushData(append(v.data, raw...))
+	case first == '[' || first == '{':
+		n := v.Len()
+		err := v.appendNested(raw)
+		if err != nil {
+			v.Truncate(n)
+		}
+		return err
+	case first != '"':
+		if kind := v.typ.Kind; kind == Bytes || kind == UUID {
+			return fmt.Errorf("not a string, as type %s needs", v.typ)
+		}
+		return v.AppendText(raw)
+	case bytes.IndexByte(raw, '\\') < 0:
+		return v.AppendText(raw[1 : len(raw)-1])
+	}
+	var err error
+	if v.scratch, err = jsontext.AppendUnquote(v.scratch[:0], raw); err != nil {
+		return errNotUnicode
+	}
+	return v.AppendText(v.scratch)
+}
+
+func (v *Vector) appendNested(raw []byte) error {
+	object := raw[0] == '{'
+	switch {
+	case v.typ.Kind == Struct:
+		return v.appendStruct(raw, object)
+	case v.typ.Kind != Array && v.typ.Kind != Map, object != (v.typ.Kind == Map):
+		return fmt.Errorf("an array or object is not a value of type %s", v.typ)
+	}
+	values, width := v.children[len(v.children)-1], v.typ.Elem().Cells()
+	err := eachMember(raw, func(name, value []byte) error {
+		if values.Len()*width > maxNestedCells {
+			return errTooLarge
+		}
+		if object {
+			if err := v.children[0].AppendText(name); err != nil {
+				return fmt.Errorf("a map key: %w", err)
+			}
+		}
+		return values.AppendJSON(value)
+	})
+	if err == nil {
+		v.pushEnd(values.Len())
+	}
+	return err
+}
+
+func (v *Vector) appendStruct(raw []byte, object bool) error {
+	n, position := v.Len(), 0
+	err := eachMember(raw, func(name, value []byte) error {
+		i := position
+		if position++; object {
+			i = slices.IndexFunc(v.typ.Fields, func(f Field) bool { return f.Name == string(name) })
+		}
+		if i < 0 || i >= len(v.children) {
+			return fmt.Errorf("a field that %s does not have", v.typ)
+		}
+		if err := v.children[i].AppendJSON(value); err != nil {
+			return fmt.Errorf("field %q: %w", v.typ.Fields[i].Name, err)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if !object && position != len(v.children) {
+		return fmt.Errorf("%d values for the %d fields of %s", position, len(v.children), v.typ)
+	}
+	for _, child := range v.children {
+		if child.Len() == n {
+			child.AppendNull()
+		}
+	}
+	v.nulls = append(v.nulls, false)
+	return nil
+}
+
+// eachMember visits the elements of an array, or the names and values of an object.
+func eachMember(raw []byte, visit func(name, value []byte) error) error {
+	in := jsontext.NewDecoder(bytes.NewBuffer(raw))
+	if _, err := in.ReadToken(); err != nil {
+		return errNotJSON
+	}
+	for kind := in.PeekKind(); kind != ']' && kind != '}'; kind = in.PeekKind() {
+		var name []byte
+		if raw[0] == '{' {
+			token, err := in.ReadToken()
+			if err != nil {
+				return errNotJSON
+			}
+			name = []byte(token.String())
+		}
+		value, err := in.ReadValue()
+		if err != nil {
+			return errNotJSON
+		}
+		if err := visit(name, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}

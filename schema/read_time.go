@@ -1,0 +1,199 @@
+package schema
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"time"
+)
+
+const secondsPerDay = 24 * 60 * 60
+
+var (
+	errNotDate      = errors.New("not a date: write YYYY-MM-DD, with a year from 0001 to 9999")
+	errNotTime      = errors.New("not a time of day: write hh:mm:ss")
+	errNotOffset    = errors.New("not an offset from UTC: write Z or ±hh:mm")
+	errNeedsOffset  = errors.New("a timestamp with a time zone needs an offset: add Z or ±hh:mm")
+	errHasOffset    = errors.New("a timestamp without a time zone cannot keep an offset: declare it timestamptz")
+	errHasTimeOfDay = errors.New("a date cannot keep a time of day: declare it timestamp")
+	errNoSuchTime   = errors.New("the column's time zone skips or repeats this time: add an offset")
+)
+
+var powersOfTen = [...]int32{1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9}
+
+// twoDigits reads text[at:at+2], or gives -1.
+func twoDigits(text []byte, at int) int {
+	if len(text) < at+2 || text[at]-'0' > 9 || text[at+1]-'0' > 9 {
+		return -1
+	}
+	return int(text[at]-'0')*10 + int(text[at+1]-'0')
+}
+
+func cutDate(text []byte) (seconds int64, rest []byte, err error) {
+	if len(text) < len(time.DateOnly) || text[4] != '-' || text[7] != '-' {
+		return 0, nil, errNotDate
+	}
+	century, year, month, day := twoDigits(text, 0), twoDigits(text, 2), twoDigits(text, 5), twoDigits(text, 8)
+	if century < 0 || year < 0 || century+year == 0 || month < 1 || month > 12 || day < 1 {
+		return 0, nil, errNotDate
+	}
+	date := time.Date(century*100+year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
+	if day > 28 && date.Day() != day {
+		return 0, nil, errNotDate
+	}
+	return date.Unix(), text[len(time.DateOnly):], nil
+}
+
+// cutClock reads hh:mm[:ss[.fff]], up to 24:00:00.
+func (v *Vector) cutClock(text []byte) (seconds int64, nanos int32, rest []byte, err error) {
+	hour, minute, second := twoDigits(text, 0), twoDigits(text, 3), 0
+	if hour < 0 || minute < 0 || minute > 59 || text[2] != ':' {
+		return 0, 0, nil, errNotTime
+	}
+	if rest = text[5:]; len(rest) > 0 && rest[0] == ':' {
+		if second = twoDigits(rest, 1); second < 0 || second > 59 {
+			return 0, 0, nil, errNotTime
+		}
+		if rest = rest[3:]; len(rest) > 1 && (rest[0] == '.' || rest[0] == ',') {
+			var fraction []byte
+			if fraction, rest = cutDigits(rest[1:]); len(fraction) == 0 {
+				return 0, 0, nil, errNotTime
+			}
+			if nanos, err = v.nanosOf(fraction); err != nil {
+				return 0, 0, nil, err
+			}
+		}
+	}
+	seconds = int64(hour*3600 + minute*60 + second)
+	if seconds > secondsPerDay || (seconds == secondsPerDay && nanos > 0) {
+		return 0, 0, nil, errNotTime
+	}
+	return seconds, nanos, rest, nil
+}
+
+func (v *Vector) nanosOf(fraction []byte) (nanos int32, err error) {
+	fraction = bytes.TrimRight(fraction, "0")
+	if len(fraction) > v.typ.Precision {
+		return 0, fmt.Errorf("%d digits of a second do not fit %s: declare a higher precision", len(fraction), v.typ)
+	}
+	for _, digit := range fraction {
+		nanos = nanos*10 + int32(digit-'0')
+	}
+	return nanos * powersOfTen[9-len(fraction)], nil
+}
+
+// readOffset reads Z, UTC, ±hh, ±hhmm or ±hh:mm as minutes.
+func readOffset(text []byte) (minutes int, err error) {
+	const farthest = 18 * 60
+	if text = bytes.TrimPrefix(text, []byte(" ")); is(text, "Z", "UTC") {
+		return 0, nil
+	}
+	negative, digits := cutSign(text)
+	hours := twoDigits(digits, 0)
+	switch {
+	case len(digits) == len(text) || hours < 0:
+		return 0, errNotOffset
+	case len(digits) == 4, len(digits) == 5 && digits[2] == ':':
+		minutes = twoDigits(digits, len(digits)-2)
+	case len(digits) != 2:
+		return 0, errNotOffset
+	}
+	if minutes < 0 || minutes > 59 || hours*60+minutes > farthest {
+		return 0, errNotOffset
+	}
+	if minutes += hours * 60; negative {
+		return -minutes, nil
+	}
+	return minutes, nil
+}
+
+func (v *Vector) appendTime(text []byte) error {
+	seconds, nanos, rest, err := v.cutClock(text)
+	if err != nil {
+		return err
+	}
+	if len(rest) > 0 {
+		return errNotTime
+	}
+	v.pushClock(seconds, nanos, 0)
+	return nil
+}
+
+// appendMoment adds a Date, a Timestamp or an Instant.
+func (v *Vector) appendMoment(text []byte) error {
+	seconds, rest, err := cutDate(text)
+	if err != nil {
+		return v.appendInfinity(text)
+	}
+	var clock int64
+	var nanos int32
+	if len(rest) > 0 {
+		if rest[0] != ' ' && rest[0]|0x20 != 't' {
+			return errNotDate
+		}
+		clock, nanos, rest, err = v.cutClock(rest[1:])
+	}
+	if v.typ.Kind == Date {
+		if err != nil || clock != 0 || len(rest) > 0 {
+			return errHasTimeOfDay
+		}
+		v.pushInt(seconds / secondsPerDay)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	offset, err := v.offsetAt(seconds+clock, rest)
+	if err != nil {
+		return err
+	}
+	v.pushClock(seconds+clock-int64(offset), nanos, int64(offset/60))
+	return nil
+}
+
+// offsetAt gives the seconds east of UTC at which a wall clock was read: as written, else in the type's zone.
+func (v *Vector) offsetAt(wall int64, written []byte) (int, error) {
+	switch {
+	case len(written) > 0:
+		minutes, err := readOffset(written)
+		if err == nil && v.typ.Kind == Timestamp {
+			err = errHasOffset
+		}
+		return minutes * 60, err
+	case v.typ.Kind == Timestamp, v.typ.Zone == "UTC":
+		return 0, nil
+	case v.typ.Zone == "":
+		return 0, errNeedsOffset
+	}
+	zone := location(v.typ.Zone)
+	at := func(seconds int64) int {
+		_, offset := time.Unix(seconds, 0).In(zone).Zone()
+		return offset
+	}
+	before, after := at(wall-secondsPerDay), at(wall+secondsPerDay)
+	fitsBefore, fitsAfter := at(wall-int64(before)) == before, at(wall-int64(after)) == after
+	switch {
+	case fitsBefore && (before == after || !fitsAfter):
+		return before, nil
+	case fitsAfter && !fitsBefore:
+		return after, nil
+	}
+	return 0, errNoSuchTime
+}
+
+func (v *Vector) appendInfinity(text []byte) error {
+	negative, word := cutSign(text)
+	if !is(word, "infinity") {
+		return errNotDate
+	}
+	var n int64 = Infinity
+	if negative {
+		n = NegativeInfinity
+	}
+	if v.typ.Kind == Date {
+		v.pushInt(n)
+	} else {
+		v.pushClock(n, 0, 0)
+	}
+	return nil
+}

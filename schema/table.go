@@ -1,0 +1,87 @@
+package schema
+
+import (
+	"encoding/json"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// Name names a table. Schema is empty where a system has none.
+type Name struct {
+	Schema string `json:"schema,omitempty"`
+	Table  string `json:"table"`
+}
+
+func (n Name) String() string {
+	if n.Schema == "" {
+		return n.Table
+	}
+	return n.Schema + "." + n.Table
+}
+
+// Column is a column of a source or of a target.
+type Column struct {
+	Name     string
+	Type     Type
+	TypeName string // as its own system spells it
+	Nullable bool
+
+	Default json.RawMessage // a source's literal, written as a row would have it
+	Aliases []string        // a source's former names
+
+	Filled    bool     // the target gives it a value when an insert does not
+	Computed  bool     // the target takes no value for it
+	Views     []string // the target's views that read it
+	Collation string   // quoted, if it is not the type's own
+	// Native is what a target's sink must know of the column beyond the above. Only that sink reads it.
+	Native string
+}
+
+// Table is a target table as it stood when inspected.
+type Table struct {
+	Name   Name
+	Exists bool
+	// Adopted is set once driftgate has created or taken over this very table.
+	// Another table made under the same name does not have it.
+	Adopted bool
+	Columns []Column
+
+	PrimaryKey     []string
+	PrimaryKeyName string
+	Unique         [][]string // column sets that a merge can rely on being unique
+	Referrers      []string   // views and foreign keys, which would follow the table through a rename
+	// Revision changes whenever anything is attached to the table or taken from it.
+	Revision string
+}
+
+// Column returns the column of exactly that name.
+func (t Table) Column(name string) (Column, bool) {
+	i := slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name })
+	if i < 0 {
+		return Column{}, false
+	}
+	return t.Columns[i], true
+}
+
+// UniqueOn reports whether the table enforces that exactly these columns are unique.
+func (t Table) UniqueOn(columns []string) bool {
+	return slices.ContainsFunc(t.Unique, func(set []string) bool { return SameNames(set, columns) })
+}
+
+// Equal reports whether a plan made against t is as good against other.
+func (t Table) Equal(other Table) bool { return reflect.DeepEqual(t, other) }
+
+// SameNames reports whether a and b list the same names, in any order.
+func SameNames(a, b []string) bool {
+	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
+}
+
+// Find returns the index of the column called name, or -1. An exact match
+// comes before one that differs in letter case.
+func Find(columns []Column, name string) int {
+	if i := slices.IndexFunc(columns, func(c Column) bool { return c.Name == name }); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
+}

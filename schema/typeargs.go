@@ -1,0 +1,141 @@
+package schema
+
+import (
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+	_ "time/tzdata" // the static binary may run where no zone files are
+)
+
+// A typeBuilder reads the arguments in a type name's brackets. Arguments that
+// make no sense give the Unknown type.
+type typeBuilder func(args []string) Type
+
+// numbers reads up to most whole, non-negative arguments.
+func numbers(args []string, most int) ([]int, bool) {
+	values := make([]int, len(args))
+	for i, arg := range args {
+		n, err := strconv.ParseUint(arg, 10, 31)
+		if err != nil {
+			return nil, false
+		}
+		values[i] = int(n)
+	}
+	return values, len(args) <= most
+}
+
+func plain(t Type) typeBuilder {
+	return func(args []string) Type {
+		if len(args) > 0 {
+			return Type{}
+		}
+		return t
+	}
+}
+
+// opaque ignores arguments that do not bear on how a value is kept, such as an enum's labels.
+func opaque(t Type) typeBuilder { return func([]string) Type { return t } }
+
+func signed(bits int) typeBuilder {
+	return func(args []string) Type {
+		if _, ok := numbers(args, 1); !ok { // MySQL's display width
+			return Type{}
+		}
+		return Type{Kind: Int, Bits: bits}
+	}
+}
+
+func unsigned(bits int) typeBuilder { return plain(Type{Kind: Int, Bits: bits, Unsigned: true}) }
+
+func float(bits int) typeBuilder {
+	const mantissa32 = 24
+	return func(args []string) Type {
+		n, ok := numbers(args, 2)
+		switch {
+		case !ok:
+			return Type{}
+		case len(n) != 1:
+			return Type{Kind: Float, Bits: bits}
+		case n[0] <= mantissa32:
+			return Type{Kind: Float, Bits: 32}
+		}
+		return Type{Kind: Float, Bits: 64}
+	}
+}
+
+func decimal(precision, scale int) typeBuilder {
+	return func(args []string) Type {
+		if len(args) == 0 {
+			return Type{Kind: Decimal, Precision: precision, Scale: scale}
+		}
+		n, ok := numbers(args, 2)
+		if n = append(n, 0); !ok || n[0] == 0 || n[1] > n[0] {
+			return Type{}
+		}
+		return Type{Kind: Decimal, Precision: n[0], Scale: n[1]}
+	}
+}
+
+// scaled reads Decimal64(2), whose name fixes its precision.
+func scaled(precision int) typeBuilder {
+	return func(args []string) Type {
+		return decimal(0, 0)(append([]string{strconv.Itoa(precision)}, args...))
+	}
+}
+
+func sized(base Type) typeBuilder {
+	return func(args []string) Type {
+		t := base
+		if len(args) == 0 || (len(args) == 1 && strings.EqualFold(args[0], "max")) {
+			t.Padded = false
+			return t
+		}
+		n, ok := numbers(args, 1)
+		if !ok || n[0] == 0 {
+			return Type{}
+		}
+		t.Length = n[0]
+		return t
+	}
+}
+
+// seconds reads a precision and, for a type that has a zone, a quoted zone after it.
+func seconds(kind Kind, precision int, zone string) typeBuilder {
+	const finest = 9
+	return func(args []string) Type {
+		t := Type{Kind: kind, Precision: precision, Zone: zone}
+		if last := len(args) - 1; zone != "" && last >= 0 && strings.HasPrefix(args[last], "'") {
+			t.Zone, args = strings.Trim(args[last], "' "), args[:last]
+			if strings.EqualFold(t.Zone, "UTC") {
+				t.Zone = "UTC"
+			}
+			if location(t.Zone) == nil {
+				return Type{}
+			}
+		}
+		n, ok := numbers(args, 1)
+		if len(n) == 1 {
+			t.Precision = n[0]
+		}
+		if !ok || t.Precision > finest {
+			return Type{}
+		}
+		return t
+	}
+}
+
+var locations sync.Map
+
+// location returns the named zone, or nil if there is none.
+func location(name string) *time.Location {
+	if known, ok := locations.Load(name); ok {
+		return known.(*time.Location)
+	}
+	found, err := time.LoadLocation(name)
+	if err != nil || name == "" || name == "Local" {
+		return nil
+	}
+	locations.Store(name, found)
+	return found
+}

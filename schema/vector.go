@@ -1,0 +1,222 @@
+package schema
+
+import (
+	"errors"
+	"math"
+	"time"
+)
+
+// Sentinels in a Date, Timestamp or Instant for PostgreSQL's infinities.
+const (
+	Infinity         = math.MaxInt64
+	NegativeInfinity = math.MinInt64
+)
+
+// A short record can describe huge values ("1e999", or "{}" for a wide struct); these bound what it costs.
+const (
+	maxVectorBytes = 256 << 20
+	maxNestedCells = 16 << 20
+)
+
+var errTooLarge = errors.New("the column's values are too large to hold in memory: send smaller events")
+
+// layout says which of a Vector's slices hold its values.
+type layout uint8
+
+const (
+	asInt    layout = iota // ints
+	asFloat                // floats
+	asBytes                // data, ends
+	asClock                // ints, nanos, extras
+	asList                 // ends, children
+	asFields               // children
+)
+
+func layoutOf(t Type) layout {
+	switch t.Kind {
+	case Bool, Date:
+		return asInt
+	case Int:
+		if t.magnitudeBits() < 64 {
+			return asInt
+		}
+		return asBytes
+	case Float:
+		return asFloat
+	case Time, Timestamp, Instant, Interval:
+		return asClock
+	case Array, Map:
+		return asList
+	case Struct:
+		return asFields
+	default:
+		return asBytes
+	}
+}
+
+// Vector is one column's values. Every value in it has been checked against its
+// type. An error from an Append method says why the value was refused, never
+// quotes it, and leaves the vector as it was.
+type Vector struct {
+	typ      Type
+	layout   layout
+	nulls    []bool
+	ints     []int64
+	floats   []float64
+	nanos    []int32
+	extras   []int64 // an Instant's offset in minutes; an Interval's months and days
+	data     []byte
+	ends     []int32
+	children []*Vector
+	scratch  []byte
+}
+
+// NewVector returns an empty vector of a known type.
+func NewVector(t Type) *Vector {
+	v := &Vector{typ: t, layout: layoutOf(t)}
+	for _, f := range t.Fields {
+		v.children = append(v.children, NewVector(f.Type))
+	}
+	return v
+}
+
+// Type is the type of the values.
+func (v *Vector) Type() Type { return v.typ }
+
+// Len counts the values, NULLs included.
+func (v *Vector) Len() int { return len(v.nulls) }
+
+// Null reports whether value i is NULL.
+func (v *Vector) Null(i int) bool { return v.nulls[i] }
+
+// Int returns a Bool as 0 or 1, a Date as days since 1970, or an Int whose type fits an int64.
+func (v *Vector) Int(i int) int64 { return v.ints[i] }
+
+// Float returns a Float.
+func (v *Vector) Float(i int) float64 { return v.floats[i] }
+
+// Bytes returns Text, Bytes, JSON, or a UUID's 16 bytes. The caller must not change them.
+func (v *Vector) Bytes(i int) []byte {
+	from, to := v.span(i)
+	return v.data[from:to]
+}
+
+// Clock returns a Timestamp or Instant as time since 1970, a Time as time since
+// midnight, or the hours, minutes and seconds of an Interval. Only an
+// Interval's nanos can be negative.
+func (v *Vector) Clock(i int) (seconds int64, nanos int32) { return v.ints[i], v.nanos[i] }
+
+// Calendar returns the months and days of an Interval.
+func (v *Vector) Calendar(i int) (months, days int32) {
+	return int32(v.extras[i] >> 32), int32(v.extras[i])
+}
+
+// Elements returns the vector that holds an Array's elements, and where those of value i lie in it.
+func (v *Vector) Elements(i int) (elements *Vector, from, to int) {
+	from, to = v.span(i)
+	return v.children[0], from, to
+}
+
+func (v *Vector) span(i int) (from, to int) {
+	if i > 0 {
+		from = int(v.ends[i-1])
+	}
+	return from, int(v.ends[i])
+}
+
+// AppendNull adds a NULL.
+func (v *Vector) AppendNull() {
+	switch v.layout {
+	case asInt:
+		v.pushInt(0)
+	case asFloat:
+		v.pushFloat(0)
+	case asBytes:
+		v.pushEnd(len(v.data))
+	case asClock:
+		v.pushClock(0, 0, 0)
+	case asList:
+		v.pushEnd(v.children[0].Len())
+	case asFields:
+		for _, child := range v.children {
+			child.AppendNull()
+		}
+		v.nulls = append(v.nulls, false)
+	}
+	v.nulls[len(v.nulls)-1] = true
+}
+
+// Truncate keeps the first n values, and drops any half-made value after them.
+func (v *Vector) Truncate(n int) {
+	v.nulls = v.nulls[:n]
+	inner := n
+	switch v.layout {
+	case asInt:
+		v.ints = v.ints[:n]
+	case asFloat:
+		v.floats = v.floats[:n]
+	case asClock:
+		v.ints, v.nanos, v.extras = v.ints[:n], v.nanos[:n], v.extras[:n]
+	case asBytes, asList:
+		if v.ends = v.ends[:n]; n > 0 {
+			inner = int(v.ends[n-1])
+		}
+		if v.layout == asBytes {
+			v.data = v.data[:inner]
+		}
+	case asFields:
+	}
+	for _, child := range v.children {
+		child.Truncate(inner)
+	}
+}
+
+// Offsets returns the minutes east of UTC at which each value of an Instant vector was written.
+func (v *Vector) Offsets() *Vector {
+	offsets := NewVector(Type{Kind: Int, Bits: 16})
+	offsets.nulls, offsets.ints = v.nulls, v.extras
+	return offsets
+}
+
+// WallClock returns an Instant vector's values as Timestamps read in zone.
+func (v *Vector) WallClock(zone *time.Location) *Vector {
+	local := NewVector(Type{Kind: Timestamp, Precision: v.typ.Precision})
+	for i, seconds := range v.ints {
+		if finite(seconds) {
+			_, offset := time.Unix(seconds, 0).In(zone).Zone()
+			seconds += int64(offset)
+		}
+		local.pushClock(seconds, v.nanos[i], 0)
+	}
+	local.nulls = v.nulls
+	return local
+}
+
+func finite(n int64) bool { return n != Infinity && n != NegativeInfinity }
+
+func (v *Vector) pushInt(n int64) {
+	v.ints, v.nulls = append(v.ints, n), append(v.nulls, false)
+}
+
+func (v *Vector) pushFloat(f float64) {
+	v.floats, v.nulls = append(v.floats, f), append(v.nulls, false)
+}
+
+func (v *Vector) pushEnd(end int) {
+	v.ends, v.nulls = append(v.ends, int32(end)), append(v.nulls, false)
+}
+
+func (v *Vector) pushClock(seconds int64, nanos int32, extra int64) {
+	v.pushInt(seconds)
+	v.nanos, v.extras = append(v.nanos, nanos), append(v.extras, extra)
+}
+
+// pushData takes v.data with one more value at its end.
+func (v *Vector) pushData(data []byte) error {
+	if len(data) > maxVectorBytes {
+		return errTooLarge
+	}
+	v.data = data
+	v.pushEnd(len(data))
+	return nil
+}

@@ -1,0 +1,35 @@
+package sinks
+
+import (
+	"errors"
+	"fmt"
+)
+
+var (
+	// ErrStale means that the table has changed since it was inspected. Plan again.
+	ErrStale = errors.New("the table changed after it was inspected")
+	// ErrFenced means that somebody else, or an attempt whose reply was lost, moved the state. Read it again.
+	ErrFenced = errors.New("the stored state changed after it was read")
+	// ErrBusy means that a lock was not to be had within the budget. Try again later.
+	ErrBusy = errors.New("another session holds a lock on the table")
+	// ErrOverrun means that DDL would keep readers waiting for longer than the budget.
+	ErrOverrun = errors.New("rewriting the table takes longer than lock_budget")
+)
+
+// Denied is a target's lasting refusal of a statement. Reason quotes no row.
+type Denied struct{ Reason string }
+
+func (d *Denied) Error() string { return d.Reason }
+
+// Refused lists rows of the Part last handed over that the target will not take. Nothing
+// was loaded. The list may be incomplete: load again without them to learn of more.
+type Refused struct{ Rows []RefusedRow }
+
+func (r *Refused) Error() string { return fmt.Sprintf("the target refuses %d rows", len(r.Rows)) }
+
+// RefusedRow is one row, by its index in the batch. Reason quotes no value.
+type RefusedRow struct {
+	Row    int
+	Column string // the target's, if known
+	Reason string
+}

@@ -1,0 +1,123 @@
+package sqlsink
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+// Usable is the part of a lock budget that statements may spend. The rest is for the commit.
+func Usable(budget time.Duration) time.Duration { return budget * 8 / 10 }
+
+// Alter implements sinks.Sink.
+func (s *Sink) Alter(ctx context.Context, a sinks.Alteration, u state.Update) error {
+	return s.write(ctx, Usable(a.Budget), u, func(c Conn) error {
+		if err := s.lock(ctx, c, a.Seen, WriteAlone); err != nil {
+			return err
+		}
+		if a.Seen.Exists && len(a.DDL) > 0 {
+			if overruns, err := s.engine.Overruns(ctx, c, a); err != nil {
+				return err
+			} else if overruns {
+				return sinks.ErrOverrun
+			}
+			if err := s.define(ctx, c, a); err != nil {
+				return err
+			}
+		} else if err := s.run(ctx, c, a.DDL); err != nil {
+			return err
+		}
+		return s.engine.Adopt(ctx, c, a.Seen.Name)
+	})
+}
+
+// run runs DDL for which no reader can be waiting.
+func (s *Sink) run(ctx context.Context, c Conn, ddl []evolution.Statement) error {
+	for _, statement := range ddl {
+		if err := s.engine.Define(ctx, c, statement.SQL, time.Time{}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// define runs DDL on a table that is in use. Readers queue behind it from the moment that it asks for the lock.
+func (s *Sink) define(ctx context.Context, c Conn, a sinks.Alteration) error {
+	if err := s.engine.Lock(ctx, c, a.Seen, Maintain); err != nil {
+		return err
+	}
+	deadline := time.Now().Add(Usable(a.Budget))
+	if err := s.lock(ctx, c, a.Seen, Define); err != nil {
+		return err
+	}
+	if a.MayBlock {
+		return s.run(ctx, c, a.DDL)
+	}
+	fairChance := time.Until(deadline) > Usable(a.Budget)/2
+	for _, statement := range a.DDL {
+		err := s.engine.Define(ctx, c, statement.SQL, deadline)
+		if errors.Is(err, sinks.ErrOverrun) && (!fairChance || statement.Risk != evolution.Blocking) {
+			return sinks.ErrBusy
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// swap puts a filled shadow table in place. It asks for the lock several times,
+// because giving up means loading the whole run again.
+func (s *Sink) swap(ctx context.Context, c Conn, l sinks.Load) error {
+	const attempts = 10
+	name, shadow := l.Seen.Name, l.Rebuild.Shadow.Name
+	if err := s.engine.CopyGrants(ctx, c, name, shadow); err != nil {
+		return err
+	}
+	a := sinks.Alteration{Seen: l.Seen, DDL: s.engine.Swap(name, shadow, l.Rebuild.Retired), Budget: l.Budget}
+	for attempt := 1; ; attempt++ {
+		err := savepoint(ctx, c, func() error { return s.define(ctx, c, a) })
+		if err == nil {
+			return s.engine.Adopt(ctx, c, name)
+		}
+		if !errors.Is(s.engine.Classify(err), sinks.ErrBusy) || attempt == attempts {
+			return err
+		}
+		select {
+		case <-time.After(time.Duration(attempt) * time.Second):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// savepoint undoes what work did if it fails, and leaves the transaction usable.
+func savepoint(ctx context.Context, c Conn, work func() error) error {
+	if err := c.Exec(ctx, "SAVEPOINT attempt"); err != nil {
+		return err
+	}
+	failure := work()
+	if failure != nil {
+		if err := c.Exec(ctx, "ROLLBACK TO attempt"); err != nil {
+			return errors.Join(errLostTransaction, err)
+		}
+	}
+	if err := c.Exec(ctx, "RELEASE attempt"); err != nil {
+		return err
+	}
+	return failure
+}
+
+var errLostTransaction = errors.New("a failed statement ended the transaction")
+
+// Drop implements sinks.Sink.
+func (s *Sink) Drop(ctx context.Context, retired schema.Name, budget time.Duration, u state.Update) error {
+	return s.write(ctx, Usable(budget), u, func(c Conn) error {
+		return c.Exec(ctx, "DROP TABLE IF EXISTS "+s.engine.QuoteTable(retired))
+	})
+}

@@ -1,0 +1,47 @@
+package sqlsink
+
+import (
+	"context"
+	"database/sql"
+)
+
+// Conn is one connection.
+type Conn struct{ *sql.Conn }
+
+// Exec runs statements that have no parameters, up to the first that fails.
+func (c Conn) Exec(ctx context.Context, statements ...string) error {
+	for _, statement := range statements {
+		if _, err := c.ExecContext(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Each scans every row of a query into fields and calls visit.
+func (c Conn) Each(ctx context.Context, query string, args, fields []any, visit func() error) error {
+	rows, err := c.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := rows.Scan(fields...); err != nil {
+			return err
+		}
+		if err := visit(); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// Strings returns the one column of a query.
+func (c Conn) Strings(ctx context.Context, query string, args ...any) (all []string, err error) {
+	var s string
+	err = c.Each(ctx, query, args, []any{&s}, func() error {
+		all = append(all, s)
+		return nil
+	})
+	return all, err
+}

@@ -1,0 +1,99 @@
+// Package sqlsink is the sink for databases with transactions: the order of
+// steps, the state table, and the SQL that they have in common.
+package sqlsink
+
+import (
+	"context"
+	"time"
+
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+)
+
+// Engine is what differs from one database to the next.
+type Engine interface {
+	sinks.Dialect
+	Catalog
+	Definer
+	Stager
+	Adviser
+	// Begin starts a transaction in which no lock is awaited for longer than wait.
+	Begin(ctx context.Context, c Conn, wait time.Duration) error
+	// Classify turns a driver's error into one of package sinks where one applies.
+	Classify(error) error
+}
+
+// Catalog finds tables.
+type Catalog interface {
+	QuoteTable(schema.Name) string
+	// StateTable is the quoted name of the table (key, version, value), whose keys sort bytewise.
+	StateTable() string
+	HasState(context.Context, Conn) (bool, error)
+	CreateState(context.Context, Conn) error
+	Inspect(context.Context, Conn, schema.Name) (schema.Table, error)
+}
+
+// Access is what a transaction means to do with a table.
+type Access int
+
+// The kinds of access.
+const (
+	Write      Access = iota // keeps out DDL
+	WriteAlone               // also keeps out other loaders that want it alone
+	Maintain                 // clears away background work, such as a vacuum, and makes no reader or writer wait
+	Define                   // keeps out everybody
+)
+
+// Definer runs DDL.
+type Definer interface {
+	// Lock holds the table, which need not exist, until the transaction ends.
+	Lock(ctx context.Context, c Conn, table schema.Table, access Access) error
+	// Overruns reports whether the alteration is sure to take too long, and has a better way.
+	Overruns(context.Context, Conn, sinks.Alteration) (bool, error)
+	// Define runs one statement. If a deadline is set and passes, it returns sinks.ErrOverrun.
+	Define(ctx context.Context, c Conn, statement string, deadline time.Time) error
+	// Adopt leaves the mark by which Inspect knows this very table again.
+	Adopt(context.Context, Conn, schema.Name) error
+	CopyGrants(ctx context.Context, c Conn, from, to schema.Name) error
+}
+
+// Stager brings rows into a temporary table.
+type Stager interface {
+	// StageType is the type in which values for the column are staged.
+	StageType(target schema.Column) string
+	// FromStage is the expression that turns a staged value into one for the column.
+	FromStage(value string, target schema.Column) string
+	// Ordered is the expression by which the column's values compare as schema.Vector.Compare has them.
+	Ordered(value string, target schema.Column) string
+	// Refuses says why the column cannot keep value i exactly, or "".
+	Refuses(v *schema.Vector, i int, target schema.Column) string
+	// Empty returns the statement that empties a staging table.
+	Empty(stage string) string
+	// InsertOptions go between an INSERT's columns and its SELECT.
+	InsertOptions() string
+	Stage(context.Context, Conn, Staging) error
+	// RowFault explains an error that a row's values caused, without quoting them.
+	// It is called once the failed statement has been rolled back.
+	RowFault(context.Context, Conn, error) (sinks.RefusedRow, bool)
+}
+
+// Staging is rows on their way into a staging table, which has a column for
+// each of Columns and, if there are Steps, an integer column after them.
+type Staging struct {
+	Table   string
+	Vectors []*schema.Vector
+	Columns []schema.Column
+	Matched []bool // for each column, whether rows are matched by it
+	Rows    []int
+	Steps   []int32 // for each of Rows
+}
+
+// Adviser writes SQL for a person to run.
+type Adviser interface {
+	// Convert returns SQL that forces a column to another type, or nil.
+	Convert(table schema.Table, from, to schema.Column) []string
+	// Rekey returns SQL that makes key the table's key, or nil.
+	Rekey(table schema.Table, key []string) []string
+	// Views returns SQL that drops the views on these columns, and SQL that makes them again.
+	Views(ctx context.Context, c Conn, table schema.Name, columns []string) (drop, create []string, err error)
+}

@@ -1,0 +1,75 @@
+package sqlsink
+
+import (
+	"strings"
+
+	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/schema"
+)
+
+// Quote quotes an identifier.
+func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+// QuoteAll quotes identifiers as a list.
+func QuoteAll(names []string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = Quote(name)
+	}
+	return strings.Join(quoted, ", ")
+}
+
+// CreateTable renders a table whose columns define renders.
+func CreateTable(quotedName string, table schema.Table, define func(schema.Column) string) evolution.Statement {
+	parts := make([]string, len(table.Columns))
+	for i, c := range table.Columns {
+		parts[i] = define(c)
+	}
+	if len(table.PrimaryKey) > 0 {
+		parts = append(parts, "PRIMARY KEY ("+QuoteAll(table.PrimaryKey)+")")
+	}
+	return Quick("CREATE TABLE " + quotedName + " (" + strings.Join(parts, ", ") + ")")
+}
+
+// Quick is a statement that changes only the catalog.
+func Quick(statement string) evolution.Statement {
+	return evolution.Statement{SQL: statement, Risk: evolution.MetadataOnly}
+}
+
+// defaultOf returns a vector whose one value is the column's default, or nil.
+func defaultOf(c schema.Column) *schema.Vector {
+	v := schema.NewVector(c.Type)
+	if len(c.Default) == 0 || v.AppendJSON(c.Default) != nil || v.Null(0) {
+		return nil
+	}
+	return v
+}
+
+// DefineColumn renders a column, whose default literal renders from a vector of one value.
+func DefineColumn(c schema.Column, literal func(*schema.Vector) string) string {
+	definition := Quote(c.Name) + " " + c.TypeName
+	if !c.Nullable {
+		definition += " NOT NULL"
+	}
+	if v := defaultOf(c); v != nil {
+		definition += " DEFAULT " + literal(v)
+	}
+	return definition
+}
+
+// Stored gives a column the name and type under which a target keeps it.
+func Stored(c schema.Column, name string, t schema.Type, typeName func(schema.Type) string) schema.Column {
+	if v := defaultOf(c); v != nil && c.Type.Nested() && t.Kind == schema.JSON {
+		c.Default = v.Format(nil, 0)
+	}
+	c.Name, c.Type, c.TypeName = name, t, typeName(t)
+	return c
+}
+
+// SwapByRename renders sinks.Dialect's Swap.
+func SwapByRename(quote func(schema.Name) string, table, shadow, retired schema.Name) []evolution.Statement {
+	return []evolution.Statement{
+		Quick("ALTER TABLE " + quote(table) + " RENAME TO " + Quote(retired.Table)),
+		Quick("ALTER TABLE " + quote(shadow) + " RENAME TO " + Quote(table.Table)),
+	}
+}

@@ -1,0 +1,113 @@
+package sqlsink
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+// stateWait bounds the wait for a lock on our own state.
+const stateWait = 5 * time.Second
+
+// Sink implements sinks.Sink over an Engine.
+type Sink struct {
+	db       *sql.DB
+	engine   Engine
+	hasState atomic.Bool
+}
+
+// Open takes over db, and checks that it answers and that its state is of a known format. It creates nothing.
+func Open(ctx context.Context, db *sql.DB, engine Engine) (*Sink, error) {
+	s := &Sink{db: db, engine: engine}
+	if _, err := state.CheckFormat(ctx, s); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return s, nil
+}
+
+// Close closes the connections.
+func (s *Sink) Close() error { return s.db.Close() }
+
+// Dialect implements sinks.Reader.
+func (s *Sink) Dialect() sinks.Dialect { return s.engine }
+
+// Inspect implements sinks.Reader.
+func (s *Sink) Inspect(ctx context.Context, name schema.Name) (table schema.Table, err error) {
+	err = s.Connected(ctx, func(c Conn) error {
+		table, err = s.engine.Inspect(ctx, c, name)
+		return err
+	})
+	return table, err
+}
+
+// Connected lends a connection to use, and classifies the error.
+func (s *Sink) Connected(ctx context.Context, use func(Conn) error) error {
+	conn, err := s.db.Conn(ctx)
+	if err != nil {
+		return fmt.Errorf("connecting: %w", err)
+	}
+	defer conn.Close()
+	return s.engine.Classify(use(Conn{conn}))
+}
+
+// Transact commits what work did, unless it fails.
+func (s *Sink) Transact(ctx context.Context, wait time.Duration, work func(Conn) error) error {
+	return s.Connected(ctx, func(c Conn) error { return s.TransactOn(ctx, c, wait, work) })
+}
+
+// TransactOn is Transact on a connection that the caller has.
+func (s *Sink) TransactOn(ctx context.Context, c Conn, wait time.Duration, work func(Conn) error) error {
+	err := s.engine.Begin(ctx, c, wait)
+	if err == nil {
+		err = work(c)
+	}
+	if err == nil {
+		err = c.Exec(ctx, "COMMIT")
+	}
+	if err != nil {
+		rollBack(ctx, c)
+	}
+	return err
+}
+
+// rollBack ends the transaction, or else the connection, so that the pool never gets it back open.
+func rollBack(ctx context.Context, c Conn) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stateWait)
+	defer cancel()
+	if c.Exec(ctx, "ROLLBACK") != nil {
+		_ = c.Raw(func(any) error { return driver.ErrBadConn }) // returns the error that it was given
+	}
+}
+
+// write runs work and stores u in one transaction.
+func (s *Sink) write(ctx context.Context, wait time.Duration, u state.Update, work func(Conn) error) error {
+	if err := s.ensureState(ctx); err != nil {
+		return err
+	}
+	return s.Transact(ctx, wait, func(c Conn) error {
+		if err := s.put(ctx, c, u); err != nil {
+			return err
+		}
+		return work(c)
+	})
+}
+
+// lock takes the table, and makes sure that it is still as seen.
+func (s *Sink) lock(ctx context.Context, c Conn, seen schema.Table, access Access) error {
+	if err := s.engine.Lock(ctx, c, seen, access); err != nil {
+		return err
+	}
+	now, err := s.engine.Inspect(ctx, c, seen.Name)
+	if err == nil && !now.Equal(seen) {
+		return sinks.ErrStale
+	}
+	return err
+}

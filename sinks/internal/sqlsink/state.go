@@ -1,0 +1,90 @@
+package sqlsink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+// List implements state.Source.
+func (s *Sink) List(ctx context.Context, prefix string) (entries []state.Entry, err error) {
+	err = s.Connected(ctx, func(c Conn) error {
+		if !s.hasState.Load() {
+			if has, err := s.engine.HasState(ctx, c); !has {
+				return err
+			}
+		}
+		var e state.Entry
+		var value string
+		query := "SELECT key, version, value FROM " + s.engine.StateTable() + " WHERE key >= $1 AND key < $2 ORDER BY key"
+		return c.Each(ctx, query, []any{prefix, prefix + "\x7f"}, []any{&e.Key, &e.Version, &value}, func() error {
+			e.Value = []byte(value)
+			entries = append(entries, e)
+			return nil
+		})
+	})
+	return entries, err
+}
+
+// Record implements sinks.Sink.
+func (s *Sink) Record(ctx context.Context, u state.Update) error {
+	return s.write(ctx, stateWait, u, func(Conn) error { return nil })
+}
+
+// ensureState makes the state table before the first write.
+func (s *Sink) ensureState(ctx context.Context) error {
+	if s.hasState.Load() {
+		return nil
+	}
+	stamp, err := state.CheckFormat(ctx, s)
+	if err == nil && len(stamp) > 0 {
+		err = s.Transact(ctx, stateWait, func(c Conn) error {
+			if err := s.engine.CreateState(ctx, c); err != nil {
+				return err
+			}
+			return s.put(ctx, c, stamp)
+		})
+	}
+	if err != nil && !errors.Is(err, sinks.ErrFenced) { // another instance was quicker
+		return fmt.Errorf("making the table %s: %w", s.engine.StateTable(), err)
+	}
+	s.hasState.Store(true)
+	return nil
+}
+
+// put writes in key order, so that two updates cannot deadlock.
+func (s *Sink) put(ctx context.Context, c Conn, u state.Update) error {
+	table := s.engine.StateTable()
+	insert := "INSERT INTO " + table + " AS s (key, version, value) VALUES ($1, 1, $2) ON CONFLICT (key) DO "
+	for _, e := range slices.SortedFunc(slices.Values(u), func(a, b state.Entry) int { return strings.Compare(a.Key, b.Key) }) {
+		var query string
+		args := []any{e.Key, string(e.Value)}
+		switch {
+		case e.Value == nil && e.Version == state.AnyVersion:
+			query, args = "DELETE FROM "+table+" WHERE key = $1", args[:1]
+		case e.Value == nil:
+			query, args = "DELETE FROM "+table+" WHERE key = $1 AND version = $2", []any{e.Key, e.Version}
+		case e.Version == state.AnyVersion:
+			query = insert + "UPDATE SET version = s.version + 1, value = excluded.value"
+		case e.Version == 0:
+			query = insert + "NOTHING"
+		default:
+			query, args = "UPDATE "+table+" SET version = version + 1, value = $2 WHERE key = $1 AND version = $3", append(args, e.Version)
+		}
+		result, err := c.ExecContext(ctx, query, args...)
+		if err != nil {
+			return err
+		}
+		if n, err := result.RowsAffected(); err != nil {
+			return err
+		} else if n == 0 && e.Version != state.AnyVersion {
+			return sinks.ErrFenced
+		}
+	}
+	return nil
+}

@@ -1,0 +1,83 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
+)
+
+// script collects statements that change only the catalog.
+type script []evolution.Statement
+
+func (s *script) add(statement string) { *s = append(*s, sqlsink.Quick(statement)) }
+
+func (s *script) addIf(needed bool, statement string) {
+	if needed {
+		s.add(statement)
+	}
+}
+
+// contractSQL ends an expansion: the twins take the names and the belongings of the old columns.
+func (x *expansion) contractSQL(ctx context.Context, attached []attachment) ([]evolution.Statement, error) {
+	var s script
+	s.add("DROP TRIGGER " + copyTrigger + " ON " + x.table)
+	s.add("DROP FUNCTION " + x.function())
+	for _, c := range x.changes {
+		var facts columnFacts
+		if err := x.conn.QueryRowContext(ctx, describeColumn, x.table, c.Target.Name).Scan(jsonInto{&facts}); err != nil {
+			return nil, err
+		}
+		x.replaceColumn(&s, c, facts)
+	}
+	for _, a := range attached {
+		x.replaceAttachment(&s, a)
+	}
+	return s, nil
+}
+
+func (x *expansion) replaceColumn(s *script, c evolution.Change, facts columnFacts) {
+	alter := "ALTER TABLE " + x.table + " "
+	name, twin := sqlsink.Quote(c.Target.Name), sqlsink.Quote(twinOf(c.Target.Name))
+	alterTwin := alter + "ALTER COLUMN " + twin + " "
+	s.addIf(!c.Target.Nullable, alterTwin+"SET NOT NULL")
+	s.add(alter + "DROP CONSTRAINT " + sqlsink.Quote(filledCheck(c.Target.Name)))
+	s.addIf(facts.Default != "", alterTwin+"SET DEFAULT "+facts.Default)
+	s.addIf(facts.Statistics >= 0, fmt.Sprintf("%sSET STATISTICS %d", alterTwin, facts.Statistics))
+	switch {
+	case facts.Identity != "":
+		retired := evolution.HashedName(facts.Sequence, "driftgate_sequence", maxNameBytes)
+		s.add("ALTER SEQUENCE " + facts.Sequence + " RENAME TO " + sqlsink.Quote(retired))
+		s.add(alterTwin + "ADD GENERATED " + facts.Identity + " (" + facts.Options + " SEQUENCE NAME " + x.sibling(facts.SequenceName) + ")")
+		s.add("SELECT setval(" + literal(x.sibling(facts.SequenceName)) + ", last_value, is_called) FROM " + x.sibling(retired))
+	case facts.Sequence != "":
+		s.addIf(c.Wanted.Type.Kind == schema.Int, "ALTER SEQUENCE "+facts.Sequence+" AS "+c.Wanted.TypeName)
+		s.add("ALTER SEQUENCE " + facts.Sequence + " OWNED BY " + x.table + "." + twin)
+	}
+	s.add(alter + "DROP COLUMN " + name)
+	s.add(alter + "RENAME COLUMN " + twin + " TO " + name)
+	s.addIf(facts.Comment != "", "COMMENT ON COLUMN "+x.table+"."+name+" IS "+facts.Comment)
+	for _, grant := range facts.Grants {
+		s.add(grant)
+	}
+}
+
+func (x *expansion) replaceAttachment(s *script, a attachment) {
+	alter := "ALTER TABLE " + x.table + " "
+	name, twin := sqlsink.Quote(a.Name), sqlsink.Quote(a.Twin)
+	object := "CONSTRAINT " + name + " ON " + x.table
+	switch {
+	case a.Create == "":
+		s.add(alter + "RENAME CONSTRAINT " + twin + " TO " + name)
+	case a.Constraint != "":
+		s.add(alter + "ADD CONSTRAINT " + name + " " + a.Constraint + " USING INDEX " + twin)
+	default:
+		s.add("ALTER INDEX " + x.sibling(a.Twin) + " RENAME TO " + name)
+		object = "INDEX " + x.sibling(a.Name)
+	}
+	s.addIf(a.Comment != "", "COMMENT ON "+object+" IS "+a.Comment)
+	s.addIf(a.Clustered, alter+"CLUSTER ON "+name)
+	s.addIf(a.Replica, alter+"REPLICA IDENTITY USING INDEX "+name)
+}

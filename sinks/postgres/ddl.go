@@ -1,0 +1,121 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+// rewriteRate is a low estimate, in bytes a second, of how fast a table and its indexes are rewritten.
+const rewriteRate = 20 << 20
+
+func advisoryLock(ctx context.Context, c sqlsink.Conn, what string) error {
+	_, err := c.ExecContext(ctx, `SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, "driftgate "+what)
+	return err
+}
+
+// createSchema looks first, because even IF NOT EXISTS needs the right to create one.
+func createSchema(ctx context.Context, c sqlsink.Conn, name string) error {
+	if err := advisoryLock(ctx, c, "schema "+name); err != nil {
+		return err
+	}
+	found, err := c.Strings(ctx, `SELECT nspname FROM pg_namespace WHERE nspname = $1`, name)
+	if err != nil || len(found) > 0 {
+		return err
+	}
+	return c.Exec(ctx, "CREATE SCHEMA "+sqlsink.Quote(name))
+}
+
+func (e engine) Lock(ctx context.Context, c sqlsink.Conn, table schema.Table, access sqlsink.Access) error {
+	if access == sqlsink.WriteAlone {
+		if err := advisoryLock(ctx, c, state.TableID(table.Name)); err != nil {
+			return err
+		}
+	}
+	if !table.Exists {
+		return createSchema(ctx, c, table.Name.Schema)
+	}
+	lock := "LOCK TABLE " + e.QuoteTable(table.Name) + " IN "
+	switch access {
+	case sqlsink.Maintain:
+		// Autovacuum gives way only to a session that has waited for deadlock_timeout, which may be over the budget.
+		lock = `SELECT set_config('driftgate.lock_timeout', current_setting('lock_timeout'), true), set_config('lock_timeout',
+			(SELECT 2 * setting::bigint FROM pg_settings WHERE name = 'deadlock_timeout')::text, true); ` +
+			lock + `SHARE UPDATE EXCLUSIVE MODE; SELECT set_config('lock_timeout', current_setting('driftgate.lock_timeout'), true)`
+	case sqlsink.Define:
+		lock += "ACCESS EXCLUSIVE MODE"
+	default:
+		lock += "ROW EXCLUSIVE MODE"
+	}
+	err := c.Exec(ctx, lock)
+	if code := codeOf(err); code == undefinedTable || code == undefinedSchema {
+		return sinks.ErrStale
+	}
+	return err
+}
+
+// Overruns spares readers an attempt that is bound to fail, if an expansion can do the work.
+func (e engine) Overruns(ctx context.Context, c sqlsink.Conn, a sinks.Alteration) (bool, error) {
+	var widened []string
+	for _, before := range a.Seen.Columns {
+		if after, ok := a.After.Column(before.Name); ok && !after.Type.Same(before.Type) && rewrites(before, after.Type) {
+			widened = append(widened, before.Name)
+		}
+	}
+	blocking := evolution.Change{DDL: a.DDL}.Risk() == evolution.Blocking
+	if a.MayBlock || !blocking || len(widened) == 0 {
+		return false, nil
+	}
+	var size float64
+	name := e.QuoteTable(a.Seen.Name)
+	if err := c.QueryRowContext(ctx, `SELECT pg_total_relation_size($1::regclass)`, name).Scan(&size); err != nil {
+		return false, err
+	}
+	if size <= rewriteRate*a.Budget.Seconds() {
+		return false, nil
+	}
+	found, err := obstacles(ctx, c, name, widened)
+	return len(found) == 0, err
+}
+
+func (engine) Define(ctx context.Context, c sqlsink.Conn, statement string, deadline time.Time) error {
+	var timeout int64
+	if !deadline.IsZero() {
+		timeout = max(time.Until(deadline).Milliseconds(), 1)
+	}
+	err := c.Exec(ctx, fmt.Sprintf("SET LOCAL statement_timeout = %d", timeout), statement, "SET LOCAL statement_timeout = 0")
+	if timeout > 0 && codeOf(err) == queryCanceled {
+		return sinks.ErrOverrun
+	}
+	return err
+}
+
+func (e engine) Adopt(ctx context.Context, c sqlsink.Conn, name schema.Name) error {
+	_, err := c.ExecContext(ctx, `INSERT INTO driftgate.adopted VALUES ($1, $2::regclass)
+		ON CONFLICT (name) DO UPDATE SET relation = excluded.relation`, e.QuoteTable(name), e.QuoteTable(name))
+	return err
+}
+
+// grantsOf lists statements that give relation $1's privileges, its owner's and its
+// columns' included, on the relation named $2. Columns that $3 lacks are left out.
+const grantsOf = `
+SELECT format('GRANT %s %sON %s TO %s%s', privilege_type, columns, $2::text,
+  CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END, CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END)
+FROM (SELECT '' AS columns, (aclexplode(coalesce(relacl, acldefault('r', relowner)))).* FROM pg_class WHERE oid = $1::regclass
+  UNION ALL SELECT format('(%I) ', attname), (aclexplode(attacl)).* FROM pg_attribute WHERE attrelid = $1::regclass AND NOT attisdropped
+    AND attname IN (SELECT attname FROM pg_attribute WHERE attrelid = $3::regclass)) g
+WHERE grantee <> (SELECT relowner FROM pg_class WHERE oid = $3::regclass) ORDER BY 1`
+
+func (e engine) CopyGrants(ctx context.Context, c sqlsink.Conn, from, to schema.Name) error {
+	grants, err := c.Strings(ctx, grantsOf, e.QuoteTable(from), e.QuoteTable(to), e.QuoteTable(to))
+	if err != nil {
+		return err
+	}
+	return c.Exec(ctx, grants...)
+}

@@ -1,0 +1,130 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
+)
+
+// dependents starts a query with the objects that depend on columns $2 of table $1.
+const dependents = `
+WITH dependents AS (
+  SELECT DISTINCT d.classid, d.objid, d.objsubid, a.attnum FROM pg_depend d
+  JOIN pg_attribute a ON a.attrelid = d.refobjid AND a.attnum = d.refobjsubid
+  WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid = $1::regclass AND a.attname::text = ANY($2::text[])) `
+
+// listObstacles names whatever an expansion would lose, break or set off.
+const listObstacles = dependents + `
+SELECT pg_describe_object(classid, objid, objsubid) FROM dependents d WHERE NOT CASE classid
+  WHEN 'pg_class'::regclass THEN EXISTS (SELECT FROM pg_class WHERE oid = objid AND relkind IN ('i', 'S') AND reltablespace = 0)
+  WHEN 'pg_attrdef'::regclass THEN EXISTS (SELECT FROM pg_attrdef WHERE oid = objid AND adnum = d.attnum)
+  WHEN 'pg_constraint'::regclass THEN EXISTS (SELECT FROM pg_constraint c LEFT JOIN pg_class i ON i.oid = c.conindid
+    WHERE c.oid = objid AND contype IN ('p', 'u', 'c', 'n') AND NOT condeferrable AND coalesce(i.reltablespace, 0) = 0)
+  ELSE false END
+UNION SELECT format('trigger %I, which filling the new column would fire', tgname) FROM pg_trigger
+  WHERE tgrelid = $1::regclass AND NOT tgisinternal AND tgenabled <> 'D' AND tgtype & 16 <> 0 AND tgname <> '~driftgate_widen'
+UNION SELECT format('rule %I', rulename) FROM pg_rewrite WHERE ev_class = $1::regclass
+UNION SELECT 'partitioning or inheritance' FROM pg_class WHERE oid = $1::regclass
+  AND (relkind <> 'r' OR EXISTS (SELECT FROM pg_inherits WHERE oid IN (inhrelid, inhparent)))
+UNION SELECT 'row-level security' WHERE row_security_active($1::regclass)
+ORDER BY 1`
+
+func obstacles(ctx context.Context, c sqlsink.Conn, table string, columns []string) ([]string, error) {
+	return c.Strings(ctx, listObstacles, table, columns)
+}
+
+// attachment is an index or a check constraint on a column that is being widened.
+type attachment struct {
+	Name, Twin string
+	Create     string // "CREATE [UNIQUE] INDEX"; empty for a check
+	Definition string // a check's, or an index's from USING on
+	Valid      bool
+	Ready      bool   // the twin is there, and as valid
+	Constraint string // "PRIMARY KEY" or "UNIQUE", if the index serves one
+	Comment    string // a literal
+	// Clustered and Replica say that the table is clustered on the index, or identifies rows to replicas by it.
+	Clustered, Replica bool
+}
+
+const afterIndexHead = `substr(pg_get_indexdef(i.indexrelid), strpos(pg_get_indexdef(i.indexrelid), format('.%I USING ', t.relname)) + length(format('.%I ', t.relname)))`
+
+const listAttachments = dependents + `
+SELECT coalesce(json_agg(a ORDER BY name), '[]') FROM (
+  SELECT x.relname AS name, 'driftgate_twin_' || x.oid AS twin, CASE WHEN i.indisunique THEN 'CREATE UNIQUE INDEX' ELSE 'CREATE INDEX' END AS create,
+    ` + afterIndexHead + ` AS definition, true AS valid,
+    EXISTS (SELECT FROM pg_index w JOIN pg_class n ON n.oid = w.indexrelid
+      WHERE w.indrelid = t.oid AND n.relname = 'driftgate_twin_' || x.oid AND w.indisvalid) AS ready,
+    CASE c.contype WHEN 'p' THEN 'PRIMARY KEY' WHEN 'u' THEN 'UNIQUE' END AS constraint,
+    quote_literal(coalesce(obj_description(c.oid, 'pg_constraint'), obj_description(x.oid, 'pg_class'))) AS comment,
+    i.indisclustered AS clustered, i.indisreplident AS replica
+  FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid JOIN pg_class t ON t.oid = i.indrelid
+  LEFT JOIN pg_constraint c ON c.conindid = x.oid AND c.conrelid = t.oid AND c.contype IN ('p', 'u')
+  WHERE t.oid = $1::regclass AND i.indisvalid
+    AND EXISTS (SELECT FROM dependents WHERE (classid, objid) IN (('pg_class'::regclass, x.oid), ('pg_constraint'::regclass, c.oid)))
+  UNION ALL
+  SELECT conname, 'driftgate_twin_' || c.oid, NULL, pg_get_constraintdef(c.oid), convalidated,
+    EXISTS (SELECT FROM pg_constraint w WHERE w.conrelid = c.conrelid AND w.conname = 'driftgate_twin_' || c.oid AND w.convalidated >= c.convalidated),
+    NULL, quote_literal(obj_description(c.oid, 'pg_constraint')), false, false
+  FROM pg_constraint c WHERE contype = 'c' AND conname NOT LIKE 'driftgate\_filled\_%'
+    AND c.oid IN (SELECT objid FROM dependents WHERE classid = 'pg_constraint'::regclass)) a`
+
+const modelDefinition = `
+SELECT ` + afterIndexHead + ` FROM pg_index i JOIN pg_class t ON t.oid = i.indrelid JOIN pg_class x ON x.oid = i.indexrelid
+  WHERE t.oid = 'pg_temp.driftgate_model'::regclass AND x.relname = $1
+UNION ALL SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = 'pg_temp.driftgate_model'::regclass AND conname = $1`
+
+// attachments lists them with definitions that name the twins. The server does the
+// rewriting: it makes each on an empty model of the table, whose columns are then renamed.
+func (x *expansion) attachments(ctx context.Context) (attached []attachment, err error) {
+	err = x.TransactOn(ctx, x.conn, x.budget, func(c sqlsink.Conn) error {
+		if err := c.QueryRowContext(ctx, listAttachments, x.table, x.columns()).Scan(jsonInto{&attached}); err != nil {
+			return err
+		}
+		const alter = "ALTER TABLE pg_temp.driftgate_model "
+		statements := []string{"CREATE TEMPORARY TABLE driftgate_model (LIKE " + x.table + ") ON COMMIT DROP"}
+		for _, a := range attached {
+			if a.Create == "" {
+				statements = append(statements, alter+"ADD CONSTRAINT "+sqlsink.Quote(a.Twin)+" "+a.Definition)
+			} else {
+				statements = append(statements, a.Create+" "+sqlsink.Quote(a.Twin)+" ON pg_temp.driftgate_model "+a.Definition)
+			}
+		}
+		for _, name := range x.columns() {
+			twin := sqlsink.Quote(twinOf(name))
+			statements = append(statements, alter+"DROP COLUMN "+twin, alter+"RENAME COLUMN "+sqlsink.Quote(name)+" TO "+twin)
+		}
+		if err := c.Exec(ctx, statements...); err != nil {
+			return err
+		}
+		for i, a := range attached {
+			if err := c.QueryRowContext(ctx, modelDefinition, a.Twin).Scan(&attached[i].Definition); err != nil {
+				return fmt.Errorf("rewriting %q: %w", a.Name, err)
+			}
+		}
+		return nil
+	})
+	return attached, err
+}
+
+// columnFacts is what hangs on a column itself.
+type columnFacts struct {
+	Default, Comment string // an expression, and a literal
+	Grants           []string
+	Statistics       int
+	Sequence         string // quoted, with its schema
+	SequenceName     string
+	Identity         string // what follows GENERATED
+	Options          string // the sequence's
+}
+
+const describeColumn = `
+SELECT json_build_object('Default', pg_get_expr(d.adbin, d.adrelid), 'Comment', quote_literal(col_description(a.attrelid, a.attnum)),
+  'Statistics', coalesce(a.attstattarget, -1), 'Sequence', s.oid::regclass::text, 'SequenceName', s.relname,
+  'Grants', ARRAY(SELECT format('GRANT %s (%I) ON %s TO %s%s', privilege_type, a.attname, $1::text,
+    CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END, CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END) FROM aclexplode(a.attacl)),
+  'Identity', CASE a.attidentity WHEN 'a' THEN 'ALWAYS' WHEN 'd' THEN 'BY DEFAULT' END || ' AS IDENTITY',
+  'Options', format('START %s INCREMENT %s MINVALUE %s CACHE %s', q.seqstart, q.seqincrement, q.seqmin, q.seqcache))
+FROM pg_attribute a LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
+LEFT JOIN pg_class s ON s.oid = pg_get_serial_sequence($1::text, $2::text)::regclass LEFT JOIN pg_sequence q ON q.seqrelid = s.oid
+WHERE a.attrelid = $1::text::regclass AND a.attname = $2::text`

@@ -1,0 +1,163 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
+)
+
+func (engine) StateTable() string { return stateSchema + ".state" }
+
+func (engine) HasState(ctx context.Context, c sqlsink.Conn) (has bool, err error) {
+	err = c.QueryRowContext(ctx, `SELECT EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+		WHERE n.nspname = $1 AND c.relname = 'state')`, stateSchema).Scan(&has)
+	return has, err
+}
+
+// CreateState keeps adopted tables as regclass: a dump writes that as a name, so a restored table is still the same.
+func (e engine) CreateState(ctx context.Context, c sqlsink.Conn) error {
+	if err := createSchema(ctx, c, stateSchema); err != nil {
+		return err
+	}
+	if has, err := e.HasState(ctx, c); has || err != nil {
+		return err
+	}
+	return c.Exec(ctx,
+		`CREATE TABLE driftgate.state (key text COLLATE "C" PRIMARY KEY, version bigint NOT NULL, value text NOT NULL)`,
+		`CREATE TABLE driftgate.adopted (name text PRIMARY KEY, relation regclass NOT NULL)`)
+}
+
+const findTable = `
+SELECT c.oid::bigint, n.nspname, c.relname,
+  coalesce((SELECT conname FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p'), ''),
+  (SELECT coalesce(json_agg(json_build_object('Primary', indisprimary, 'Arbiter', indimmediate, 'Columns',
+      (SELECT json_agg(attname ORDER BY k.n) FROM unnest(indkey) WITH ORDINALITY k(attnum, n)
+       JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = k.attnum WHERE k.n <= indnkeyatts)) ORDER BY indexrelid), '[]')
+   FROM pg_index WHERE indrelid = c.oid AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL),
+  (SELECT coalesce(json_agg(what ORDER BY what), '[]') FROM (
+     SELECT 'view ' || r.ev_class::regclass FROM pg_depend d JOIN pg_rewrite r ON r.oid = d.objid
+       WHERE d.classid = 'pg_rewrite'::regclass AND d.refclassid = 'pg_class'::regclass AND d.refobjid = c.oid
+     UNION SELECT format('foreign key %I of %s', conname, conrelid::regclass) FROM pg_constraint WHERE confrelid = c.oid
+     UNION SELECT format('trigger %I', tgname) FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal
+     UNION SELECT 'row-level security' WHERE c.relrowsecurity) r(what)),
+  (SELECT md5(concat(c.oid, c.relowner, string_agg(concat(classid, '.', objid), ',' ORDER BY classid, objid)))
+   FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = c.oid),
+  EXISTS (SELECT FROM pg_class s JOIN pg_namespace sn ON sn.oid = s.relnamespace WHERE sn.nspname = 'driftgate' AND s.relname = 'adopted')
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE c.relkind IN ('r', 'p', 'v', 'f', 'm') AND n.nspname <> 'driftgate' AND `
+
+const (
+	exactName   = `n.nspname = $1 AND c.relname = $2`
+	anyCaseName = `lower(n.nspname::text COLLATE "default") = lower($1) AND lower(c.relname::text COLLATE "default") = lower($2)
+		ORDER BY n.nspname = $1 DESC, c.oid LIMIT 1`
+)
+
+// listColumns sees through domains to their base types.
+const listColumns = `
+SELECT a.attname, format_type(a.atttypid, a.atttypmod), format_type(b.oid, b.typmod), format_type(b.oid, -1), b.enum,
+  NOT a.attnotnull, a.atthasdef OR a.attidentity <> '' OR t.typdefault IS NOT NULL, a.attgenerated <> '',
+  CASE WHEN a.attcollation <> t.typcollation THEN a.attcollation::regcollation::text ELSE '' END,
+  (SELECT coalesce(json_agg(DISTINCT 'view ' || r.ev_class::regclass), '[]') FROM pg_depend d JOIN pg_rewrite r ON r.oid = d.objid
+   WHERE d.classid = 'pg_rewrite'::regclass AND d.refclassid = 'pg_class'::regclass AND d.refobjid = a.attrelid AND d.refobjsubid = a.attnum)
+FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid,
+LATERAL (WITH RECURSIVE base(oid, typmod) AS (
+    SELECT a.atttypid, a.atttypmod
+    UNION ALL SELECT d.typbasetype, d.typtypmod FROM base JOIN pg_type d ON d.oid = base.oid WHERE d.typtype = 'd')
+  SELECT base.oid, base.typmod, p.typtype = 'e' OR EXISTS (SELECT FROM pg_type e WHERE e.oid = p.typelem AND e.typtype = 'e') AS enum
+  FROM base JOIN pg_type p ON p.oid = base.oid WHERE p.typtype <> 'd') b
+WHERE a.attrelid = $1::bigint::oid AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum`
+
+// jsonInto scans a JSON value into what it points to.
+type jsonInto struct{ target any }
+
+func (j jsonInto) Scan(value any) error {
+	if text, ok := value.(string); ok {
+		value = []byte(text)
+	}
+	data, _ := value.([]byte)
+	return json.Unmarshal(data, j.target)
+}
+
+func (e engine) Inspect(ctx context.Context, c sqlsink.Conn, name schema.Name) (schema.Table, error) {
+	table := schema.Table{Name: name}
+	var oid int64
+	var hasState bool
+	var indexes []struct {
+		Primary, Arbiter bool
+		Columns          []string
+	}
+	err := sql.ErrNoRows
+	for _, match := range []string{exactName, anyCaseName} {
+		if errors.Is(err, sql.ErrNoRows) {
+			err = c.QueryRowContext(ctx, findTable+match, name.Schema, name.Table).Scan(&oid, &table.Name.Schema, &table.Name.Table,
+				&table.PrimaryKeyName, jsonInto{&indexes}, jsonInto{&table.Referrers}, &table.Revision, &hasState)
+		}
+	}
+	if errors.Is(err, sql.ErrNoRows) {
+		return table, nil
+	}
+	if err == nil && hasState {
+		err = c.QueryRowContext(ctx, `SELECT EXISTS (SELECT FROM driftgate.adopted WHERE name = $1 AND relation::oid = $2::bigint::oid)`,
+			e.QuoteTable(table.Name), oid).Scan(&table.Adopted)
+	}
+	if err != nil {
+		return table, err
+	}
+	table.Exists = true
+	for _, index := range indexes {
+		if index.Primary {
+			table.PrimaryKey = index.Columns
+		}
+		if index.Arbiter {
+			table.Unique = append(table.Unique, index.Columns)
+		}
+	}
+	var column schema.Column
+	var base, bare string
+	var enum bool
+	fields := []any{
+		&column.Name, &column.TypeName, &base, &bare, &enum, &column.Nullable, &column.Filled, &column.Computed,
+		&column.Collation, jsonInto{&column.Views},
+	}
+	err = c.Each(ctx, listColumns, []any{oid}, fields, func() error {
+		column.Type, column.Native = catalogType(base, bare, enum)
+		table.Columns, column = append(table.Columns, column), schema.Column{}
+		return nil
+	})
+	return table, err
+}
+
+// catalogType reads a base type's name, given with and without its modifiers. The
+// cast is the type that a staged value must be cast to, if assignment will not do.
+func catalogType(full, bare string, enum bool) (t schema.Type, cast string) {
+	scalar, array := strings.CutSuffix(bare, "[]")
+	switch {
+	case enum && array:
+		return schema.ArrayOf(schema.Type{Kind: schema.Text}), bare
+	case enum:
+		return schema.Type{Kind: schema.Text}, bare
+	case slices.Contains([]string{"name", `"char"`, "xid", "hstore"}, scalar), strings.HasPrefix(full, "interval "):
+		return t, "" // these cut a value short without a word, or take none that we stage
+	case scalar == "money", scalar == "json":
+		cast = bare
+	case scalar == `"bit"`:
+		full = strings.Replace(bare, scalar, "bit", 1)
+	}
+	if t = system.Type(full); t.Kind == schema.Unknown {
+		return t, ""
+	}
+	leaf := t
+	if array {
+		leaf = t.Elem()
+	}
+	if leaf.Kind == schema.Text && !slices.Contains([]string{"text", "character varying", "bpchar"}, scalar) {
+		cast = bare
+	}
+	return storedType(t), cast
+}

@@ -1,0 +1,152 @@
+package postgres
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
+)
+
+func (engine) StageType(target schema.Column) string {
+	if target.Type.Kind == schema.Array {
+		return wireTypeOf(target.Type.Elem()).name + "[]"
+	}
+	return wireTypeOf(target.Type).name
+}
+
+func (engine) FromStage(value string, target schema.Column) string {
+	switch t := target.Type; {
+	case target.Native != "":
+		return value + "::" + target.Native
+	case t.Kind == schema.JSON, t.Kind == schema.Array && t.Elem().Kind == schema.JSON:
+		return value + "::" + typeName(t)
+	}
+	return value
+}
+
+func (engine) Ordered(value string, target schema.Column) string {
+	if target.Type.Kind == schema.Text && target.Native == "" {
+		return value + ` COLLATE "C"`
+	}
+	return value
+}
+
+func (engine) Empty(stage string) string { return "TRUNCATE " + stage }
+func (engine) InsertOptions() string     { return "OVERRIDING SYSTEM VALUE" }
+
+func (engine) Refuses(v *schema.Vector, i int, target schema.Column) string {
+	return refuses(v, i, &target.Type)
+}
+
+func refuses(v *schema.Vector, i int, target *schema.Type) string {
+	switch target.Kind {
+	case schema.Text:
+		if v.Type().Kind == schema.Text && bytes.IndexByte(v.Bytes(i), 0) >= 0 {
+			return "PostgreSQL's text cannot hold a NUL character"
+		}
+	case schema.JSON:
+		if text := textOf(v, i); bytes.Contains(text, []byte(`\u0000`)) && bytes.Contains(bytes.ReplaceAll(text, []byte(`\\`), nil), []byte(`\u0000`)) {
+			return `PostgreSQL's jsonb cannot hold \u0000`
+		}
+	case schema.Int:
+		if !v.Finite(i) {
+			return "an integer column cannot hold NaN"
+		}
+	case schema.Decimal:
+		if v.Type().Kind == schema.Decimal && !fitsNumeric(v.Bytes(i)) {
+			return "more digits than PostgreSQL's numeric holds"
+		}
+	case schema.Array:
+		elements, from, to := v.Elements(i)
+		for j := from; j < to; j++ {
+			if elements.Null(j) {
+				continue
+			}
+			if reason := refuses(elements, j, &target.Fields[0].Type); reason != "" {
+				return reason
+			}
+		}
+	default:
+	}
+	return ""
+}
+
+func (engine) Stage(ctx context.Context, c sqlsink.Conn, staging sqlsink.Staging) error {
+	stream := &copyStream{Staging: staging, buffer: []byte("PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00")}
+	for i, v := range staging.Vectors {
+		stream.encoders = append(stream.encoders, encoderFor(v.Type(), staging.Columns[i].Type))
+	}
+	return c.Raw(func(driver any) error {
+		_, err := driver.(*stdlib.Conn).Conn().PgConn().CopyFrom(ctx, stream, "COPY "+staging.Table+" FROM STDIN (FORMAT binary)")
+		return err
+	})
+}
+
+// copyStream encodes rows as they are read, so that the server works on some while we encode the next.
+type copyStream struct {
+	sqlsink.Staging
+	encoders []encoder
+	next     int
+	buffer   []byte
+	sent     int
+}
+
+func (s *copyStream) Read(p []byte) (int, error) {
+	if s.sent == len(s.buffer) {
+		s.buffer, s.sent = s.buffer[:0], 0
+		for ; len(s.buffer) < len(p)/2 && s.next < len(s.Rows); s.next++ {
+			s.encodeRow()
+		}
+		if len(s.buffer) == 0 {
+			return 0, io.EOF
+		}
+	}
+	n := copy(p, s.buffer[s.sent:])
+	s.sent += n
+	return n, nil
+}
+
+func (s *copyStream) encodeRow() {
+	fields := len(s.Vectors)
+	if s.Steps != nil {
+		fields++
+	}
+	out := binary.BigEndian.AppendUint16(s.buffer, uint16(fields))
+	for i, v := range s.Vectors {
+		out = appendField(out, v, s.Rows[s.next], s.encoders[i])
+	}
+	if s.Steps != nil {
+		out = appendInt32(appendInt32(out, 4), s.Steps[s.next])
+	}
+	s.buffer = out
+}
+
+func (engine) RowFault(ctx context.Context, c sqlsink.Conn, err error) (row sinks.RefusedRow, ok bool) {
+	pgErr, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok {
+		return row, false
+	}
+	if row.Reason, ok = dataFault(pgErr); !ok {
+		return row, false
+	}
+	if row.Column = pgErr.ColumnName; row.Column == "" && pgErr.ConstraintName != "" {
+		columns, err := c.Strings(ctx, `SELECT attname FROM pg_constraint JOIN pg_class t ON t.oid = conrelid
+			JOIN pg_namespace n ON n.oid = t.relnamespace JOIN pg_attribute ON attrelid = conrelid AND conkey = ARRAY[attnum]
+			WHERE n.nspname = $1 AND t.relname = $2 AND conname = $3`, pgErr.SchemaName, pgErr.TableName, pgErr.ConstraintName)
+		if err != nil {
+			return row, false
+		}
+		if len(columns) == 1 {
+			row.Column = columns[0]
+		}
+	}
+	return row, true
+}

@@ -1,0 +1,117 @@
+// Package postgres is the sink for PostgreSQL 14 and later.
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
+)
+
+const (
+	connections    = 8
+	connectTimeout = 10 * time.Second
+	// idleLimit ends the transaction of a frozen instance, whose locks would stop its successor.
+	idleLimit = time.Minute
+)
+
+type sink struct {
+	*sqlsink.Sink
+	// expanding admits one expansion at a time: each takes two connections and much of the disk's time.
+	expanding chan struct{}
+}
+
+type engine struct{ dialect }
+
+// Open connects to the database at a postgres:// URL. Nothing is created in it before the first write.
+func Open(ctx context.Context, url string) (sinks.Sink, error) {
+	config, err := pgx.ParseConfig(url)
+	if err != nil {
+		// pgx's own message quotes the URL.
+		return nil, errors.New("not a valid URL: write postgres://user:password@host:5432/database, with special characters percent-encoded")
+	}
+	// Cached statements go stale after DDL, and do not survive a transaction pooler.
+	config.DefaultQueryExecMode = pgx.QueryExecModeExec
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = connectTimeout
+	}
+	config.RuntimeParams["client_encoding"] = "UTF8"
+	if config.RuntimeParams["application_name"] == "" {
+		config.RuntimeParams["application_name"] = "driftgate"
+	}
+	db := stdlib.OpenDB(*config)
+	db.SetMaxOpenConns(connections)
+	db.SetMaxIdleConns(connections)
+	shared, err := sqlsink.Open(ctx, db, engine{})
+	if err != nil {
+		return nil, err
+	}
+	return &sink{Sink: shared, expanding: make(chan struct{}, 1)}, nil
+}
+
+func (engine) Begin(ctx context.Context, c sqlsink.Conn, wait time.Duration) error {
+	return c.Exec(ctx, fmt.Sprintf("BEGIN ISOLATION LEVEL READ COMMITTED; SET CONSTRAINTS ALL IMMEDIATE; "+
+		"SET LOCAL lock_timeout = %d; SET LOCAL idle_in_transaction_session_timeout = %d; SET LOCAL jit = off",
+		max(wait.Milliseconds(), 1), idleLimit.Milliseconds()))
+}
+
+// The SQLSTATE codes that are told apart.
+const (
+	lockNotAvailable = "55P03"
+	deadlockDetected = "40P01"
+	queryCanceled    = "57014"
+	undefinedTable   = "42P01"
+	undefinedSchema  = "3F000"
+)
+
+func codeOf(err error) string {
+	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return pgErr.Code
+	}
+	return ""
+}
+
+func (engine) Classify(err error) error {
+	pgErr, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok {
+		return err
+	}
+	if pgErr.Code == lockNotAvailable || pgErr.Code == deadlockDetected {
+		return sinks.ErrBusy
+	}
+	if reason, ok := dataFault(pgErr); ok {
+		return &sinks.Denied{Reason: reason}
+	}
+	switch pgErr.Code[:2] {
+	case "0A", "2B", "3F", "42", "44", "54", "55":
+		return &sinks.Denied{Reason: strings.TrimSuffix(pgErr.Message+": "+pgErr.Detail, ": ")}
+	}
+	return err
+}
+
+// dataFault explains an error that values caused. The server's own words may quote them, so they are left out.
+func dataFault(e *pgconn.PgError) (reason string, ok bool) {
+	switch class := e.Code[:2]; {
+	case e.Code == "23502":
+		reason = "NULL in a column that is NOT NULL"
+	case class == "23" && e.ConstraintName != "":
+		reason = "refused by the constraint " + sqlsink.Quote(e.ConstraintName)
+	case class == "P0":
+		reason = "refused by a trigger"
+	case e.Code == "54000":
+		reason = "too large for the table or one of its indexes"
+	case class == "21", class == "22", class == "23":
+		reason = "a value that the table does not take"
+	default:
+		return "", false
+	}
+	return fmt.Sprintf("%s (SQLSTATE %s)", reason, e.Code), true
+}

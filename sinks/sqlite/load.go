@@ -1,0 +1,109 @@
+package sqlite
+
+import (
+	"bytes"
+	"context"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+
+	codes "modernc.org/sqlite/lib"
+
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
+)
+
+// StageType is none, so that staging converts nothing.
+func (engine) StageType(schema.Column) string                 { return "" }
+func (engine) FromStage(value string, _ schema.Column) string { return value }
+func (engine) Empty(stage string) string                      { return "DELETE FROM " + stage }
+func (engine) InsertOptions() string                          { return "" }
+
+func (engine) Ordered(value string, target schema.Column) string {
+	if target.Type.Kind == schema.Decimal {
+		return value + " COLLATE " + decimalCollation
+	}
+	return value
+}
+
+func (engine) Refuses(v *schema.Vector, i int, target schema.Column) string {
+	const floatDigits = 15
+	switch kind := target.Type.Kind; {
+	case kind == schema.Float && math.IsNaN(v.Float(i)):
+		return "SQLite would store NaN as NULL"
+	case kind == schema.Float && v.Float(i) == 0 && math.Signbit(v.Float(i)):
+		return "SQLite would store -0 as 0"
+	case kind == schema.Int && !v.Finite(i):
+		return "an integer column cannot hold NaN"
+	case (kind != schema.Decimal && kind != schema.JSON) || affinityOf(target.TypeName) == text:
+		return ""
+	}
+	// A column made by hand under the usual name turns whatever looks like a number into a float.
+	value := v.Format(nil, i)
+	if _, err := strconv.ParseFloat(string(value), 64); err == nil && len(bytes.ReplaceAll(bytes.TrimLeft(value, "-"), []byte("."), nil)) > floatDigits {
+		return "a column of type " + target.TypeName + " keeps only 15 digits: make it " + typeName(target.Type)
+	}
+	return ""
+}
+
+// valueOf is value i as it is bound. Where rows are matched by a decimal, equal ones must be equal text.
+func valueOf(v *schema.Vector, i int, target schema.Kind, matched bool) any {
+	switch source := v.Type().Kind; {
+	case v.Null(i):
+		return nil
+	case target == schema.Int && source == schema.Decimal:
+		n, _ := strconv.ParseInt(string(v.Bytes(i)), 10, 64) // the target's type holds the source's
+		return n
+	case target == schema.Int, target == schema.Bool:
+		return v.Int(i)
+	case target == schema.Float:
+		return v.Float(i)
+	case target == schema.Bytes:
+		return append([]byte{}, v.Bytes(i)...) // a nil slice would be NULL
+	case source == schema.Decimal && matched:
+		return string(v.Shortest(i))
+	}
+	return string(v.Format(nil, i))
+}
+
+func (engine) Stage(ctx context.Context, c sqlsink.Conn, s sqlsink.Staging) error {
+	values := make([]any, len(s.Vectors))
+	if s.Steps != nil {
+		values = append(values, nil)
+	}
+	insert, err := c.PrepareContext(ctx, "INSERT INTO "+s.Table+" VALUES (?"+strings.Repeat(", ?", len(values)-1)+")")
+	if err != nil {
+		return err
+	}
+	defer insert.Close()
+	// The driver starts a goroutine for each call whose context can end; a batch is short enough without.
+	steady := context.WithoutCancel(ctx)
+	for n, row := range s.Rows {
+		for i, v := range s.Vectors {
+			values[i] = valueOf(v, row, s.Columns[i].Type.Kind, s.Matched[i])
+		}
+		if s.Steps != nil {
+			values[len(s.Vectors)] = int64(s.Steps[n])
+		}
+		if _, err := insert.ExecContext(steady, values...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var constraintColumn = regexp.MustCompile(`(?:NOT NULL|UNIQUE) constraint failed: [^,.]+\.([^,]+) \(\d+\)$`)
+
+// RowFault can pass on SQLite's own words, which name constraints and never values.
+func (engine) RowFault(_ context.Context, _ sqlsink.Conn, err error) (row sinks.RefusedRow, ok bool) {
+	if code := codeOf(err); code != codes.SQLITE_CONSTRAINT && code != codes.SQLITE_MISMATCH && code != codes.SQLITE_TOOBIG {
+		return row, false
+	}
+	row.Reason = strings.TrimPrefix(err.Error(), "constraint failed: ")
+	if m := constraintColumn.FindStringSubmatch(row.Reason); m != nil {
+		row.Column = m[1]
+	}
+	return row, true
+}

@@ -1,0 +1,68 @@
+package state
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/driftgate/driftgate/schema"
+)
+
+// Prefixes of all records of a kind.
+const (
+	Tables        = "table/"
+	Lanes         = "lane/"
+	Outbox        = "outbox/"
+	RetiredTables = "retired/"
+	// ResetsKey is rewritten by every reset, so that a running daemon learns of one from a single read.
+	ResetsKey = "resets/"
+)
+
+// TableID identifies a target table in keys. Names that differ only in letter case are one table.
+func TableID(name schema.Name) string {
+	return key(strings.ToLower(name.Schema), strings.ToLower(name.Table))
+}
+
+// Partition is a Kafka partition as one pipeline reads it.
+type Partition struct {
+	Pipeline string `json:"pipeline"`
+	Topic    string `json:"topic"`
+	TopicID  string `json:"topic_id"`
+	Number   int32  `json:"partition"`
+}
+
+func (p Partition) id() string {
+	return key(p.Pipeline, p.Topic, p.TopicID, strconv.Itoa(int(p.Number)))
+}
+
+// TableKey is the key of a Table.
+func TableKey(name schema.Name) string { return Tables + TableID(name) }
+
+// LanesOf is the prefix of a table's lanes.
+func LanesOf(name schema.Name) string { return Lanes + TableID(name) }
+
+// LaneKey is the key of a Lane.
+func LaneKey(name schema.Name, p Partition) string { return LanesOf(name) + p.id() }
+
+// FloorsOf is the prefix of a pipeline's floors.
+func FloorsOf(pipeline string) string { return key("floor", pipeline) }
+
+// FloorKey is the key of a Floor.
+func FloorKey(p Partition) string { return key("floor") + p.id() }
+
+// LedgerOf is the prefix of a table's reports, which list in the order of their making.
+func LedgerOf(name schema.Name) string { return key("ledger") + TableID(name) }
+
+// RetiredKey is the key of a Retired.
+func RetiredKey(name schema.Name) string { return RetiredTables + TableID(name) }
+
+// Report returns the entries that put a report into the table's ledger and into the outbox.
+// They must be written together with t, whose count of reports it raises.
+func (t *Table) Report(report []byte) Update {
+	t.Reports++
+	number := key(fmt.Sprintf("%012d", t.Reports))
+	return Update{
+		{Key: LedgerOf(t.Name) + number, Value: report},
+		{Key: Outbox + TableID(t.Name) + number, Value: report},
+	}
+}

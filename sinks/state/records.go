@@ -1,0 +1,138 @@
+package state
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/schema"
+)
+
+// Table is what is known of one target table.
+type Table struct {
+	Name    schema.Name `json:"name"`
+	Feeders []Feeder    `json:"feeders,omitempty"`
+	Reports int64       `json:"reports"`
+}
+
+// Feeder is a source table that loads into a Table, and the newest schema accepted from it.
+type Feeder struct {
+	Pipeline string            `json:"pipeline"`
+	Source   schema.Name       `json:"source"`
+	History  evolution.History `json:"history"`
+	Schema   string            `json:"schema"` // its fingerprint
+	Since    Position          `json:"since"`  // its first record
+	// Noted has the fingerprints of the latest older schemas that were reported.
+	Noted []string `json:"noted,omitempty"`
+}
+
+// Position is where and when a record was written.
+type Position struct {
+	TopicID   string    `json:"topic_id"`
+	Partition int32     `json:"partition"`
+	Offset    int64     `json:"offset"`
+	Time      time.Time `json:"time"`
+}
+
+// Before orders by offset within a partition, and by time across partitions.
+func (p Position) Before(other Position) bool {
+	if p.TopicID == other.TopicID && p.Partition == other.Partition {
+		return p.Offset < other.Offset
+	}
+	return p.Time.Before(other.Time)
+}
+
+// Lane is one table's progress through one partition. Records that name no table have a lane without one.
+type Lane struct {
+	Table schema.Name `json:"table"`
+	Partition
+	// Mark is the next offset to load. It moves together with the rows.
+	Mark int64 `json:"mark"`
+	// Resets counts the times that a person moved Mark. A Floor that has not seen them all says nothing of this lane.
+	Resets   int       `json:"resets,omitempty"`
+	Rows     int64     `json:"rows"`
+	LoadedAt time.Time `json:"loaded_at,omitzero"`
+	// States has each source table's own state, from the last event loaded.
+	States map[string]json.RawMessage `json:"states,omitempty"`
+	Runs   []Run                      `json:"runs,omitempty"` // the latest, so that a repeated part is known
+	Open   *OpenRun                   `json:"open,omitempty"`
+	Hold   *Hold                      `json:"hold,omitempty"`
+}
+
+// Run is a run of which something has been loaded.
+type Run struct {
+	ID    string   `json:"id"`
+	Parts [][2]int `json:"parts,omitempty"` // ranges, both ends included
+	// Closed means that no part of it will ever load again.
+	Closed bool `json:"closed,omitempty"`
+}
+
+// OpenRun is a replacing run whose other parts the lane is waiting for.
+type OpenRun struct {
+	ID    string    `json:"id"`
+	Parts int       `json:"parts"`
+	Since time.Time `json:"since"` // when the latest of them was first seen
+}
+
+// Hold stops a lane at its Mark.
+type Hold struct {
+	Cause string    `json:"cause"`
+	Since time.Time `json:"since"`
+	// Plan fingerprints the decision. While it stays the same, so do the report and the approval.
+	Plan     string          `json:"plan"`
+	Report   json.RawMessage `json:"report"`
+	Options  []string        `json:"options"` // the approvals that would work
+	Approval *Approval       `json:"approval,omitempty"`
+}
+
+// Approval is a person's answer to a Hold.
+type Approval struct {
+	As string    `json:"as"`
+	By string    `json:"by"`
+	At time.Time `json:"at"`
+	// End is where the partition ended at that time. Records from there on were not approved.
+	End int64 `json:"end"`
+}
+
+// Floor is a checkpoint of one partition. It stays true whoever wrote it and
+// however late, so it needs no compare-and-set.
+type Floor struct {
+	Partition
+	// Offset has below it only records that are loaded or dead-lettered, but for the Tables listed.
+	Offset int64            `json:"offset"`
+	Tables map[string]Trail `json:"tables,omitempty"` // by TableID
+	Gap    *Gap             `json:"gap,omitempty"`
+}
+
+// Trail is where one table stood at a Floor.
+type Trail struct {
+	Table  schema.Name `json:"table"`
+	Offset int64       `json:"offset"`
+	Resets int         `json:"resets,omitempty"`
+}
+
+// Gap notes that retention removed unread records from offset From on. A
+// table first met below Until may have had some of them.
+type Gap struct {
+	From  int64 `json:"from"`
+	Until int64 `json:"until"`
+}
+
+// Resume is the offset from which a lane must read.
+func (f Floor) Resume(lane Lane) int64 {
+	trail, listed := f.Tables[TableID(lane.Table)]
+	switch {
+	case trail.Resets != lane.Resets, lane.Hold != nil, lane.Open != nil:
+		return lane.Mark
+	case listed:
+		return max(lane.Mark, trail.Offset)
+	}
+	return max(lane.Mark, f.Offset)
+}
+
+// Retired is a table that a recreate set aside.
+type Retired struct {
+	Name  schema.Name `json:"name"`
+	Of    schema.Name `json:"of"`
+	Until time.Time   `json:"until"`
+}

@@ -1,0 +1,107 @@
+// Package state defines what driftgate keeps in a target, and how it is encoded.
+// A sink stores entries and compares their versions; it never looks inside one.
+package state
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"strings"
+)
+
+// AnyVersion makes a write unconditional.
+const AnyVersion = -1
+
+// Entry is a JSON value under a key. Keys are ASCII.
+type Entry struct {
+	Key string
+	// Version counts the writes so far. In an Update it is the count expected: 0 for a key that is absent.
+	Version int64
+	Value   []byte // in an Update, nil deletes
+}
+
+// Update is written whole, or not at all if any version differs.
+type Update []Entry
+
+// Source reads entries.
+type Source interface {
+	// List returns the entries whose keys start with prefix, ordered by key.
+	List(ctx context.Context, prefix string) ([]Entry, error)
+}
+
+// Record is a decoded Entry.
+type Record[T any] struct {
+	Key     string
+	Version int64
+	Value   T
+}
+
+// Put is the entry that stores r's value, if nobody has written since r was read.
+func (r Record[T]) Put() Entry {
+	value, err := json.Marshal(r.Value)
+	if err != nil {
+		panic(fmt.Sprintf("state: a %T cannot be encoded: %v", r.Value, err))
+	}
+	return Entry{Key: r.Key, Version: r.Version, Value: value}
+}
+
+// Delete is the entry that removes r, if nobody has written since r was read.
+func (r Record[T]) Delete() Entry { return Entry{Key: r.Key, Version: r.Version} }
+
+// List decodes the records under a prefix.
+func List[T any](ctx context.Context, from Source, prefix string) ([]Record[T], error) {
+	entries, err := from.List(ctx, prefix)
+	if err != nil {
+		return nil, err
+	}
+	records := make([]Record[T], len(entries))
+	for i, e := range entries {
+		records[i] = Record[T]{Key: e.Key, Version: e.Version}
+		if err := json.Unmarshal(e.Value, &records[i].Value); err != nil {
+			return nil, fmt.Errorf("the stored state under %q is damaged: %w", e.Key, err)
+		}
+	}
+	return records, nil
+}
+
+// Get decodes one record. One that is absent has version 0 and the zero value.
+func Get[T any](ctx context.Context, from Source, key string) (Record[T], error) {
+	records, err := List[T](ctx, from, key)
+	if len(records) == 0 {
+		return Record[T]{Key: key}, err
+	}
+	return records[0], nil
+}
+
+// key ends every segment with a slash, so that no whole key is the prefix of another of its kind.
+func key(segments ...string) string {
+	var b strings.Builder
+	for _, s := range segments {
+		b.WriteString(url.QueryEscape(s) + "/")
+	}
+	return b.String()
+}
+
+// formatVersion is raised when an older release could misread what this one stores.
+const formatVersion = 1
+
+type format struct {
+	Version int `json:"version"`
+}
+
+// CheckFormat refuses state that a newer release wrote. It returns the update
+// that stamps a target which has no state yet.
+func CheckFormat(ctx context.Context, from Source) (Update, error) {
+	stored, err := Get[format](ctx, from, key("format"))
+	switch {
+	case err != nil:
+		return nil, err
+	case stored.Value.Version > formatVersion:
+		return nil, fmt.Errorf("its state has format version %d, and this driftgate knows only %d: upgrade driftgate", stored.Value.Version, formatVersion)
+	case stored.Version > 0:
+		return nil, nil
+	}
+	stored.Value.Version = formatVersion
+	return Update{stored.Put()}, nil
+}
