@@ -61,15 +61,6 @@ func lossy(source, stored schema.Type) bool {
 	return source.HasSeconds() && stored.Kind == source.Kind && stored.Precision < source.Precision
 }
 
-// usableDefault reports whether a column's default is a value of its type.
-func usableDefault(c schema.Column) bool {
-	if len(c.Default) == 0 {
-		return false
-	}
-	v := schema.NewVector(c.Type)
-	return v.AppendJSON(c.Default) == nil && !v.Null(0)
-}
-
 func (p *planner) planNew(f *field, name string) {
 	if _, collides := p.After.Column(name); collides {
 		return // checkMapping reports it
@@ -78,7 +69,7 @@ func (p *planner) planNew(f *field, name string) {
 	wanted.Name, wanted.Nullable = name, wanted.Nullable && !f.keyed
 	c := Change{Type: AddColumn, Column: f.source.Name, Source: &f.source, Wanted: &wanted}
 	c.Reason = fmt.Sprintf("column '%s' added as %s", f.source.Name, wanted.TypeName)
-	if wanted.Filled = usableDefault(f.source); !wanted.Filled && len(wanted.Default) > 0 {
+	if wanted.Filled = f.source.DefaultValue() != nil; !wanted.Filled && len(wanted.Default) > 0 {
 		wanted.Default = nil
 		c.Reason += ", without its default, which is not a literal of that type"
 	}
@@ -181,7 +172,7 @@ func (p *planner) planNullability(f *field, before *Accepted) {
 		p.judge(Change{
 			Type: NullabilityTighten, Column: name, Source: &f.source, Target: f.target, Wanted: &wanted,
 			Reason: fmt.Sprintf("column '%s' is now required, but rows already there may have NULL", name),
-		}, p.Policy.keepsNarrowed() || usableDefault(f.source))
+		}, p.Policy.keepsNarrowed() || f.source.DefaultValue() != nil)
 	}
 }
 

@@ -53,6 +53,15 @@ type Statement struct {
 	Obstacle string
 }
 
+// SQL returns the text of statements.
+func SQL(ddl []Statement) []string {
+	text := make([]string, len(ddl))
+	for i, statement := range ddl {
+		text[i] = statement.SQL
+	}
+	return text
+}
+
 // Change is one difference between a source and its table.
 type Change struct {
 	Type     ChangeType

@@ -27,6 +27,16 @@ func ParseSystem(name string) (System, error) {
 	return system, nil
 }
 
+// KnownType reports whether any system has a type of that name.
+func KnownType(typeName string) bool {
+	for system := range systemTypes {
+		if system.Type(typeName).Kind != Unknown {
+			return true
+		}
+	}
+	return false
+}
+
 var systemAliases = map[System]System{"postgresql": "postgres", "sqlserver": "mssql", "mariadb": "mysql"}
 
 // Column reads a type name. A name that nobody knows gives an Unknown type. A

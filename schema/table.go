@@ -13,6 +13,14 @@ type Name struct {
 	Table  string `json:"table"`
 }
 
+// ParseName reads "table" or "schema.table".
+func ParseName(text string) Name {
+	if schema, table, ok := strings.Cut(text, "."); ok {
+		return Name{Schema: schema, Table: table}
+	}
+	return Name{Table: text}
+}
+
 func (n Name) String() string {
 	if n.Schema == "" {
 		return n.Table
@@ -36,6 +44,16 @@ type Column struct {
 	Collation string   // quoted, if it is not the type's own
 	// Native is what a target's sink must know of the column beyond the above. Only that sink reads it.
 	Native string
+}
+
+// DefaultValue returns a vector whose one value is the column's default, or nil
+// if it has none, or one that is no value of its type.
+func (c Column) DefaultValue() *Vector {
+	v := NewVector(c.Type)
+	if len(c.Default) == 0 || v.AppendJSON(c.Default) != nil || v.Null(0) {
+		return nil
+	}
+	return v
 }
 
 // Table is a target table as it stood when inspected.

@@ -27,6 +27,7 @@ type Reader interface {
 	Dialect() Dialect
 	// Inspect describes the table of that name, or else one whose name differs only in letter case.
 	Inspect(context.Context, schema.Name) (schema.Table, error)
+	HasRows(context.Context, schema.Name) (bool, error)
 	// Remedy returns a script with which a person can make the table fit the plan's source, or "".
 	Remedy(context.Context, schema.Table, evolution.Plan) (string, error)
 }
@@ -58,7 +59,8 @@ type Alteration struct {
 type Load struct {
 	Seen   schema.Table // if the table is no longer so, Load returns ErrStale
 	Budget time.Duration
-	Parts  iter.Seq2[Part, error]
+	// Parts is read to its end before anything is committed, and no further than a part that is Refused.
+	Parts iter.Seq2[Part, error]
 
 	Key     []string // rows replace those with the same key; none appends
 	Version string   // a row never replaces or deletes one with a higher value here

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/driftgate/driftgate/evolution"
@@ -69,8 +70,12 @@ func (e engine) Overruns(ctx context.Context, c sqlsink.Conn, a sinks.Alteration
 		}
 	}
 	blocking := evolution.Change{DDL: a.DDL}.Risk() == evolution.Blocking
-	if a.MayBlock || !blocking || len(widened) == 0 {
+	if !blocking || len(widened) == 0 {
 		return false, nil
+	}
+	// An expansion that was cut short is finished, so that it leaves nothing behind.
+	if begun := slices.ContainsFunc(a.Seen.Columns, isTwin); begun || a.MayBlock {
+		return begun, nil
 	}
 	var size float64
 	name := e.QuoteTable(a.Seen.Name)

@@ -59,7 +59,7 @@ func (s *sink) Expand(ctx context.Context, seen schema.Table, widenings []evolut
 		return s.Connected(ctx, func(c sqlsink.Conn) error {
 			x.conn = c
 			result, err = x.run(ctx)
-			if _, denied := errors.AsType[*sinks.Denied](x.Classify(err)); denied && len(x.done) > 0 {
+			if _, denied := errors.AsType[*sinks.Denied](x.Classify(err)); denied && (len(x.done) > 0 || slices.ContainsFunc(seen.Columns, isTwin)) {
 				if undoing := x.briefly(ctx, x.undoSQL); undoing != nil {
 					return undoing
 				}
@@ -200,7 +200,7 @@ func (x *expansion) fill(ctx context.Context) error {
 	update := "UPDATE " + x.table + " SET " + strings.Join(sets, ", ") + " WHERE (" + strings.Join(unfilled, " OR ") + ")"
 	x.done = append(append(x.done, update), validations...)
 	var pages int64
-	err := x.conn.QueryRowContext(ctx, `SELECT pg_relation_size($1::regclass) / current_setting('block_size')::int`, x.table).Scan(&pages)
+	err := x.conn.QueryRowContext(ctx, pagesToFill, x.table).Scan(&pages)
 	if err != nil {
 		return err
 	}

@@ -34,6 +34,11 @@ func obstacles(ctx context.Context, c sqlsink.Conn, table string, columns []stri
 	return c.Strings(ctx, listObstacles, table, columns)
 }
 
+// pagesToFill is the size of table $1, or 0 once its twins are proven complete.
+const pagesToFill = `
+SELECT coalesce(max(pg_relation_size(conrelid) / current_setting('block_size')::int), 0) FROM pg_constraint
+WHERE conrelid = $1::regclass AND conname LIKE 'driftgate\_filled\_%' AND NOT convalidated`
+
 // attachment is an index or a check constraint on a column that is being widened.
 type attachment struct {
 	Name, Twin string

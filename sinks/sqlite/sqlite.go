@@ -34,10 +34,10 @@ func Open(ctx context.Context, path string) (sinks.Sink, error) {
 	return open(ctx, path, "_pragma=journal_mode(WAL)&_pragma=foreign_keys(1)")
 }
 
-// OpenReader opens the file at path without changing it. A file that is not there reads as empty.
-func OpenReader(ctx context.Context, path string) (sinks.Reader, error) {
+// OpenReadOnly opens the file at path so that every write fails. A file that is not there reads as empty.
+func OpenReadOnly(ctx context.Context, path string) (sinks.Sink, error) {
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		return open(ctx, path, "mode=memory")
+		return open(ctx, path, "mode=memory&_pragma=query_only(1)")
 	}
 	return open(ctx, path, "mode=rw&_pragma=query_only(1)")
 }

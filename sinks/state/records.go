@@ -59,6 +59,14 @@ type Lane struct {
 	Hold   *Hold                      `json:"hold,omitempty"`
 }
 
+// Name is the lane's table, or "topic:" and its topic for the records that name none.
+func (l Lane) Name() string {
+	if l.Table.Table == "" {
+		return "topic:" + l.Topic
+	}
+	return l.Table.String()
+}
+
 // Run is a run of which something has been loaded.
 type Run struct {
 	ID    string   `json:"id"`
@@ -76,9 +84,11 @@ type OpenRun struct {
 
 // Hold stops a lane at its Mark.
 type Hold struct {
-	Cause string    `json:"cause"`
-	Since time.Time `json:"since"`
-	// Plan fingerprints the decision. While it stays the same, so do the report and the approval.
+	Cause  string    `json:"cause"`
+	Reason string    `json:"reason"`
+	Offset int64     `json:"offset"` // where it began; a skip moves the Mark on from there
+	Since  time.Time `json:"since"`
+	// Plan fingerprints what is held. An approval lasts while it stays the same.
 	Plan     string          `json:"plan"`
 	Report   json.RawMessage `json:"report"`
 	Options  []string        `json:"options"` // the approvals that would work
@@ -87,9 +97,10 @@ type Hold struct {
 
 // Approval is a person's answer to a Hold.
 type Approval struct {
-	As string    `json:"as"`
-	By string    `json:"by"`
-	At time.Time `json:"at"`
+	As    string    `json:"as"`
+	Cause string    `json:"cause"` // of the hold that the person saw
+	By    string    `json:"by"`
+	At    time.Time `json:"at"`
 	// End is where the partition ended at that time. Records from there on were not approved.
 	End int64 `json:"end"`
 }

@@ -41,21 +41,13 @@ func (s *Sink) Remedy(ctx context.Context, table schema.Table, plan evolution.Pl
 	return "BEGIN; " + strings.Join(script, "; ") + "; COMMIT;", nil
 }
 
-func sqlOf(ddl []evolution.Statement) []string {
-	statements := make([]string, len(ddl))
-	for i, statement := range ddl {
-		statements[i] = statement.SQL
-	}
-	return statements
-}
-
 func (s *Sink) byHand(table schema.Table, plan evolution.Plan, c evolution.Change) (statements []string, ok bool) {
 	renamedTo := func(other evolution.Change) bool { return other.Breaking && other.RenamedTo == c.Column }
 	switch {
 	case c.Type == evolution.AddColumn && slices.ContainsFunc(plan.Changes, renamedTo):
 		return nil, true
 	case !c.Breaking:
-		return sqlOf(c.DDL), true
+		return evolution.SQL(c.DDL), true
 	}
 	switch c.Type {
 	case evolution.AddColumn, evolution.AddGeneratedColumn, evolution.TypeWiden, evolution.NullabilityRelax, evolution.NullabilityTighten:
@@ -64,7 +56,7 @@ func (s *Sink) byHand(table schema.Table, plan evolution.Plan, c evolution.Chang
 			nullable.Nullable, c.Wanted = true, &nullable
 		}
 		ddl, ok := s.engine.Render(table, c)
-		return sqlOf(ddl), ok
+		return evolution.SQL(ddl), ok
 	case evolution.DropColumn:
 		i := slices.IndexFunc(plan.History.Columns, func(a evolution.Accepted) bool { return a.Source == c.RenamedTo })
 		if c.RenamedTo != "" && i >= 0 {

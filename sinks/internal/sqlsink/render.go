@@ -36,22 +36,13 @@ func Quick(statement string) evolution.Statement {
 	return evolution.Statement{SQL: statement, Risk: evolution.MetadataOnly}
 }
 
-// defaultOf returns a vector whose one value is the column's default, or nil.
-func defaultOf(c schema.Column) *schema.Vector {
-	v := schema.NewVector(c.Type)
-	if len(c.Default) == 0 || v.AppendJSON(c.Default) != nil || v.Null(0) {
-		return nil
-	}
-	return v
-}
-
 // DefineColumn renders a column, whose default literal renders from a vector of one value.
 func DefineColumn(c schema.Column, literal func(*schema.Vector) string) string {
 	definition := Quote(c.Name) + " " + c.TypeName
 	if !c.Nullable {
 		definition += " NOT NULL"
 	}
-	if v := defaultOf(c); v != nil {
+	if v := c.DefaultValue(); v != nil {
 		definition += " DEFAULT " + literal(v)
 	}
 	return definition
@@ -59,7 +50,7 @@ func DefineColumn(c schema.Column, literal func(*schema.Vector) string) string {
 
 // Stored gives a column the name and type under which a target keeps it.
 func Stored(c schema.Column, name string, t schema.Type, typeName func(schema.Type) string) schema.Column {
-	if v := defaultOf(c); v != nil && c.Type.Nested() && t.Kind == schema.JSON {
+	if v := c.DefaultValue(); v != nil && c.Type.Nested() && t.Kind == schema.JSON {
 		c.Default = v.Format(nil, 0)
 	}
 	c.Name, c.Type, c.TypeName = name, t, typeName(t)

@@ -48,6 +48,14 @@ func (s *Sink) Inspect(ctx context.Context, name schema.Name) (table schema.Tabl
 	return table, err
 }
 
+// HasRows implements sinks.Reader.
+func (s *Sink) HasRows(ctx context.Context, name schema.Name) (has bool, err error) {
+	err = s.Connected(ctx, func(c Conn) error {
+		return c.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM "+s.engine.QuoteTable(name)+")").Scan(&has)
+	})
+	return has, err
+}
+
 // Connected lends a connection to use, and classifies the error.
 func (s *Sink) Connected(ctx context.Context, use func(Conn) error) error {
 	conn, err := s.db.Conn(ctx)

@@ -1,0 +1,145 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/driftgate/driftgate/consumer/internal/gate"
+	"github.com/driftgate/driftgate/consumer/internal/outbox"
+	"github.com/driftgate/driftgate/events"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+// Approval is a person's answer to the holds of some tables.
+type Approval struct {
+	Tables []string // none means every table that is held
+	As     string   // apply, new_column, ignore, recreate or skip
+	Report string   // if set, only the hold that was announced by this report
+	By     string
+}
+
+// Approve records the approval with each hold, and returns the reports that say so. The daemon acts
+// on it when it next looks. If any hold cannot be answered in that way, none is.
+func Approve(ctx context.Context, config Config, approval Approval) (reports []events.DriftReport, err error) {
+	err = config.intervene(ctx, func(s *session) error {
+		tables, err := s.held(ctx, approval)
+		if err != nil {
+			return err
+		}
+		ends, err := s.ends(ctx)
+		for _, t := range tables {
+			if err == nil {
+				reports, err = t.approve(ctx, approval, ends, reports)
+			}
+		}
+		return err
+	})
+	return reports, err
+}
+
+// intervene changes stored state beside a daemon that may be changing it too, and relays the reports.
+func (c Config) intervene(ctx context.Context, change func(*session) error) error {
+	return c.withSession(ctx, func(s *session) (err error) {
+		if s.outbox, err = outbox.Open(ctx, s.Kafka, s.admin, s.ReportsTopic, s.DeadLettersTopic); err != nil {
+			return err
+		}
+		defer s.outbox.Close()
+		const attempts = 50
+		for range attempts {
+			if err = change(s); !errors.Is(err, sinks.ErrFenced) && !errors.Is(err, sinks.ErrBusy) {
+				break
+			}
+		}
+		if err != nil {
+			return err
+		}
+		return s.relayOnce(ctx)
+	})
+}
+
+// held returns the tables to approve, each with only the lanes concerned.
+func (c Config) held(ctx context.Context, approval Approval) (tables []table, err error) {
+	if len(approval.Tables) == 0 {
+		if tables, err = c.tables(ctx); err != nil {
+			return nil, err
+		}
+	}
+	isHeld := func(t table) bool {
+		return slices.ContainsFunc(t.lanes, func(lane storedLane) bool { return lane.Value.Hold != nil })
+	}
+	for _, name := range approval.Tables {
+		found, err := c.find(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(found, isHeld) {
+			return nil, fmt.Errorf("%s is not held", found[0].name)
+		}
+		tables = append(tables, found...)
+	}
+	var held []table
+	for _, t := range tables {
+		t.lanes = slices.DeleteFunc(t.lanes, func(lane storedLane) bool {
+			hold := lane.Value.Hold
+			return hold == nil || (approval.Report != "" && gate.HeldReport(hold).ID != approval.Report)
+		})
+		for _, lane := range t.lanes {
+			if hold := lane.Value.Hold; !slices.Contains(hold.Options, approval.As) {
+				return nil, fmt.Errorf("--as %s would not lift the hold of %s (%s): use %s, or another of the next steps in `driftgate status`",
+					approval.As, t.name, hold.Reason, strings.Join(hold.Options, " or "))
+			}
+		}
+		if len(t.lanes) > 0 && !slices.ContainsFunc(held, func(other table) bool { return other.lanes[0].Key == t.lanes[0].Key }) {
+			held = append(held, t)
+		}
+	}
+	if len(held) == 0 && approval.Report != "" {
+		return nil, fmt.Errorf("report %s is not what holds the table now: see `driftgate status`", approval.Report)
+	}
+	return held, nil
+}
+
+func (t table) approve(ctx context.Context, approval Approval, ends map[state.Partition]int64, reports []events.DriftReport) ([]events.DriftReport, error) {
+	var update state.Update
+	var made []events.DriftReport
+	var answered []string
+	for _, lane := range t.lanes {
+		hold := lane.Value.Hold
+		hold.Approval = &state.Approval{As: approval.As, Cause: hold.Cause, By: approval.By, At: time.Now().UTC(), End: ends[lane.Value.Partition]}
+		update = append(update, lane.Put())
+		if held := gate.HeldReport(hold); !slices.Contains(answered, held.ID) {
+			r := gate.Sequel(lane.Value, hold, events.Noted, fmt.Sprintf("%s approved the hold of report %s as %s", approval.By, held.ID, approval.As))
+			r.Changes, r.RefreshRequired = held.Changes, approval.As == gate.AsRecreate
+			answered, made = append(answered, held.ID), append(made, r)
+		}
+	}
+	if err := t.record(ctx, update, made, nil); err != nil {
+		return reports, err
+	}
+	return append(reports, made...), nil
+}
+
+// record stores update with reports, which it completes, after change, if not nil, has had the table's record.
+func (t table) record(ctx context.Context, update state.Update, reports []events.DriftReport, change func(*state.Table)) error {
+	name := t.lanes[0].Value.Table
+	record, err := state.Get[state.Table](ctx, t.pipeline.Sink, state.TableKey(name))
+	if err != nil {
+		return err
+	}
+	if record.Version == 0 {
+		record.Value.Name = name
+	}
+	if change != nil {
+		change(&record.Value)
+	}
+	for i := range reports {
+		_, entries := gate.Ledger(&record.Value, &reports[i])
+		update = append(update, entries...)
+	}
+	return t.pipeline.Sink.Record(ctx, append(update, record.Put()))
+}

@@ -1,0 +1,85 @@
+// Package consumer reads Kafka for driftgate: partitions, routing, batching,
+// floors and catching up. What happens to each table is its gate's to decide.
+package consumer
+
+import (
+	"log/slog"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/driftgate/driftgate/consumer/internal/gate"
+	"github.com/driftgate/driftgate/registry"
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+)
+
+// Config is everything that one process consumes. The caller owns the sinks.
+type Config struct {
+	Kafka            []kgo.Opt // how to reach the brokers
+	Group            string
+	ReportsTopic     string
+	DeadLettersTopic string
+
+	Registry *registry.Client // may be nil
+	Subject  func(topic string, source schema.Name) string
+	Register bool // whether accepted schemas are added to their subjects
+
+	Pipelines []Pipeline
+	Log       *slog.Logger
+}
+
+// Pipeline loads some topics into one target. Its Name keys its progress there.
+type Pipeline struct {
+	Name    string
+	Labels  map[string]string
+	Topics  []string
+	Pattern *regexp.Regexp // more topics, if not nil
+	Start   Start
+	System  schema.System // for events that name none
+	Sink    sinks.Sink
+	Router  Router
+}
+
+// Router says where events go. It is called concurrently.
+type Router interface {
+	// Route is also asked about records that name no source table, and then
+	// returns a table only if the topic has just one. ErrPassOver drops the
+	// event; any other error makes it a bad record. The options are never nil.
+	Route(topic string, source schema.Name, labels map[string]string) (schema.Name, *TableOptions, error)
+}
+
+// TableOptions say how one table loads.
+type TableOptions = gate.Options
+
+// Start is where reading begins in a topic that has no floor. The zero Start is its earliest record.
+type Start struct {
+	Latest bool
+	Time   time.Time
+	Group  string // where this consumer group has got to
+}
+
+// targets lists each sink once.
+func (c Config) targets() (all []sinks.Sink) {
+	for _, p := range c.Pipelines {
+		if !slices.Contains(all, p.Sink) {
+			all = append(all, p.Sink)
+		}
+	}
+	return all
+}
+
+// groupOf gives each of several pipelines its own group, since each must see every partition of its topics.
+func (c Config) groupOf(p Pipeline) string {
+	if len(c.Pipelines) == 1 {
+		return c.Group
+	}
+	return c.Group + "." + p.Name
+}
+
+func (c Config) client(options ...kgo.Opt) (*kgo.Client, error) {
+	const freshMetadata = 250 * time.Millisecond
+	return kgo.NewClient(slices.Concat(c.Kafka, []kgo.Opt{kgo.ClientID("driftgate"), kgo.MetadataMinAge(freshMetadata)}, options)...)
+}

@@ -1,0 +1,136 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+// sessionTimeout is how long the partitions of a killed instance lie still.
+const sessionTimeout = 10 * time.Second
+
+// An assigner says which partitions are this instance's. It only shares out the
+// work: the marks in the target keep two readers of one partition from doing harm.
+type assigner interface {
+	subscribe(topic string) error
+	owns(topic string, number int32) bool
+	commit(ctx context.Context, p state.Partition, offset int64) error
+	close()
+}
+
+// everything is the assigner of a drain, which joins no group.
+type everything struct {
+	admin *kadm.Client
+	group string // empty in a preview
+}
+
+func (everything) subscribe(string) error  { return nil }
+func (everything) owns(string, int32) bool { return true }
+func (everything) close()                  {}
+
+func (e everything) commit(ctx context.Context, p state.Partition, offset int64) error {
+	if e.group == "" {
+		return nil
+	}
+	var offsets kadm.Offsets
+	offsets.AddOffset(p.Topic, p.Number, offset, -1)
+	return e.admin.CommitAllOffsets(ctx, e.group, offsets)
+}
+
+// member is a place in a consumer group. Its client fetches nothing.
+type member struct {
+	pipeline *pipeline
+
+	mu       sync.Mutex
+	client   *kgo.Client // nil until there is a topic
+	assigned map[string][]int32
+}
+
+func (m *member) subscribe(topic string) (err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.client == nil {
+		config := m.pipeline.config
+		m.client, err = config.client(
+			kgo.ConsumerGroup(config.groupOf(m.pipeline.Pipeline)), kgo.ConsumeTopics(topic), kgo.DisableAutoCommit(),
+			kgo.SessionTimeout(sessionTimeout), kgo.HeartbeatInterval(time.Second),
+			kgo.OnPartitionsAssigned(m.gain), kgo.OnPartitionsRevoked(m.lose), kgo.OnPartitionsLost(m.lose),
+			kgo.WithHooks(m))
+		if err != nil {
+			return err
+		}
+	}
+	m.client.PauseFetchTopics(topic)
+	m.client.AddConsumeTopics(topic)
+	return nil
+}
+
+// OnGroupManageError implements kgo.HookGroupManageError. The client itself tries again.
+func (m *member) OnGroupManageError(err error) {
+	if !errors.Is(err, context.Canceled) {
+		m.pipeline.log.Warn("waiting to join the consumer group", "reason", err)
+	}
+}
+
+func (m *member) gain(_ context.Context, _ *kgo.Client, gained map[string][]int32) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for topic, numbers := range gained {
+		m.assigned[topic] = append(m.assigned[topic], numbers...)
+	}
+}
+
+// lose stops the partitions before the group gives them to another instance.
+func (m *member) lose(ctx context.Context, _ *kgo.Client, lost map[string][]int32) {
+	m.mu.Lock()
+	for topic, numbers := range lost {
+		m.assigned[topic] = slices.DeleteFunc(m.assigned[topic], func(n int32) bool { return slices.Contains(numbers, n) })
+	}
+	m.mu.Unlock()
+	gone := slices.DeleteFunc(m.pipeline.current(), func(p *partition) bool { return m.owns(p.id.Topic, p.id.Number) })
+	if err := retire(ctx, gone); err != nil {
+		m.pipeline.log.Warn("the partitions' next owner will read some records again, and pass over them", "reason", err)
+	}
+}
+
+func (m *member) owns(topic string, number int32) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Contains(m.assigned[topic], number)
+}
+
+func (m *member) joined() *kgo.Client {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.client
+}
+
+func (m *member) commit(ctx context.Context, p state.Partition, offset int64) (err error) {
+	offsets := map[string]map[int32]kgo.EpochOffset{p.Topic: {p.Number: {Epoch: -1, Offset: offset}}}
+	m.joined().CommitOffsetsSync(ctx, offsets, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, reply *kmsg.OffsetCommitResponse, failure error) {
+		if err = failure; err == nil && len(reply.Topics) > 0 && len(reply.Topics[0].Partitions) > 0 {
+			err = kerr.ErrorForCode(reply.Topics[0].Partitions[0].ErrorCode)
+		}
+	})
+	return err
+}
+
+func (m *member) close() {
+	if client := m.joined(); client != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), shutdownPatience)
+		defer cancel()
+		if err := client.LeaveGroupContext(ctx); err != nil {
+			m.pipeline.log.Warn("the group will notice only after its session timeout that this instance has gone", "reason", err)
+		}
+		client.Close()
+	}
+}

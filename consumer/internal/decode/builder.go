@@ -1,0 +1,183 @@
+package decode
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/driftgate/driftgate/schema"
+)
+
+var (
+	errStopped  = errors.New("too many bad rows")
+	errRepeated = errors.New("the row has this key twice")
+)
+
+// BadRow is a row that cannot load. Its event's deletes are numbered on from its rows.
+type BadRow struct {
+	Row    int
+	Column string
+	Reason string // quotes no value
+}
+
+// Builder reads the rows of events of one Shape into a batch.
+type Builder struct {
+	shape   *Shape
+	batch   schema.Batch
+	checks  []*schema.Vector // for a column kept as text, a vector of its declared type
+	events  []*Event
+	origins []origin // for each row of the batch
+	fault   *BadRow  // of the row being read
+}
+
+type origin struct{ event, row int32 }
+
+// NewBuilder needs a shape whose types are all known.
+func (s *Shape) NewBuilder() *Builder {
+	b := &Builder{shape: s, checks: make([]*schema.Vector, len(s.Columns))}
+	for i, c := range s.Columns {
+		v := schema.NewVector(s.inputs[i].declared)
+		if c.Type.Kind == schema.Text && v.Type().Kind != schema.Text {
+			b.checks[i], v = v, schema.NewVector(c.Type)
+		}
+		b.batch.Vectors = append(b.batch.Vectors, v)
+	}
+	return b
+}
+
+// Add reads an event's rows, then its deletes, and returns those that it set
+// aside. It gives up once stop, which may be nil, says that they are too many.
+func (b *Builder) Add(e *Event, stop func(bad []BadRow) bool) (bad []BadRow) {
+	b.events = append(b.events, e)
+	row := 0
+	read := func(list []byte, deleting bool) error {
+		s := scan(list)
+		return s.members(func([]byte) error {
+			if err := b.readRow(s, deleting); err != nil {
+				return err
+			}
+			if b.fault == nil {
+				b.batch.Deletes = append(b.batch.Deletes, deleting)
+				b.origins = append(b.origins, origin{int32(len(b.events) - 1), int32(row)})
+			} else {
+				b.batch.Truncate(b.batch.Len())
+				b.fault.Row = row
+				if bad = append(bad, *b.fault); stop != nil && stop(bad) {
+					return errStopped
+				}
+			}
+			row++
+			return nil
+		})
+	}
+	// The lists are valid JSON, so stopping is the only way to fail.
+	if e.Rows > 0 && read(e.rows, false) != nil {
+		return bad
+	}
+	if e.Deletes > 0 && b.shape.Deletes != IgnoreDeletes {
+		_ = read(e.deletes, true)
+	}
+	return bad
+}
+
+func (b *Builder) refuse(column, reason string) {
+	if b.fault == nil {
+		b.fault = &BadRow{Column: column, Reason: reason}
+	}
+}
+
+func (b *Builder) readRow(s scanner, deleting bool) error {
+	b.fault = nil
+	kind := s.PeekKind()
+	if kind != '[' && kind != '{' {
+		b.refuse("", "a row is an array or an object")
+		return s.SkipValue()
+	}
+	if deleting && len(b.shape.Key) == 0 {
+		b.refuse("", "a delete needs a key: give the event a key, or set strategy.unique_key")
+	}
+	n, cells := b.batch.Len(), 0
+	err := s.members(func(name []byte) error {
+		cell, err := s.ReadValue()
+		if cells++; err != nil || b.fault != nil {
+			return err
+		}
+		slot := excluded
+		if kind == '{' {
+			var ok bool
+			if slot, ok = b.shape.slotOf(name); !ok {
+				b.refuse(string(name[:min(len(name), maxNameBytes)]), "the row has a key that is not in the schema")
+			}
+		} else if cells <= len(b.shape.slots) {
+			slot = b.shape.slots[cells-1]
+		}
+		if slot != excluded {
+			b.readCell(slot, cell, deleting)
+		}
+		return nil
+	})
+	if kind == '[' && cells != len(b.shape.slots) {
+		b.fault = &BadRow{Reason: fmt.Sprintf("the row has %d values for the schema's %d columns", cells, len(b.shape.slots))}
+	}
+	for slot, v := range b.batch.Vectors {
+		if v.Len() == n {
+			v.AppendNull()
+		}
+		if v.Null(n) {
+			b.checkNull(slot, deleting)
+		}
+	}
+	return err
+}
+
+func (b *Builder) readCell(slot int, cell []byte, deleting bool) {
+	v, in := b.batch.Vectors[slot], &b.shape.inputs[slot]
+	var err error
+	switch check := b.checks[slot]; {
+	case v.Len() > b.batch.Len():
+		err = errRepeated
+	case deleting && !in.keyed && !in.version:
+	case check != nil:
+		check.Truncate(0)
+		if err = check.AppendJSON(cell); err == nil {
+			err = v.AppendJSON(cell)
+		}
+	default:
+		err = v.AppendJSON(cell)
+	}
+	if err != nil {
+		b.refuse(b.shape.Columns[slot].Name, err.Error())
+	}
+}
+
+func (b *Builder) checkNull(slot int, deleting bool) {
+	switch c, in := &b.shape.Columns[slot], &b.shape.inputs[slot]; {
+	case in.keyed:
+		b.refuse(c.Name, "NULL in a column of the key")
+	case deleting:
+	case in.version:
+		b.refuse(c.Name, "NULL in the version column")
+	case !c.Nullable:
+		b.refuse(c.Name, "NULL in a required column")
+	}
+}
+
+// Batch returns the rows read so far, stamped with now.
+func (b *Builder) Batch(now time.Time) *schema.Batch {
+	batch := &schema.Batch{Deletes: b.batch.Deletes, Vectors: slices.Clone(b.batch.Vectors)}
+	for i, v := range batch.Vectors {
+		if b.shape.Offsets == FixedTimezone && v.Type().Kind == schema.Instant {
+			batch.Vectors[i] = v.WallClock(b.shape.Zone)
+		}
+	}
+	for _, derive := range b.shape.derived {
+		batch.Vectors = append(batch.Vectors, derive(b, now))
+	}
+	return batch
+}
+
+// Origin says which of the events added a row of the batch came from, and its number there.
+func (b *Builder) Origin(row int) (event, rowInEvent int) {
+	return int(b.origins[row].event), int(b.origins[row].row)
+}

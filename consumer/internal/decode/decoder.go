@@ -1,0 +1,219 @@
+package decode
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/driftgate/driftgate/events"
+	"github.com/driftgate/driftgate/schema"
+)
+
+// maxCachedBytes bounds the text of the schemas that a Decoder remembers.
+const maxCachedBytes = 8 << 20
+
+// Decoder reads ExtractResult events. It is safe for concurrent use.
+type Decoder struct {
+	// System is whose type names an event has if it does not say.
+	System schema.System
+
+	mu      sync.Mutex
+	schemas map[string]*Schema
+	cached  int
+}
+
+// Decode never fails: a record that cannot be read gives an Event with a Fault.
+func (d *Decoder) Decode(r Record) *Event {
+	e := &Event{Record: r}
+	if err := d.decode(e); err != nil {
+		return &Event{Record: r, Source: e.Source, Labels: e.Labels, Fault: err.Error()}
+	}
+	return e
+}
+
+func (d *Decoder) decode(e *Event) error {
+	switch {
+	case e.Unreadable != "":
+		return errors.New(e.Unreadable)
+	case len(e.Value) > MaxMessageBytes:
+		return fmt.Errorf("the message is over %d MiB: send the rows in several events", MaxMessageBytes>>20)
+	case len(e.Value) == 0:
+		return errors.New("the message is empty: send deletes in an event's artifact.deletes")
+	case e.Value[0] == 0:
+		return errors.New("the message is framed by a schema registry, and only plain ExtractResult JSON can be read yet")
+	}
+	raw, err := splitEnvelope(bytes.TrimPrefix(e.Value, []byte("\ufeff")))
+	if err != nil {
+		return err
+	}
+	var source events.Source
+	sourceErr := field("source", raw.source, &source, `{"schema": …, "table": …}`)
+	if len(source.Schema)+len(source.Table) > maxNameBytes {
+		return fmt.Errorf("the source's name is over %d bytes", maxNameBytes)
+	}
+	e.Source = schema.Name{Schema: source.Schema, Table: source.Table}
+	labelsErr := readLabels(raw.labels, e)
+	if version := string(bytes.Trim(raw.version, `"`)); version != "" && version != "null" {
+		n, err := strconv.ParseFloat(version, 64)
+		if err != nil {
+			return errors.New("version must be a number")
+		}
+		if n > events.Version {
+			e.Version = strconv.FormatFloat(n, 'g', -1, 64)
+			return nil
+		}
+	}
+	switch {
+	case sourceErr != nil:
+		return sourceErr
+	case source.Table == "":
+		return errors.New("not an ExtractResult: source.table is missing")
+	case labelsErr != nil:
+		return labelsErr
+	case raw.fault != nil:
+		return raw.fault
+	}
+	if e.Schema, err = d.schemaOf(source.System, raw.schema, raw.key); err != nil {
+		return err
+	}
+	e.rows, e.Rows, e.deletes, e.Deletes = raw.rows, raw.rowCount, raw.deletes, raw.deleteCount
+	if e.Cells() > maxCells {
+		return fmt.Errorf("rows × columns is over %d: send the rows in several events", maxCells)
+	}
+	if len(raw.state) > 0 && string(raw.state) != "null" {
+		if e.State = raw.state; !jsontext.Value(raw.state).IsValid(jsontext.AllowDuplicateNames(true)) {
+			return errors.New("state is not valid Unicode")
+		}
+	}
+	return readRun(raw.run, &e.Run)
+}
+
+// field decodes a part of the envelope, if it is there. Its error quotes none of the record.
+func field(name string, raw []byte, into any, form string) error {
+	if len(raw) > 0 && json.Unmarshal(raw, into) != nil {
+		return fmt.Errorf("%s must be %s", name, form)
+	}
+	return nil
+}
+
+// readLabels takes a number or a boolean as its text.
+func readLabels(raw []byte, e *Event) error {
+	var labels map[string]json.RawMessage
+	if err := field("labels", raw, &labels, "an object"); err != nil || len(labels) == 0 {
+		return err
+	}
+	e.Labels = make(map[string]string, len(labels))
+	for name, value := range labels {
+		text := string(value)
+		_ = json.Unmarshal(value, &text) // anything but a string stays as it is written
+		e.Labels[name] = text
+	}
+	return nil
+}
+
+func readRun(raw []byte, run *events.Run) error {
+	var read struct {
+		events.Run
+		ID   json.RawMessage `json:"id"`
+		Last *bool           `json:"last"`
+	}
+	if err := field("run", raw, &read, `{"id": text, "part": number, "last": boolean, "full_refresh": boolean}`); err != nil {
+		return err
+	}
+	*run = read.Run
+	if json.Unmarshal(read.ID, &run.ID) != nil {
+		run.ID = string(read.ID)
+	}
+	if run.Last = run.ID == ""; read.Last != nil {
+		run.Last = *read.Last
+	}
+	switch {
+	case run.Part < 0 || len(run.ID) > maxNameBytes:
+		return fmt.Errorf("run.part counts from 0, and run.id has at most %d bytes", maxNameBytes)
+	case run.ID == "" && (run.Part > 0 || !run.Last):
+		return errors.New("a run of several parts needs run.id")
+	}
+	return nil
+}
+
+func (d *Decoder) schemaOf(systemName string, columns, key []byte) (*Schema, error) {
+	text := systemName + "\x00" + string(key) + "\x00" + string(columns)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if known, ok := d.schemas[text]; ok {
+		return known, nil
+	}
+	system, err := schema.ParseSystem(systemName)
+	if systemName == "" {
+		system = d.System
+	} else if err != nil {
+		system = "api" // a name that is not common SQL will hold the table, and be named
+	}
+	var declared []events.Column
+	var keyNames []string
+	if err := field("key", key, &keyNames, "an array of column names"); err != nil {
+		return nil, err
+	}
+	if declared, err = Columns(columns); err != nil {
+		return nil, err
+	}
+	s := NewSchema(system, declared, keyNames)
+	if d.cached += len(text); d.schemas == nil || d.cached > maxCachedBytes {
+		d.schemas, d.cached = map[string]*Schema{}, len(text)
+	}
+	d.schemas[text] = s
+	return s, nil
+}
+
+// Columns reads an array of columns.
+func Columns(raw []byte) (columns []events.Column, err error) {
+	if len(raw) == 0 || raw[0] != '[' {
+		return nil, errors.New("schema must be an array of columns")
+	}
+	err = eachElement(raw, func(i int, element []byte) error {
+		var c events.Column
+		if i == maxColumns {
+			return fmt.Errorf("the schema has more than %d columns", maxColumns)
+		}
+		if err := c.UnmarshalJSON(element); err != nil {
+			return fmt.Errorf("schema[%d]: %w", i, err)
+		}
+		if len(c.Name) > maxNameBytes || len(c.Dtype) > maxTypeBytes {
+			return fmt.Errorf("schema[%d]: a name has at most %d bytes, and a type %d", i, maxNameBytes, maxTypeBytes)
+		}
+		columns = append(columns, c)
+		return nil
+	})
+	if err == nil && len(columns) == 0 {
+		err = errors.New("the schema has no columns")
+	}
+	return columns, err
+}
+
+// NewSchema reads the columns' type names as system has them.
+func NewSchema(system schema.System, declared []events.Column, key []string) *Schema {
+	s := &Schema{Key: key, system: system, declared: declared}
+	for _, d := range declared {
+		c := system.Column(d.Name, d.Dtype, d.Nullable)
+		c.Default, c.Aliases = d.Default, d.Aliases
+		s.Columns, s.cells = append(s.Columns, c), s.cells+c.Type.Cells()
+	}
+	s.Fingerprint = Fingerprint(system, declared, key)
+	return s
+}
+
+// Fingerprint is a short digest of values that JSON can encode.
+func Fingerprint(values ...any) string {
+	digest := sha256.New()
+	if err := json.NewEncoder(digest).Encode(values); err != nil {
+		panic(fmt.Sprintf("decode: no fingerprint: %v", err))
+	}
+	return hex.EncodeToString(digest.Sum(nil)[:12])
+}

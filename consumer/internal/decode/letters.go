@@ -1,0 +1,104 @@
+package decode
+
+import (
+	"bytes"
+	"encoding/json"
+	"iter"
+	"slices"
+
+	"github.com/driftgate/driftgate/events"
+)
+
+// Letter is a dead letter. Its Value is nil where an excluded column could not be taken out.
+type Letter struct {
+	Record
+	BadRow // Row is -1 for a whole record
+}
+
+// Letter returns the dead letter of an event with a Fault.
+func (e *Event) Letter(shaping Shaping) Letter {
+	letter := Letter{Record: e.Record, BadRow: BadRow{Row: -1, Reason: e.Fault}}
+	if shaping.Excluded != nil {
+		letter.Key, letter.Value = nil, nil
+	}
+	return letter
+}
+
+// Letters returns each bad row, given in order, as an event of one row. These
+// have no run and no state, so that sending one again replaces nothing.
+func (s *Shape) Letters(e *Event, bad []BadRow) iter.Seq[Letter] {
+	return func(yield func(Letter) bool) {
+		if len(bad) == 0 {
+			return
+		}
+		single := events.ExtractResult{
+			Version: events.Version, Labels: e.Labels,
+			Source: events.Source{System: string(s.schema.system), Schema: e.Source.Schema, Table: e.Source.Table},
+			Key:    slices.DeleteFunc(slices.Clone(s.schema.Key), s.excludes),
+			Schema: slices.DeleteFunc(slices.Clone(s.schema.declared), func(c events.Column) bool { return s.excludes(c.Name) }),
+		}
+		next := 0
+		visit := func(row int, raw []byte) error {
+			if next == len(bad) {
+				return errStopped
+			}
+			if bad[next].Row != row {
+				return nil
+			}
+			letter := Letter{Record: e.Record, BadRow: bad[next]}
+			next++
+			if letter.Value = s.eventOf(single, raw, row >= e.Rows); !yield(letter) {
+				return errStopped
+			}
+			return nil
+		}
+		if e.Rows > 0 && eachElement(e.rows, visit) != nil {
+			return
+		}
+		if e.Deletes > 0 {
+			_ = eachElement(e.deletes, func(i int, raw []byte) error { return visit(e.Rows+i, raw) }) // fails only to stop
+		}
+	}
+}
+
+func (s *Shape) eventOf(single events.ExtractResult, row []byte, deleting bool) []byte {
+	if row = s.withoutExcluded(row); row == nil {
+		return nil
+	}
+	if single.Artifact.Rows = []json.RawMessage{row}; deleting {
+		single.Artifact = events.Artifact{Deletes: single.Artifact.Rows}
+	}
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	if encoder.Encode(single) != nil {
+		return nil
+	}
+	return bytes.TrimSpace(out.Bytes())
+}
+
+// withoutExcluded returns nil if it cannot tell which of the row's values are excluded.
+func (s *Shape) withoutExcluded(row []byte) []byte {
+	switch {
+	case s.Excluded == nil:
+		return row
+	case row[0] != '[' && row[0] != '{':
+		return nil
+	}
+	var kept [][]byte
+	in, position := scan(row), 0
+	err := in.members(func(name []byte) error {
+		value, err := in.value()
+		if position++; row[0] == '{' && !s.excludes(string(name)) {
+			quoted, _ := json.Marshal(string(name)) // a string always encodes
+			kept = append(kept, slices.Concat(quoted, []byte(":"), value))
+		} else if row[0] == '[' && (position > len(s.slots) || s.slots[position-1] != excluded) {
+			kept = append(kept, value)
+		}
+		return err
+	})
+	if err != nil || (row[0] == '[' && position != len(s.slots) && slices.Contains(s.slots, excluded)) {
+		return nil
+	}
+	return slices.Concat(row[:1], bytes.Join(kept, []byte(",")), row[len(row)-1:])
+}

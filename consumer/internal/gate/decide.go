@@ -1,0 +1,224 @@
+package gate
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/driftgate/driftgate/consumer/internal/decode"
+	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/registry"
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+// decision is what one event's schema means for the table as it stands.
+type decision struct {
+	event  *Event
+	shape  *decode.Shape
+	record state.Record[state.Table]
+	feeder *state.Feeder // nil at first contact
+	input  evolution.Input
+	// takeover lets this source have a table that another one feeds.
+	takeover bool
+
+	plan evolution.Plan
+	// id fingerprints the plan under the configured policy. An approval is for one id.
+	id       string
+	approval *state.Approval
+
+	subject string
+	verdict registry.Verdict
+}
+
+// decide changes nothing. It returns a *block if the event may not pass.
+func (g *Gate) decide(ctx context.Context, e *Event) (*decision, error) {
+	d, err := g.consider(ctx, e)
+	if err != nil {
+		return nil, err
+	}
+	d.id = decode.Fingerprint(e.Schema.Fingerprint, Changes(d.plan), evolution.SQL(d.plan.DDL()))
+	if len(g.orphans) > 0 && !e.refreshes() && !g.approved(causeTopicReplaced, AsSkip) {
+		return nil, &block{cause: causeTopicReplaced, id: causeTopicReplaced, event: e, reason: fmt.Sprintf(
+			"topic %s was deleted and made again, so records that were never read may be gone", e.Topic)}
+	}
+	if a := g.approval(d.id); a != nil && slices.Contains([]string{AsApply, AsIgnore, AsNewColumn}, a.As) {
+		d = d.approvedAs(a.As)
+		d.approval = a
+	}
+	if !d.plan.Breaking() {
+		if err := g.checkRegistry(ctx, d); err != nil {
+			return nil, err
+		}
+	}
+	return d, d.obstacle()
+}
+
+// consider plans under the configured policy.
+func (g *Gate) consider(ctx context.Context, e *Event) (*decision, error) {
+	d := &decision{event: e, shape: e.Options.shape(e.Schema)}
+	// The record comes first: DDL and record change together, so if the table is newer than the record, the commit fails.
+	var err error
+	if d.record, err = g.tableRecord(ctx); err != nil {
+		return nil, err
+	}
+	table, err := g.Sink.Inspect(ctx, d.record.Value.Name)
+	if err != nil {
+		return nil, err
+	}
+	if now, err := g.tableRecord(ctx); err != nil {
+		return nil, err
+	} else if now.Version != d.record.Version {
+		return g.consider(ctx, e)
+	}
+	g.Observer.Checked(g.partition.Pipeline, table.Name.String(), g.labels(e))
+	options := e.Options
+	d.input = evolution.Input{
+		Columns: d.shape.Columns, Managed: d.shape.Managed, Key: d.shape.Key,
+		Target: table, Expected: len(d.record.Value.Feeders) > 0, Shared: options.Shared, Excluded: options.Shaping.Excluded,
+		Policy: options.Policy, Dialect: g.Sink.Dialect(),
+	}
+	if options.Mode == Replace {
+		d.input.Pinned = options.ReplaceBy
+	} else if len(d.shape.Key) > 0 && options.Shaping.Version != "" {
+		d.input.Pinned = []string{options.Shaping.Version}
+	}
+	for i, f := range d.record.Value.Feeders {
+		if f.Pipeline == g.partition.Pipeline && f.Source == e.Source {
+			d.feeder = &d.record.Value.Feeders[i]
+			history := f.History
+			if !options.merges() {
+				history.Key = nil // a person chose to stop merging
+			}
+			d.input.History, d.input.Older = &history, f.Schema != e.Schema.Fingerprint && g.position(e).Before(f.Since)
+		}
+	}
+	d.replan()
+	return d, nil
+}
+
+// replan runs the planner, and adds what only the gate can know.
+func (d *decision) replan() {
+	d.plan = evolution.Decide(d.input)
+	add := func(t evolution.ChangeType, breaking bool, format string, args ...any) {
+		d.plan.Changes = append(d.plan.Changes, evolution.Change{Type: t, Breaking: breaking, Reason: fmt.Sprintf(format, args...)})
+	}
+	e, name := d.event, d.input.Target.Name
+	if feeders := d.record.Value.Feeders; d.feeder == nil && len(feeders) > 0 && !d.input.Shared && !d.takeover {
+		d.plan.Changes = nil // comparing the two sources' columns would only distract
+		add(evolution.NameCollision, true, "%s is fed by %s of pipeline %s, and now %s would load into it too",
+			name, feeders[0].Source, feeders[0].Pipeline, e.Source)
+		return
+	}
+	if e.Options.Mode == Merge && len(d.shape.Key) == 0 {
+		add(evolution.KeyChange, true, "%s needs a key, and neither the event nor strategy.unique_key gives one", Merge)
+	}
+	if len(d.shape.Columns) == 0 {
+		add(evolution.DropColumn, true, "columns.include and columns.exclude leave no column of %s", e.Source)
+	}
+	kept := strings.HasSuffix(strings.ToLower(name.Table), strings.ToLower(e.Configured.Table)) &&
+		(name.Schema == "" || e.Configured.Schema == "" || strings.EqualFold(name.Schema, e.Configured.Schema))
+	if d.feeder == nil && !kept {
+		add(evolution.NameMapping, false, "%s cannot take the table name '%s', so it loads as '%s'", d.input.Dialect.Name(), e.Configured, name)
+	}
+}
+
+// under returns the decision as it would be after adjust.
+func (d *decision) under(adjust func(*decision)) *decision {
+	other := *d
+	adjust(&other)
+	other.replan()
+	return &other
+}
+
+// approvedAs lets through all that can pass without losing a value.
+func (d *decision) approvedAs(as string) *decision {
+	return d.under(func(d *decision) {
+		p := &d.input.Policy
+		p.Enabled, p.ApplySafe, p.Mode, p.AllowReserved, p.RelaxRequired = true, true, evolution.Widening, true, true
+		p.OnRemovedColumn, p.OnNarrowing = evolution.Ignore, evolution.Keep
+		if as == AsNewColumn {
+			p.OnTypeChange = evolution.NewColumn
+		}
+		if d.takeover = true; !d.input.Target.Adopted {
+			d.input.Expected, d.input.History, d.input.Older = false, nil, false
+		}
+	})
+}
+
+// checkRegistry puts a new schema, as it would land, to the registry.
+func (g *Gate) checkRegistry(ctx context.Context, d *decision) (err error) {
+	known := d.feeder != nil && d.feeder.Schema == d.event.Schema.Fingerprint
+	if g.Registry.Client == nil || d.input.Older || (known && !g.Registry.Register) {
+		return nil
+	}
+	columns := slices.Clone(d.shape.Columns)
+	for i, accepted := range d.plan.History.Columns {
+		columns[i].Name = accepted.Target
+		if accepted.Generated != "" {
+			columns[i].Name, columns[i].Nullable = accepted.Generated, true
+		}
+	}
+	d.subject = g.Registry.Subject(d.event.Topic, d.event.Source)
+	if d.verdict, err = g.Registry.Client.Check(ctx, d.subject, d.event.Source.String(), columns); err != nil {
+		return sideOutage{err}
+	}
+	if d.verdict.Refusal != "" && !known && d.approval == nil {
+		d.plan.Changes = append(slices.Clip(d.plan.Changes), evolution.Change{
+			Type: evolution.RegistryIncompatible, Breaking: true,
+			Reason: fmt.Sprintf("the registry refuses the schema under subject %s: %s", d.subject, d.verdict.Refusal),
+		})
+	}
+	return nil
+}
+
+// obstacle returns the block that keeps the plan from running now, if there is one.
+func (d *decision) obstacle() error {
+	options, ddl := d.event.Options, d.plan.DDL()
+	alters := len(ddl) > 0 && d.input.Target.Exists
+	if d.plan.Breaking() {
+		return d.block(CauseBreaking, "breaking schema evolution changes: "+reasons(d.plan, true))
+	}
+	if d.plan.Withheld {
+		setting := "apply_safe"
+		if !options.Policy.Enabled {
+			setting = "enabled"
+		}
+		return d.block(causeWithheld, fmt.Sprintf("the table needs DDL, and schema_evolution.%s is false: %s", setting, reasons(d.plan, false)))
+	}
+	for _, statement := range ddl {
+		if statement.Obstacle != "" {
+			return d.block(causeRefused, statement.Obstacle)
+		}
+	}
+	if alters {
+		return d.untimely()
+	}
+	return nil
+}
+
+// untimely returns the block that ddl_mode puts in the way of changing a table that exists, if any.
+func (d *decision) untimely() error {
+	switch options := d.event.Options; {
+	case d.approval != nil:
+	case options.DDLMode == ManualApproval:
+		return d.block(causeApproval, "the table needs DDL, and ddl_mode is manual_approval: "+reasons(d.plan, false))
+	case options.DDLMode == SafeWindow && !options.Window.Contains(time.Now()):
+		return d.block(causeWindow, fmt.Sprintf("the table needs DDL, which waits for the window %s: %s", options.Window, reasons(d.plan, false)))
+	}
+	return nil
+}
+
+func (d *decision) block(cause, reason string) *block {
+	return &block{cause: cause, reason: reason, id: d.id, event: d.event, decision: d, seen: d.input.Target, recheck: byDeciding}
+}
+
+// targets names the target columns of some of the source's.
+func (d *decision) targets(names []string) (targets []string) {
+	for _, name := range names {
+		targets = append(targets, d.plan.Mapping[schema.Find(d.shape.Columns, name)])
+	}
+	return targets
+}

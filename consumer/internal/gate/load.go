@@ -1,0 +1,216 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/driftgate/driftgate/consumer/internal/decode"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+// mostCells bounds a batch of many columns, as max_rows bounds one of few.
+const mostCells = 2 << 20
+
+// batchSize is how much a batch has gathered.
+type batchSize struct{ rows, bytes, cells int }
+
+func (s batchSize) plus(e *Event) batchSize {
+	return batchSize{s.rows + e.Rows + e.Deletes, s.bytes + len(e.Value), s.cells + e.Cells()}
+}
+
+func (s batchSize) within(o *Options) bool {
+	return s.rows <= o.MaxRows && s.bytes <= o.MaxBytes && s.cells <= mostCells
+}
+
+// take moves the mark past the first of events, and past those after it that fit the same commit.
+func (g *Gate) take(ctx context.Context, events []*Event) error {
+	head := events[0]
+	if head.Version != "" {
+		return &block{cause: causeVersion, id: g.rowsID(head), event: head, reason: fmt.Sprintf(
+			"the event has version %s, and this driftgate reads only version 1", head.Version)}
+	}
+	events = g.group(events)
+	if head.Fault != "" {
+		return g.reject(ctx, events)
+	}
+	r, err := g.prepare(ctx, head)
+	if err != nil {
+		return err
+	}
+	return g.load(ctx, r, events)
+}
+
+// group cuts events short before the first that cannot share a commit with the head.
+func (g *Gate) group(events []*Event) []*Event {
+	head := events[0]
+	runs := slices.Clone(g.lane.Value.Runs)
+	var size batchSize
+	for i, e := range events {
+		size = size.plus(e)
+		alike := e.Fault != "" && head.Fault != ""
+		if head.readable() {
+			alike = e.readable() && sameRoute(head, e) && !e.replaces() && !loaded(runs, e)
+		}
+		if i > 0 && (!alike || !size.within(head.Options)) {
+			return events[:i]
+		}
+		runs = withPart(runs, e)
+	}
+	return events
+}
+
+// reject dead-letters records that cannot be decoded.
+func (g *Gate) reject(ctx context.Context, events []*Event) error {
+	bad := make([][]decode.BadRow, len(events))
+	for i, e := range events {
+		bad[i] = []decode.BadRow{{Row: 0, Reason: e.Fault}}
+	}
+	passing, after, err := g.judge(events, bad)
+	if passing == 0 {
+		return err
+	}
+	err = g.sendLetters(ctx, func(yield func(decode.Letter) bool) {
+		for _, e := range events[:passing] {
+			if !yield(e.Letter(e.Options.Shaping)) {
+				return
+			}
+		}
+	})
+	c := g.begin()
+	if err == nil {
+		err = c.advance(ctx, events[passing-1].Offset+1, nil, "")
+	}
+	if err == nil {
+		err = c.record(ctx)
+	}
+	if err == nil {
+		g.flood = after
+		g.count(0, bad[:passing])
+	}
+	return err
+}
+
+func (g *Gate) sendLetters(ctx context.Context, letters iter.Seq[decode.Letter]) error {
+	if err := g.SendLetters(ctx, g.lane.Value.Table.String(), letters); err != nil {
+		return sideOutage{err}
+	}
+	return nil
+}
+
+// count tells of rows and dead letters that are committed.
+func (g *Gate) count(rows int, bad [][]decode.BadRow) {
+	all := slices.Concat(bad...)
+	if len(all) > 0 {
+		g.logger().Warn("dead letters", "count", len(all), "column", all[0].Column, "first_reason", all[0].Reason)
+	}
+	g.Observer.Loaded(rows, len(all))
+}
+
+// batch is the rows of some events on their way in.
+type batch struct {
+	route   *route
+	events  []*Event
+	builder *decode.Builder
+	part    sinks.Part
+	bad     [][]decode.BadRow // for each event, in order of row
+}
+
+func (g *Gate) newBatch(r *route, events []*Event, tolerant bool) *batch {
+	b := &batch{route: r, events: events, builder: r.shape.NewBuilder(), bad: make([][]decode.BadRow, len(events))}
+	for i, e := range events {
+		b.bad[i] = b.builder.Add(e.Event, func(bad []decode.BadRow) bool { return !tolerant && g.holdsAt(e, bad) })
+	}
+	b.part = sinks.Part{Batch: b.builder.Batch(time.Now()), Columns: r.columns, Skip: map[int]bool{}}
+	return b
+}
+
+func (b *batch) rows() int { return b.part.Batch.Len() - len(b.part.Skip) }
+
+// setAside adds rows that the target refused to the bad ones.
+func (b *batch) setAside(refused []sinks.RefusedRow) {
+	for _, r := range refused {
+		event, row := b.builder.Origin(r.Row)
+		if i := slices.Index(b.route.columns, r.Column); i >= 0 && i < len(b.route.shape.Columns) {
+			r.Column = b.route.shape.Columns[i].Name
+		}
+		b.part.Skip[r.Row] = true
+		b.bad[event] = append(b.bad[event], decode.BadRow{Row: row, Column: r.Column, Reason: r.Reason})
+	}
+	for _, bad := range b.bad {
+		slices.SortFunc(bad, func(x, y decode.BadRow) int { return x.Row - y.Row })
+	}
+}
+
+// offer hands the batch to the sink and, once that has taken it and before it commits, sends the
+// dead letters. It reports whether the sink wants more.
+func (g *Gate) offer(ctx context.Context, b *batch, yield func(sinks.Part, error) bool) bool {
+	if !yield(b.part, nil) {
+		return false
+	}
+	if !slices.ContainsFunc(b.bad, func(bad []decode.BadRow) bool { return len(bad) > 0 }) {
+		return true
+	}
+	err := g.sendLetters(ctx, func(yield func(decode.Letter) bool) {
+		for i, e := range b.events {
+			for letter := range b.route.shape.Letters(e.Event, b.bad[i]) {
+				if !yield(letter) {
+					return
+				}
+			}
+		}
+	})
+	if err != nil {
+		yield(sinks.Part{}, err)
+	}
+	return err == nil
+}
+
+func (g *Gate) load(ctx context.Context, r *route, events []*Event) error {
+	b := g.newBatch(r, events, false)
+	for {
+		passing, after, err := g.judge(events, b.bad)
+		if held, ok := errors.AsType[*block](err); ok && passing == 0 {
+			if len(b.part.Skip) > 0 {
+				held.recheck = byTrying // the target may come to take the rows
+			}
+			return held
+		} else if ok {
+			return g.load(ctx, r, events[:passing])
+		}
+		c := g.begin()
+		if err := c.advance(ctx, events[len(events)-1].Offset+1, nil, ""); err != nil {
+			return err
+		}
+		for _, e := range events {
+			c.keepState(e)
+			c.lane.Value.Runs = withPart(c.lane.Value.Runs, e)
+		}
+		c.loads(b.rows())
+		load := r.load
+		load.Seen, load.Parts = g.table, func(yield func(sinks.Part, error) bool) { g.offer(ctx, b, yield) }
+		err = c.apply(func(u state.Update) error { return g.Sink.Load(ctx, load, u) })
+		if refused, ok := errors.AsType[*sinks.Refused](err); ok {
+			b.setAside(refused.Rows)
+			continue
+		}
+		if err == nil {
+			g.flood = after
+			g.count(b.rows(), b.bad)
+		}
+		return g.denial(events[0], err)
+	}
+}
+
+// denial turns the target's refusal of a load into a block.
+func (g *Gate) denial(e *Event, err error) error {
+	if denied, ok := errors.AsType[*sinks.Denied](err); ok {
+		g.routes = nil
+		return &block{cause: causeRefused, reason: denied.Reason, id: g.rowsID(e), event: e, seen: g.table, recheck: byTrying}
+	}
+	return err
+}

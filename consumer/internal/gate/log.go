@@ -1,0 +1,66 @@
+package gate
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/driftgate/driftgate/consumer/internal/decode"
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+// Event is a decoded record and where it goes.
+type Event struct {
+	*decode.Event
+	Configured schema.Name // its table, before the target's rules for names
+	Options    *Options
+}
+
+func (e *Event) header() *Event {
+	header := *e
+	header.Event = e.Header()
+	return &header
+}
+
+// readable reports whether the event has a schema and rows.
+func (e *Event) readable() bool { return e.Fault == "" && e.Version == "" }
+
+// refreshes reports whether the event's run replaces all the table's rows.
+func (e *Event) refreshes() bool {
+	return e.readable() && (e.Run.FullRefresh || e.Options.Mode == FullRefresh)
+}
+
+// replaces reports whether the event's run must commit as a whole.
+func (e *Event) replaces() bool { return e.refreshes() || (e.readable() && e.Options.Mode == Replace) }
+
+// Nothing is what a gate owes when it has finished with every event that it was given.
+const Nothing = -1
+
+// Log is one lane's events, in order of offset. Only that lane's gate calls it.
+type Log interface {
+	// Next returns the next events. It returns none if patience, unless 0, runs out or the
+	// stored state may have changed; io.EOF at the end of a drain; and *Lost if records are gone.
+	// The gate is done with all that it was given before, except from the offset owed on.
+	Next(ctx context.Context, owed int64, patience time.Duration) ([]*Event, error)
+	// MoveTo makes Next go on from offset. resets is the lane's count that this takes into account.
+	MoveTo(offset int64, resets int)
+	// Detach keeps a gate that will be away for long from holding up other lanes. It loses no event.
+	Detach()
+	// Reread hands use the events from one offset up to another, leaving Next where it is.
+	Reread(ctx context.Context, from, to int64, use func(iter.Seq2[*Event, error]) error) error
+	// AtEnd reports whether Next has returned all that the partition has.
+	AtEnd() bool
+}
+
+// Lost says that Kafka no longer has the records from From up to To.
+type Lost struct{ From, To int64 }
+
+func (l *Lost) Error() string {
+	return fmt.Sprintf("Kafka no longer has offset %d, and goes on at %d", l.From, l.To)
+}
+
+func (g *Gate) position(e *Event) state.Position {
+	return state.Position{TopicID: g.partition.TopicID, Partition: e.Partition, Offset: e.Offset, Time: e.Time.UTC()}
+}

@@ -1,0 +1,68 @@
+package gate
+
+import (
+	"time"
+
+	"github.com/driftgate/driftgate/consumer/internal/decode"
+	"github.com/driftgate/driftgate/evolution"
+)
+
+// The strategies. With none set, an event is merged if it has a key, and else appended.
+const (
+	Append      = "incremental_append"
+	Merge       = "incremental_merge"
+	FullRefresh = "full_refresh"
+	Replace     = "replace"
+)
+
+// The values of ddl_mode.
+const (
+	Online         = "online"
+	SafeWindow     = "safe_window"
+	ManualApproval = "manual_approval"
+)
+
+// Options say how one table loads.
+type Options struct {
+	Mode      string
+	UniqueKey []string
+	ReplaceBy []string
+	Shaping   decode.Shaping
+
+	Policy     evolution.Policy
+	Recreate   bool // on_breaking: recreate
+	DDLMode    string
+	Window     Window
+	LockBudget time.Duration
+
+	HoldOnBadRecord bool
+	Shared          bool
+	RunTimeout      time.Duration
+
+	MaxRows  int
+	MaxBytes int
+	MaxWait  time.Duration
+}
+
+// Window is when DDL may run under SafeWindow.
+type Window interface {
+	Contains(time.Time) bool
+	String() string
+}
+
+// merges reports whether rows are matched by a key, given one.
+func (o *Options) merges() bool { return o.Mode == "" || o.Mode == Merge }
+
+func (o *Options) shape(s *decode.Schema) *decode.Shape {
+	shaping, key := o.Shaping, s.Key
+	if len(o.UniqueKey) > 0 {
+		key = o.UniqueKey
+	}
+	if !o.merges() {
+		key = nil
+	}
+	if o.Mode == Append {
+		shaping.Deletes = decode.IgnoreDeletes
+	}
+	return s.Shape(shaping, key)
+}

@@ -1,0 +1,43 @@
+package outbox
+
+import (
+	"context"
+	"iter"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/driftgate/driftgate/consumer/internal/decode"
+)
+
+// lettersInFlight bounds, in bytes, the letters that are made before any is sent.
+const lettersInFlight = 4 << 20
+
+// SendLetters returns once the broker has them all.
+func (o *Outbox) SendLetters(ctx context.Context, pipeline, table string, letters iter.Seq[decode.Letter]) error {
+	var records []*kgo.Record
+	size := 0
+	for l := range letters {
+		row := ""
+		if l.Row >= 0 {
+			row = strconv.Itoa(l.Row)
+		}
+		records = append(records, &kgo.Record{Topic: o.deadLetters, Key: l.Key, Value: l.Value, Headers: headers(
+			"driftgate.reason", l.Reason, "driftgate.column", l.Column, "driftgate.topic", l.Topic,
+			"driftgate.partition", strconv.Itoa(int(l.Partition)), "driftgate.offset", strconv.FormatInt(l.Offset, 10),
+			"driftgate.row", row, "driftgate.pipeline", pipeline, "driftgate.table", table)})
+		const overhead = 512
+		if size += len(l.Value) + overhead; size > lettersInFlight {
+			if err := o.deliver(ctx, records, headersOnly); err != nil {
+				return err
+			}
+			records, size = nil, 0
+		}
+	}
+	return o.deliver(ctx, records, headersOnly)
+}
+
+// headersOnly still says where the record is.
+func headersOnly(r *kgo.Record) *kgo.Record {
+	return &kgo.Record{Topic: r.Topic, Headers: append(r.Headers, headers("driftgate.omitted", "the value is too large for this topic")...)}
+}

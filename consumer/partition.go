@@ -1,0 +1,189 @@
+package consumer
+
+import (
+	"context"
+	"sync"
+
+	"github.com/driftgate/driftgate/consumer/internal/gate"
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+// partition is one that this instance reads for a pipeline. It owns the goroutines of its lanes.
+type partition struct {
+	pipeline *pipeline
+	id       state.Partition
+	ctx      context.Context //nolint:containedctx // the partition's lifetime, which lanes started later share
+	cancel   context.CancelFunc
+	running  sync.WaitGroup
+
+	mu       sync.Mutex
+	position int64 // every record below it has been offered to its lane
+	end      int64 // as last heard; in a drain, where to stop
+	finished bool  // a drain has reached its end
+	lanes    map[string]*lane
+	known    map[string]state.Record[state.Lane] // stored lanes that have not been started
+	gap      *state.Gap
+
+	saving sync.Mutex
+	saved  []byte // the floor last stored
+}
+
+// newPartition starts the lanes that have work to do before any new record comes.
+func (p *pipeline) newPartition(ctx context.Context, floor state.Floor, end int64, stored []state.Record[state.Lane]) *partition {
+	part := &partition{
+		pipeline: p, id: floor.Partition, position: floor.Offset, end: end, gap: floor.Gap,
+		lanes: map[string]*lane{}, known: map[string]state.Record[state.Lane]{},
+	}
+	part.ctx, part.cancel = context.WithCancel(ctx)
+	part.mu.Lock()
+	defer part.mu.Unlock()
+	for _, record := range stored {
+		if record.Value.Partition == part.id {
+			part.known[state.TableID(record.Value.Table)] = record
+		}
+	}
+	for id, trail := range floor.Tables {
+		if _, ok := part.known[id]; !ok {
+			part.known[id] = part.unstored(trail.Table)
+		}
+	}
+	for _, record := range part.known {
+		lane := record.Value
+		if from := floor.Resume(lane); from < floor.Offset || lane.Resets > 0 || lane.Hold != nil || lane.Open != nil {
+			part.start(record, from)
+		}
+	}
+	part.finished = p.draining && part.position >= end
+	return part
+}
+
+func (p *partition) unstored(table schema.Name) state.Record[state.Lane] {
+	return state.Record[state.Lane]{Key: state.LaneKey(table, p.id), Value: state.Lane{Table: table, Partition: p.id}}
+}
+
+// start needs mu.
+func (p *partition) start(record state.Record[state.Lane], from int64) *lane {
+	l := &lane{
+		partition: p, table: record.Value.Table, id: state.TableID(record.Value.Table), wake: make(chan struct{}, 1),
+		live: from >= p.position, next: from, owed: gate.Nothing, resets: record.Value.Resets,
+	}
+	p.lanes[l.id] = l
+	delete(p.known, l.id)
+	p.running.Go(func() { l.run(p.ctx, record) })
+	return l
+}
+
+// laneOf starts the table's lane at its first record. It needs mu.
+func (p *partition) laneOf(table schema.Name, offset int64) *lane {
+	id := state.TableID(table)
+	if l, ok := p.lanes[id]; ok {
+		return l
+	}
+	if record, ok := p.known[id]; ok {
+		return p.start(record, max(offset, record.Value.Mark))
+	}
+	if p.gap != nil && offset < p.gap.Until && table.Table != "" {
+		offset = p.gap.From // where it will find that records are gone
+	}
+	return p.start(p.unstored(table), offset)
+}
+
+// dispatch hands a fetch's records to their lanes. It waits while the pipeline's budget is spent.
+func (p *partition) dispatch(f fetched) {
+	draining := p.pipeline.draining
+	for _, record := range f.records {
+		if record.Offset < p.position || (draining && record.Offset >= p.end) {
+			continue
+		}
+		e, table := p.pipeline.route(record)
+		if e == nil {
+			continue
+		}
+		cost := p.pipeline.cost(e)
+		if !p.pipeline.reserve(p.ctx, cost) {
+			return
+		}
+		p.mu.Lock()
+		stopped := p.ctx.Err() != nil
+		if stopped || !p.laneOf(table, record.Offset).enqueue(e, cost) {
+			p.pipeline.budget.Release(cost)
+		}
+		if !stopped {
+			p.position = record.Offset + 1
+		}
+		p.mu.Unlock()
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !draining {
+		p.end = max(p.end, f.end, f.next)
+	}
+	p.advance(max(p.position, min(f.next, p.end)))
+}
+
+// advance needs mu.
+func (p *partition) advance(position int64) {
+	if p.ctx.Err() != nil {
+		return
+	}
+	if p.position = position; p.pipeline.draining && position >= p.end {
+		p.finished = true
+		p.wakeAll()
+	}
+}
+
+// wakeAll needs mu.
+func (p *partition) wakeAll() {
+	for _, l := range p.lanes {
+		l.signal()
+	}
+}
+
+// lose goes on after records that Kafka no longer has. Any table may have had some of them, so each holds.
+func (p *partition) lose(lost *gate.Lost) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ctx.Err() != nil {
+		return
+	}
+	for _, record := range p.known {
+		p.start(record, max(record.Value.Mark, p.position))
+	}
+	for _, l := range p.lanes {
+		if l.table.Table == "" {
+			continue
+		}
+		if l.detach(); lost.To < lost.From { // the log was cut back, which reading again would not show for long
+			l.lost = lost
+		}
+	}
+	p.gap = &state.Gap{From: lost.From, Until: max(p.end, lost.To+1)}
+	p.advance(lost.To)
+	p.wakeAll()
+}
+
+// follow makes the lanes look at their stored state, after a reset.
+func (p *partition) follow(stored []state.Record[state.Lane]) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, record := range stored {
+		if record.Value.Partition != p.id || record.Value.Resets == 0 || p.ctx.Err() != nil {
+			continue
+		}
+		if l, ok := p.lanes[state.TableID(record.Value.Table)]; ok {
+			l.poked = true
+			l.signal()
+		} else {
+			p.start(record, record.Value.Mark)
+		}
+	}
+}
+
+// stop returns once every lane has.
+func (p *partition) stop() {
+	p.mu.Lock()
+	p.cancel()
+	p.mu.Unlock()
+	p.running.Wait()
+}

@@ -1,0 +1,180 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/driftgate/driftgate/consumer/internal/decode"
+	"github.com/driftgate/driftgate/consumer/internal/gate"
+	"github.com/driftgate/driftgate/sinks"
+)
+
+const (
+	// budgetBytes bounds the messages that a pipeline has read and not yet loaded.
+	budgetBytes = 32 << 20
+	pollEvery   = 100 * time.Millisecond
+	// shutdownPatience bounds each of the last things that are stored or sent.
+	shutdownPatience = 5 * time.Second
+)
+
+// pipeline is a Pipeline at work. One goroutine, in run, reads for all its partitions.
+type pipeline struct {
+	Pipeline
+	config   Config
+	log      *slog.Logger
+	admin    *kadm.Client
+	env      *gate.Env
+	decoder  decode.Decoder
+	assigner assigner
+	draining bool
+
+	budget  *semaphore.Weighted
+	starved atomic.Bool   // the main reader is waiting for the budget, so lanes must not wait for more
+	readers chan struct{} // a place for each second reader
+
+	// run's goroutine alone uses these.
+	main       fetcher
+	topics     map[string]*topic
+	discovered time.Time
+	missing    map[string]bool // configured topics that are not there
+
+	mu         sync.Mutex
+	partitions map[partitionKey]*partition
+}
+
+type partitionKey struct {
+	topic  string
+	number int32
+}
+
+// cost is an event's share of the budget. One larger than the budget takes it all.
+func (p *pipeline) cost(e *gate.Event) int64 {
+	const overhead = 512
+	return min(int64(len(e.Value)+len(e.Key)+overhead), budgetBytes)
+}
+
+// reserve reports whether it got the bytes before ctx ended.
+func (p *pipeline) reserve(ctx context.Context, bytes int64) bool {
+	if p.budget.TryAcquire(bytes) {
+		return true
+	}
+	p.starved.Store(true)
+	defer p.starved.Store(false)
+	for _, part := range p.current() {
+		part.mu.Lock()
+		part.wakeAll()
+		part.mu.Unlock()
+	}
+	return p.budget.Acquire(ctx, bytes) == nil
+}
+
+func (p *pipeline) current() []*partition {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Collect(maps.Values(p.partitions))
+}
+
+func (p *pipeline) partitionAt(key partitionKey) *partition {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.partitions[key]
+}
+
+// run reads until ctx ends or the drain is over, and then stores how far it got.
+func (p *pipeline) run(ctx context.Context) (err error) {
+	if p.main, err = p.config.newFetcher(p.admin); err != nil {
+		return err
+	}
+	defer p.main.client.Close()
+	defer p.assigner.close()
+	tending, stopTending := context.WithCancel(ctx)
+	var tender sync.WaitGroup
+	tender.Go(func() { p.tend(tending) })
+	err = p.read(ctx)
+	stopTending()
+	tender.Wait()
+	return errors.Join(err, retire(ctx, p.current()))
+}
+
+func (p *pipeline) read(ctx context.Context) error {
+	trouble := newTrouble(p.log, "reading is waiting")
+	for started := false; ctx.Err() == nil; {
+		err := p.assign(ctx)
+		if errors.Is(err, sinks.ErrFenced) {
+			continue // another instance stored the first floors
+		}
+		if err != nil && !started && ctx.Err() == nil {
+			return err
+		}
+		if started = true; err == nil && p.draining && p.allRead() {
+			for _, part := range p.current() {
+				part.running.Wait()
+			}
+			return nil
+		}
+		for _, f := range p.main.poll(ctx, pollEvery) {
+			err = errors.Join(err, p.receive(ctx, f))
+		}
+		trouble.note(ctx, err)
+	}
+	return nil
+}
+
+func (p *pipeline) allRead() bool {
+	return !slices.ContainsFunc(p.current(), func(part *partition) bool { return !part.finished })
+}
+
+func (p *pipeline) receive(ctx context.Context, f fetched) error {
+	part := p.partitionAt(partitionKey{f.topic, f.number})
+	if part == nil || !f.isOf(part.id) || part.finished {
+		return nil
+	}
+	if part.dispatch(f); part.finished {
+		p.main.remove(part.id)
+	}
+	if f.err == nil || part.finished {
+		return nil
+	}
+	// The offset may be out of range because the topic is a new one. That must be known first.
+	p.discovered = time.Time{}
+	err := p.assign(ctx)
+	if err == nil && part.ctx.Err() == nil {
+		err = p.main.explain(ctx, part.id, part.position, f.err)
+	}
+	if lost, ok := errors.AsType[*gate.Lost](err); ok {
+		p.log.Error("unread records are gone: the partition's tables will hold", "topic", f.topic, "partition", f.number, "reason", lost)
+		part.lose(lost)
+		err = nil
+	}
+	if part.ctx.Err() == nil { // after an error the client may have given the partition up
+		p.main.remove(part.id)
+		p.main.add(part.id, part.position)
+	}
+	return err
+}
+
+// retire stops partitions and stores their floors.
+func retire(ctx context.Context, partitions []*partition) (err error) {
+	var stopping sync.WaitGroup
+	for _, part := range partitions {
+		stopping.Go(part.stop)
+	}
+	stopping.Wait()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownPatience)
+	defer cancel()
+	for _, part := range partitions {
+		if err == nil {
+			err = part.saveFloor(ctx)
+		}
+	}
+	return err
+}

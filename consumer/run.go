@@ -1,0 +1,191 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/driftgate/driftgate/consumer/internal/decode"
+	"github.com/driftgate/driftgate/consumer/internal/gate"
+	"github.com/driftgate/driftgate/consumer/internal/outbox"
+	"github.com/driftgate/driftgate/sinks"
+)
+
+// Run loads until ctx ends, as one member of the consumer group. It returns an
+// error only for what is wrong at the start; any later outage is waited out.
+func Run(ctx context.Context, config Config) error {
+	return config.withSession(ctx, func(s *session) error { return s.load(ctx) })
+}
+
+// Drain loads every partition up to where it ends now, and relays the reports.
+// progress, if not nil, is called now and then, from one goroutine.
+func Drain(ctx context.Context, config Config, progress func(Progress)) (summary Summary, err error) {
+	err = config.withSession(ctx, func(s *session) error {
+		s.draining, s.progress, s.tally.keep = true, progress, true
+		if err := s.load(ctx); err != nil {
+			return err
+		}
+		summary, err = s.summary(ctx, nil)
+		return err
+	})
+	return summary, err
+}
+
+// session is one use of a Config.
+type session struct {
+	Config
+	admin    *kadm.Client
+	outbox   *outbox.Outbox // nil in a preview
+	tally    *tally
+	draining bool
+	progress func(Progress)
+}
+
+func (c Config) withSession(ctx context.Context, use func(*session) error) error {
+	client, err := c.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	return use(&session{Config: c, admin: kadm.NewClient(client), tally: newTally(c.Log)})
+}
+
+// connect returns a client that has reached a broker.
+func (c Config) connect(ctx context.Context, options ...kgo.Opt) (*kgo.Client, error) {
+	const patience = 10 * time.Second
+	client, err := c.client(options...)
+	if err != nil {
+		return nil, fmt.Errorf("kafka: %w", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := client.Ping(ctx); err != nil {
+		client.Close()
+		brokers, _ := client.OptValue(kgo.SeedBrokers).([]string)
+		return nil, fmt.Errorf("cannot reach Kafka at %s: %w: check kafka.brokers or --brokers", strings.Join(brokers, ", "), err)
+	}
+	return client, nil
+}
+
+func (s *session) load(ctx context.Context) (err error) {
+	if s.outbox, err = outbox.Open(ctx, s.Kafka, s.admin, s.ReportsTopic, s.DeadLettersTopic); err != nil {
+		return err
+	}
+	defer s.outbox.Close()
+	if s.draining {
+		err = s.sweep(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	background, stop := context.WithCancel(ctx)
+	var helpers sync.WaitGroup
+	helpers.Go(func() { s.relay(background) })
+	if !s.draining {
+		helpers.Go(func() { s.sweepOften(background) })
+	}
+	err = s.runPipelines(ctx)
+	stop()
+	helpers.Wait()
+	if ctx.Err() != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), shutdownPatience)
+		defer cancel()
+	}
+	return errors.Join(err, s.relayOnce(ctx))
+}
+
+func (s *session) runPipelines(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	pipelines := make([]*pipeline, len(s.Pipelines))
+	for i, p := range s.Pipelines {
+		pipelines[i] = s.newPipeline(p)
+		group.Go(func() error {
+			if err := pipelines[i].run(ctx); err != nil {
+				return fmt.Errorf("pipeline %s: %w", p.Name, err)
+			}
+			return nil
+		})
+	}
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	if s.progress != nil {
+		watcher.Go(func() {
+			for pause(ctx, progressEvery, nil) {
+				s.progress(s.tally.progress(pipelines))
+			}
+		})
+	}
+	return group.Wait()
+}
+
+func (s *session) newPipeline(config Pipeline) *pipeline {
+	p := &pipeline{
+		Pipeline: config, config: s.Config, log: s.Log.With("pipeline", config.Name), admin: s.admin, draining: s.draining,
+		decoder: decode.Decoder{System: config.System}, budget: semaphore.NewWeighted(budgetBytes), readers: make(chan struct{}, secondReaders),
+		missing: map[string]bool{}, partitions: map[partitionKey]*partition{},
+	}
+	p.env = &gate.Env{
+		Sink: config.Sink, Labels: config.Labels, Observer: s.tally, Log: p.log,
+		Registry: gate.Registry{Client: s.Registry, Subject: s.Subject, Register: s.Register},
+		SendLetters: func(ctx context.Context, table string, letters iter.Seq[decode.Letter]) error {
+			if s.outbox == nil {
+				return nil
+			}
+			return s.outbox.SendLetters(ctx, config.Name, table, letters)
+		},
+	}
+	switch {
+	case s.outbox == nil:
+		p.assigner = everything{}
+	case s.draining:
+		p.assigner = everything{s.admin, s.groupOf(config)}
+	default:
+		p.assigner = &member{pipeline: p, assigned: map[string][]int32{}}
+	}
+	return p
+}
+
+func (s *session) eachTarget(do func(sinks.Sink) error) (err error) {
+	for _, sink := range s.targets() {
+		err = errors.Join(err, do(sink))
+	}
+	return err
+}
+
+func (s *session) relayOnce(ctx context.Context) error {
+	if err := s.eachTarget(func(sink sinks.Sink) error { return s.outbox.Relay(ctx, sink) }); err != nil {
+		return fmt.Errorf("relaying reports, which stay in the ledger: %w", err)
+	}
+	return nil
+}
+
+func (s *session) relay(ctx context.Context) {
+	trouble := newTrouble(s.Log, "the reports topic is waiting")
+	for pause(ctx, relayEvery, s.tally.reported) {
+		// An attempt under way is finished, or its reports would be sent twice.
+		attempt, done := gate.Lingering(ctx)
+		trouble.note(ctx, s.relayOnce(attempt))
+		done()
+	}
+}
+
+func (s *session) sweep(ctx context.Context) error {
+	return s.eachTarget(func(sink sinks.Sink) error { return sweep(ctx, sink, s.Log) })
+}
+
+func (s *session) sweepOften(ctx context.Context) {
+	trouble := newTrouble(s.Log, "dropping old tables is waiting")
+	for alive := true; alive; alive = pause(ctx, sweepEvery, nil) {
+		trouble.note(ctx, s.sweep(ctx))
+	}
+}

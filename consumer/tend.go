@@ -1,0 +1,113 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+const (
+	tendEvery  = time.Second
+	sweepEvery = time.Hour
+	// relayEvery finds the reports that a command or a killed instance left. Our own go at once.
+	relayEvery = 2 * time.Second
+)
+
+// trouble tells of a failure that is being retried: when it starts, now and then while it lasts, and when it ends.
+type trouble struct {
+	log         *slog.Logger
+	what        string
+	since, told time.Time
+}
+
+func newTrouble(log *slog.Logger, what string) *trouble { return &trouble{log: log, what: what} }
+
+// note takes the result of an attempt, and pauses after a failure.
+func (t *trouble) note(ctx context.Context, err error) {
+	const remindEvery = 30 * time.Second
+	if err == nil || ctx.Err() != nil {
+		if err == nil && !t.since.IsZero() {
+			t.log.Info(t.what + " no longer")
+		}
+		t.since, t.told = time.Time{}, time.Time{}
+		return
+	}
+	if t.since.IsZero() {
+		t.since = time.Now()
+	}
+	if time.Since(t.told) > remindEvery {
+		t.log.Warn(t.what, "reason", err, "since", t.since.Format(time.RFC3339))
+		t.told = time.Now()
+	}
+	pause(ctx, tendEvery, nil)
+}
+
+// pause reports whether ctx is still alive after the time has passed or wake has fired.
+func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
+	select {
+	case <-time.After(d):
+	case <-wake:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+// tend stores floors as they move, and follows resets.
+func (p *pipeline) tend(ctx context.Context) {
+	trouble := newTrouble(p.log, "storing progress is waiting")
+	var resets int64
+	for pause(ctx, tendEvery, nil) {
+		var err error
+		if !p.draining {
+			resets, err = p.followResets(ctx, resets)
+		}
+		for _, part := range p.current() {
+			if err == nil {
+				err = part.saveFloor(ctx)
+			}
+		}
+		trouble.note(ctx, err)
+	}
+}
+
+func (p *pipeline) followResets(ctx context.Context, seen int64) (int64, error) {
+	signal, err := state.Get[time.Time](ctx, p.Sink, state.ResetsKey)
+	if err != nil || signal.Version == seen {
+		return seen, err
+	}
+	lanes, err := state.List[state.Lane](ctx, p.Sink, state.Lanes)
+	if err != nil {
+		return seen, err
+	}
+	for _, part := range p.current() {
+		part.follow(lanes)
+	}
+	return signal.Version, nil
+}
+
+// sweep drops the tables that a recreate set aside, once their time is up.
+func sweep(ctx context.Context, sink sinks.Sink, log *slog.Logger) error {
+	retired, err := state.List[state.Retired](ctx, sink, state.RetiredTables)
+	for _, record := range retired {
+		if err != nil || time.Now().Before(record.Value.Until) {
+			continue
+		}
+		const budget = 200 * time.Millisecond
+		err = sink.Drop(ctx, record.Value.Name, budget, state.Update{record.Delete()})
+		_, denied := errors.AsType[*sinks.Denied](err)
+		switch {
+		case err == nil:
+			log.Info("dropped a table that was recreated a week ago", "table", record.Value.Name.String())
+		case denied || errors.Is(err, sinks.ErrBusy):
+			log.Warn("keeping an old table that is still in use", "table", record.Value.Name.String(), "reason", err)
+			err = nil
+		case errors.Is(err, sinks.ErrFenced):
+			err = nil
+		}
+	}
+	return err
+}

@@ -1,0 +1,123 @@
+package consumer
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/driftgate/driftgate/consumer/internal/decode"
+	"github.com/driftgate/driftgate/consumer/internal/gate"
+	"github.com/driftgate/driftgate/consumer/internal/outbox"
+	"github.com/driftgate/driftgate/events"
+	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/schema"
+)
+
+// CheckEvent returns the Kafka key for an ExtractResult, or the first thing that would keep
+// any of it from loading. system is whose type names it has if it does not say.
+func CheckEvent(value []byte, system schema.System) (key string, err error) {
+	e := (&decode.Decoder{System: system}).Decode(decode.Record{Value: value})
+	switch {
+	case e.Fault != "":
+		return e.Source.String(), errors.New(e.Fault)
+	case e.Version != "":
+		return e.Source.String(), fmt.Errorf("version %s is not known", e.Version)
+	}
+	for _, c := range e.Schema.Columns {
+		if c.Type.Kind == schema.Unknown {
+			return e.Source.String(), fmt.Errorf("column '%s' has the type '%s', which is not known: check it and source.system", c.Name, c.TypeName)
+		}
+	}
+	var shaping decode.Shaping
+	if len(e.Schema.Key) == 0 {
+		shaping.Deletes = decode.IgnoreDeletes // the pipeline may have the key
+	}
+	for _, bad := range e.Schema.Shape(shaping, e.Schema.Key).NewBuilder().Add(e, func([]decode.BadRow) bool { return true }) {
+		if err = fmt.Errorf("row %d: %s", bad.Row, bad.Reason); bad.Column != "" {
+			err = fmt.Errorf("row %d, column '%s': %s", bad.Row, bad.Column, bad.Reason)
+		}
+	}
+	return e.Source.String(), err
+}
+
+// Changes puts a plan's changes as a report has them.
+func Changes(plan evolution.Plan) []events.Change { return gate.Changes(plan) }
+
+// Publish sends records in order to a topic, which it makes if need be.
+func Publish(ctx context.Context, config Config, topic string, records []*kgo.Record) error {
+	const patience = 30 * time.Second
+	return config.withSession(ctx, func(s *session) error {
+		if err := outbox.EnsureTopic(ctx, s.admin, topic); err != nil {
+			return err
+		}
+		limit := outbox.MessageLimit(ctx, s.admin, topic)
+		for i, r := range records {
+			const overhead = 128
+			if size := len(r.Key) + len(r.Value) + overhead; size > int(limit) {
+				return fmt.Errorf("message %d has %d bytes, and %s takes %d: split it into parts, or raise max.message.bytes", i+1, size, topic, limit)
+			}
+		}
+		client, err := config.client(kgo.DefaultProduceTopic(topic), kgo.ProducerBatchMaxBytes(limit), kgo.RecordDeliveryTimeout(patience))
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		return client.ProduceSync(ctx, records...).FirstErr()
+	})
+}
+
+// ReadReports calls visit with each report in the reports topic, once. It stops at
+// the topic's present end, unless it is to follow. caughtUp is called on reaching that end.
+func ReadReports(ctx context.Context, config Config, follow bool, visit func(events.DriftReport), caughtUp func()) error {
+	topic := config.ReportsTopic
+	client, err := config.connect(ctx, kgo.ConsumeTopics(topic), kgo.FetchMaxWait(time.Second), kgo.KeepControlRecords())
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	admin := kadm.NewClient(client)
+	ends, err := offsets(admin.ListEndOffsets(ctx, topic))
+	if errors.Is(err, kerr.UnknownTopicOrPartition) {
+		config.Log.Warn("the topic does not exist yet", "topic", topic)
+		ends, err = nil, nil
+	}
+	var starts map[int32]int64
+	if err == nil && ends != nil {
+		starts, err = offsets(admin.ListStartOffsets(ctx, topic))
+	}
+	for number, start := range starts {
+		if start >= ends[number] {
+			delete(ends, number)
+		}
+	}
+	seen := map[string]bool{}
+	for behind := true; err == nil && ctx.Err() == nil; {
+		if behind && len(ends) == 0 {
+			if caughtUp(); !follow {
+				return nil
+			}
+			behind = false
+		}
+		fetches := client.PollFetches(ctx)
+		for r := range fetches.RecordsAll() {
+			if r.Offset+1 >= ends[r.Partition] {
+				delete(ends, r.Partition)
+			}
+			var report events.DriftReport
+			if json.Unmarshal(r.Value, &report) == nil && report.ID != "" && !seen[report.ID] {
+				seen[report.ID] = true
+				visit(report)
+			}
+		}
+		if ctx.Err() == nil {
+			err = fetches.Err()
+		}
+	}
+	return err
+}

@@ -1,0 +1,87 @@
+package events
+
+import "time"
+
+// The outcomes of a DriftReport.
+const (
+	Created   = "created"
+	Applied   = "applied"
+	Held      = "held"
+	Released  = "released"
+	Recreated = "recreated"
+	Noted     = "noted"
+)
+
+// DriftReport is one decision about one table. It arrives at least once: drop repeats by ID.
+// It never carries a row's values or a secret.
+type DriftReport struct {
+	Version  int               `json:"version"`
+	ID       string            `json:"id"`
+	Time     time.Time         `json:"time"`
+	Pipeline string            `json:"pipeline"`
+	Labels   map[string]string `json:"labels"`
+	Table    string            `json:"table"`
+	Dialect  string            `json:"dialect"`
+	Outcome  string            `json:"outcome"`
+	// Cause says, in a held report, which kind of hold it is.
+	Cause  string `json:"cause,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	// RefreshRequired asks the producer for a full refresh, which will lift the hold.
+	RefreshRequired bool   `json:"refresh_required"`
+	Origin          Origin `json:"origin"`
+	// Skipped is the table's records in Origin's partition that will never load.
+	Skipped *Range   `json:"skipped,omitempty"`
+	Changes []Change `json:"changes"`
+	// DDL is the SQL that ran or, in a held report, the safe part that waits.
+	DDL []string `json:"ddl"`
+	// NextSteps are ways out of a hold, each enough by itself: a command, a line
+	// of settings for sink.options, SQL, or a comment that starts with "#".
+	NextSteps []string `json:"next_steps"`
+	Drift     Drift    `json:"drift"`
+}
+
+// Origin is the record that led to a decision.
+type Origin struct {
+	Topic         string `json:"topic"`
+	Partition     int32  `json:"partition"`
+	Offset        int64  `json:"offset"`
+	Subject       string `json:"subject,omitempty"`
+	SchemaVersion int    `json:"schema_version,omitempty"`
+}
+
+// Range is the offsets from From to To, both included.
+type Range struct {
+	From int64 `json:"from"`
+	To   int64 `json:"to"`
+}
+
+// Change is one difference between the source and the table.
+type Change struct {
+	ChangeType string      `json:"change_type"`
+	Column     string      `json:"column,omitempty"`
+	Breaking   bool        `json:"breaking"`
+	RiskLevel  string      `json:"risk_level"`
+	Source     *ColumnType `json:"source,omitempty"`
+	Target     *ColumnType `json:"target,omitempty"`
+	Reason     string      `json:"reason"`
+}
+
+// ColumnType is a column as one side has it.
+type ColumnType struct {
+	Dtype    string `json:"dtype"`
+	Nullable bool   `json:"nullable"`
+}
+
+// Drift sums up one report, or a whole drain.
+type Drift struct {
+	TablesChecked int      `json:"tables_checked"`
+	TablesDrifted int      `json:"tables_drifted"`
+	ActionsTaken  []Action `json:"actions_taken"`
+}
+
+// Action is something done to a table: add_column, alter_column_types or drop_and_recreate.
+type Action struct {
+	Table  string `json:"table"`
+	Action string `json:"action"`
+	Reason string `json:"reason"`
+}
