@@ -1,0 +1,114 @@
+// Driftgate loads Kafka topics into a database, and stands between the two when a schema moves.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/driftgate/driftgate/internal/config"
+)
+
+// memoryLimit makes the collector work harder, not the process fail, as the heap nears it.
+const memoryLimit = 192 << 20
+
+func main() {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(memoryLimit)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+// heldError is the outcome, with exit code 2, of a command that found a table held.
+type heldError struct{ error }
+
+// app is what the commands share.
+type app struct {
+	out    *printer
+	stderr *statusLine
+	log    *slog.Logger
+
+	output, logLevel, logFormat string
+}
+
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	a := &app{out: newPrinter(stdout), stderr: newStatusLine(stderr)}
+	root := &cobra.Command{
+		Use:   "driftgate",
+		Short: "Load Kafka topics into a database, exactly once, through schema changes",
+		Long: "driftgate loads Kafka topics into PostgreSQL or SQLite, exactly once. It applies safe schema changes,\n" +
+			"holds only the table whose change is breaking, and reports each decision. Start with `driftgate demo`.\n\n" +
+			"Exit codes: 0 done, 1 an error, 2 a table is held or would be.",
+		Version: version(), SilenceUsage: true, SilenceErrors: true,
+		CompletionOptions: cobra.CompletionOptions{HiddenDefaultCmd: true},
+		PersistentPreRunE: func(*cobra.Command, []string) error { return a.setUp() },
+	}
+	flags := root.PersistentFlags()
+	flags.StringVarP(&a.output, "output", "o", "text", "text or json (also --format)")
+	flags.StringVar(&a.logLevel, "log-level", "info", "debug, info, warn or error")
+	flags.StringVar(&a.logFormat, "log-format", "text", "text or json")
+	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		if name == "format" {
+			name = "output"
+		}
+		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
+	})
+	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
+		return fmt.Errorf("%w: see `%s --help`", err, c.CommandPath())
+	})
+	root.AddCommand(a.demo(), a.sandbox(), a.run(), a.produce(), a.plan(), a.schema(), a.reports(),
+		a.status(), a.history(), a.approve(), a.reset(), a.version())
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	err := root.ExecuteContext(ctx)
+	if err = errors.Join(err, a.out.err); err == nil {
+		return 0
+	}
+	for line := range strings.Lines(strings.TrimSpace(err.Error())) {
+		fmt.Fprintln(a.stderr, "driftgate:", printable(strings.TrimSpace(line)))
+	}
+	if _, held := errors.AsType[heldError](err); held {
+		return 2
+	}
+	return 1
+}
+
+func (a *app) setUp() (err error) {
+	if a.output, err = config.OneOf("text", "json")(a.output); err != nil {
+		return fmt.Errorf("--output %w", err)
+	}
+	if a.logFormat, err = config.OneOf("text", "json")(a.logFormat); err != nil {
+		return fmt.Errorf("--log-format %w", err)
+	}
+	var level slog.Level
+	if level.UnmarshalText([]byte(a.logLevel)) != nil {
+		return errors.New("--log-level must be one of debug, info, warn, error")
+	}
+	options := &slog.HandlerOptions{Level: level}
+	if a.log = slog.New(slog.NewTextHandler(a.stderr, options)); a.logFormat == "json" {
+		a.log = slog.New(slog.NewJSONHandler(a.stderr, options))
+	}
+	return nil
+}
+
+// show prints value as JSON, or else calls text.
+func (a *app) show(value any, text func()) {
+	if a.output == "json" {
+		a.out.json(value, "  ")
+	} else {
+		text()
+	}
+}

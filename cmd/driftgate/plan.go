@@ -1,0 +1,103 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/driftgate/driftgate/consumer"
+	"github.com/driftgate/driftgate/events"
+	"github.com/driftgate/driftgate/internal/config"
+	"github.com/driftgate/driftgate/internal/userfile"
+	"github.com/driftgate/driftgate/schema"
+)
+
+func (a *app) plan() *cobra.Command {
+	command := &cobra.Command{
+		Use: "plan", Short: "Show what run would do, and change nothing", Args: cobra.NoArgs,
+		Example: "  driftgate plan --filter client=acme\n  driftgate plan --schema orders.json --table landing.orders",
+	}
+	connection, flags := a.connection(command), command.Flags()
+	filters := flags.StringArray("filter", nil, "only where a label, table or pipeline is so: NAME=VALUE, with * for any text")
+	file := flags.String("schema", "", "plan for this column file in place of the waiting events")
+	table := flags.String("table", "", "the target table of --schema")
+	system := flags.String("source-dialect", "", "whose type names --schema has (default the pipeline's source.type)")
+	command.RunE = func(*cobra.Command, []string) error {
+		ctx := command.Context()
+		if (*file == "") != (*table == "") {
+			return errors.New("--schema and --table go together; to see one table's waiting events, use --filter table=NAME")
+		}
+		if *file == "" {
+			keep, err := parseFilters(*filters)
+			if err != nil {
+				return err
+			}
+			return connection.reading(command, false, func(c consumer.Config) error { return a.showPlan(consumer.Preview(ctx, c, keep)) })
+		}
+		proposal, err := readProposal(*file, *table, *system)
+		if err != nil {
+			return err
+		}
+		return connection.with(command, config.Needs{Registry: true}, func(c consumer.Config) error { return a.showPlan(consumer.Propose(ctx, c, proposal)) })
+	}
+	return command
+}
+
+func readProposal(file, table, system string) (p consumer.Proposal, err error) {
+	if extension := path.Ext(file); extension == ".avsc" || extension == ".proto" {
+		return p, fmt.Errorf("--schema is not built yet for %s files: give a column file", extension)
+	}
+	if p.System, err = schema.ParseSystem(system); err != nil {
+		return p, fmt.Errorf("--source-dialect: %w", err)
+	}
+	p.Table = table
+	if p.Columns, err = userfile.Columns(file); err == nil && len(p.Columns) == 0 {
+		err = fmt.Errorf("%s has no columns", file)
+	}
+	return p, err
+}
+
+// parseFilters returns the test that a report passes all of them.
+func parseFilters(filters []string) (func(events.DriftReport) bool, error) {
+	var tests []func(events.DriftReport) bool
+	for _, filter := range filters {
+		name, value, ok := strings.Cut(filter, "=")
+		pattern, err := config.Glob(value)
+		if !ok || name == "" || err != nil {
+			return nil, fmt.Errorf("--filter %s: write NAME=VALUE, such as client=acme or table=orders", filter)
+		}
+		tests = append(tests, func(r events.DriftReport) bool {
+			_, bare, _ := strings.Cut(r.Table, ".")
+			label, labelled := r.Labels[name]
+			return (labelled && pattern.MatchString(label)) || (name == "pipeline" && pattern.MatchString(r.Pipeline)) ||
+				(name == "table" && (pattern.MatchString(r.Table) || pattern.MatchString(bare)))
+		})
+	}
+	return func(r events.DriftReport) bool {
+		for _, passes := range tests {
+			if !passes(r) {
+				return false
+			}
+		}
+		return true
+	}, nil
+}
+
+func (a *app) showPlan(s consumer.Summary, err error) error {
+	if err != nil {
+		return err
+	}
+	a.show(struct {
+		Drift events.Drift         `json:"drift"`
+		Plans []events.DriftReport `json:"plans"`
+	}{s.Drift, append([]events.DriftReport{}, s.Reports...)}, func() {
+		for _, r := range s.Reports {
+			a.out.report(r)
+		}
+		a.out.line(bold.of("A preview: nothing was changed. "), plain.of("%s", driftLine(s)))
+	})
+	return held(s.Holds, "would be held")
+}

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/driftgate/driftgate/consumer"
+	"github.com/driftgate/driftgate/events"
+	"github.com/driftgate/driftgate/internal/config"
+)
+
+func (a *app) status() *cobra.Command {
+	command := &cobra.Command{Use: "status", Short: "Show each table's rows, lag and holds", Args: cobra.NoArgs}
+	connection := a.connection(command)
+	command.RunE = func(*cobra.Command, []string) error {
+		return connection.with(command, config.Needs{}, func(c consumer.Config) error {
+			tables, err := consumer.Status(command.Context(), c)
+			if err != nil {
+				return err
+			}
+			a.show(map[string]any{"tables": tables}, func() { a.printStatus(tables) })
+			var holds []events.DriftReport
+			for _, t := range tables {
+				if len(t.Holds) > 0 {
+					holds = append(holds, t.Holds[0].Report)
+				}
+			}
+			return held(holds, "is held")
+		})
+	}
+	return command
+}
+
+func (a *app) printStatus(tables []consumer.TableStatus) {
+	if len(tables) == 0 {
+		a.out.line(plain.of("No table has been loaded yet."))
+		return
+	}
+	styles := map[string]style{"flowing": green, "waiting_for_run": yellow, "held": red}
+	rows := [][]span{heading("TABLE", "PIPELINE", "STATUS", "ROWS", "LAG", "LAST LOAD", "PRODUCER'S STATE")}
+	for _, t := range tables {
+		lag, loaded := "?", "never"
+		if t.Lag != nil {
+			lag = humanize.Comma(*t.Lag)
+		}
+		if !t.LoadedAt.IsZero() {
+			loaded = humanize.Time(t.LoadedAt)
+		}
+		var states []string
+		for _, source := range slices.Sorted(maps.Keys(t.State)) {
+			states = append(states, string(t.State[source]))
+		}
+		rows = append(rows, []span{
+			bold.of("%s", t.Table), plain.of("%s", t.Pipeline), styles[t.Status].of("%s", t.Status), plain.of("%s", humanize.Comma(t.Rows)),
+			plain.of("%s", lag), plain.of("%s", loaded), plain.of("%.60s", strings.Join(states, " ")),
+		})
+	}
+	a.out.table("", rows)
+	a.out.line()
+	for _, t := range tables {
+		for _, run := range t.Runs {
+			a.out.line(yellow.of("%s has %s of run %s, the latest from %s, and waits for the rest.", t.Table, counted(run.Parts, "part"), run.ID, humanize.Time(run.Since)))
+		}
+		shown := map[string]bool{}
+		for _, hold := range t.Holds {
+			if shown[hold.Report.ID] {
+				continue
+			}
+			shown[hold.Report.ID] = true
+			if approval := hold.Approval; approval != nil {
+				a.out.line(yellow.of("%s approved the hold below as %s at %s.", approval.By, approval.As, approval.At.Local().Format(time.DateTime)))
+			}
+			a.out.report(hold.Report)
+		}
+	}
+}

@@ -1,0 +1,193 @@
+// Package config reads the configuration file, and connects to what it names.
+package config
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/driftgate/driftgate/consumer"
+	"github.com/driftgate/driftgate/internal/targets"
+	"github.com/driftgate/driftgate/internal/userfile"
+	"github.com/driftgate/driftgate/registry"
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+)
+
+// Config is a configuration that has been checked.
+type Config struct {
+	brokers              []string
+	group                string
+	reports, deadLetters string
+	registry             string
+	subject              template
+	register             bool
+	pipelines            []*pipeline
+}
+
+func defaults() *Config {
+	return &Config{
+		brokers: []string{"127.0.0.1:9092"}, group: "driftgate",
+		reports: "driftgate.reports", deadLetters: "driftgate.dead-letters", subject: "{topic}-{schema}.{table}",
+	}
+}
+
+// Load reads a file. An error names the line at fault.
+func Load(path string) (*Config, error) {
+	data, err := userfile.Text(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data)
+}
+
+// Parse reads the text of a file.
+func Parse(file string, data []byte) (*Config, error) {
+	var document, more yaml.Node
+	in := yaml.NewDecoder(bytes.NewReader(data))
+	if err := in.Decode(&document); errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("%s is empty", file)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	if err := in.Decode(&more); !errors.Is(err, io.EOF) && (err != nil || more.Content[0].Tag != "!!null") {
+		return nil, fmt.Errorf("%s has more than one document: put every pipeline under the one key pipelines", file)
+	}
+	c := defaults()
+	if err := c.read(node{Node: document.Content[0], file: file}); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Config) read(root node) error {
+	connections := map[string]targets.Target{}
+	var pipelines []node
+	err := keys{
+		"kafka": keys{"brokers": c.readBrokers, "group": text(&c.group), "tls": notBuilt, "sasl": notBuilt}.read,
+		"schema_registry": keys{
+			"url": text(&c.registry), "subject": scalar(&c.subject, parseSubject),
+			"auto_register_schemas": boolean(&c.register), "require_registered": notBuilt,
+		}.read,
+		"reports":      keys{"topic": scalar(&c.reports, parseTopic)}.read,
+		"dead_letters": keys{"topic": scalar(&c.deadLetters, parseTopic)}.read,
+		"http":         keys{"listen": scalar(new(bool), parseListen)}.read,
+		"connections": func(n node) error {
+			return n.pairs(func(key, value node) error {
+				var target targets.Target
+				err := scalar(&target, targets.Parse)(value)
+				connections[key.Value] = target
+				return err
+			})
+		},
+		"pipelines": each(func(n node) error { pipelines = append(pipelines, n); return nil }), // read last, since they name connections
+	}.read(root)
+	if err != nil {
+		return err
+	}
+	for _, n := range pipelines {
+		p := newPipeline()
+		if err := p.read(n, connections); err != nil {
+			return err
+		}
+		if slices.ContainsFunc(c.pipelines, func(other *pipeline) bool { return other.Name == p.Name }) {
+			return n.errorf("two pipelines are named %s", p.Name)
+		}
+		if slices.Contains(p.Topics, c.reports) || slices.Contains(p.Topics, c.deadLetters) {
+			return n.errorf("a pipeline cannot read the topic that its own reports or dead letters go to")
+		}
+		c.pipelines = append(c.pipelines, p)
+	}
+	return nil
+}
+
+// readBrokers also takes the list with commas that Kafka's own tools use.
+func (c *Config) readBrokers(n node) error {
+	err := list(&c.brokers, someText)(n)
+	c.brokers = strings.FieldsFunc(strings.Join(c.brokers, ","), func(r rune) bool { return r == ',' || r == ' ' })
+	if err == nil && len(c.brokers) == 0 {
+		return n.errorf("must list at least one host:port")
+	}
+	return err
+}
+
+func parseSubject(text string) (template, error) {
+	return template(text), template(text).check(nil, false)
+}
+
+func parseListen(text string) (bool, error) {
+	if _, err := OneOf("off", "false")(text); err != nil {
+		return false, errors.New("the HTTP server is not built yet: set it to off")
+	}
+	return false, nil
+}
+
+func (c *Config) subjectOf(topic string, source schema.Name) string {
+	subject := c.subject
+	if source.Schema == "" {
+		subject = template(strings.ReplaceAll(string(subject), "{schema}.", ""))
+	}
+	filled, _ := subject.fill(origin{topic: topic, source: source}) // an event that has a schema has a table
+	return filled
+}
+
+// SystemOf is the source system that the first pipeline of a topic assumes.
+func (c *Config) SystemOf(topic string) schema.System {
+	for _, p := range c.pipelines {
+		if slices.Contains(p.Topics, topic) || (p.Pattern != nil && p.Pattern.MatchString(topic)) {
+			return p.System
+		}
+	}
+	return ""
+}
+
+// Kafka is the part of the configuration that needs no connection, and has no pipelines.
+func (c *Config) Kafka(log *slog.Logger) consumer.Config {
+	return consumer.Config{
+		Kafka: []kgo.Opt{kgo.SeedBrokers(c.brokers...)}, Group: c.group, ReportsTopic: c.reports, DeadLettersTopic: c.deadLetters,
+		Subject: c.subjectOf, Register: c.register, Log: log,
+	}
+}
+
+// Needs says what a command does.
+type Needs struct{ Writes, Registry bool }
+
+// With connects to the targets, each once, and closes them after use.
+func (c *Config) With(ctx context.Context, log *slog.Logger, needs Needs, use func(consumer.Config) error) (err error) {
+	if len(c.pipelines) == 0 {
+		return errors.New("there is no pipeline: give --config FILE, or --topic and --target")
+	}
+	connected := c.Kafka(log)
+	if c.registry != "" && needs.Registry {
+		if connected.Registry, err = registry.Open(ctx, c.registry); err != nil {
+			return err
+		}
+	}
+	open := map[string]sinks.Sink{}
+	defer func() {
+		for _, sink := range open {
+			err = errors.Join(err, sink.Close())
+		}
+	}()
+	for _, p := range c.pipelines {
+		if open[p.target.ID()] == nil {
+			sink, err := p.target.Open(ctx, !needs.Writes)
+			if err != nil {
+				return fmt.Errorf("pipeline %s: %w", p.Name, err)
+			}
+			open[p.target.ID()] = sink
+		}
+		pipeline := p.Pipeline
+		pipeline.Sink = open[p.target.ID()]
+		connected.Pipelines = append(connected.Pipelines, pipeline)
+	}
+	return use(connected)
+}

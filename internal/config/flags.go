@@ -1,0 +1,74 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/driftgate/driftgate/consumer"
+	"github.com/driftgate/driftgate/internal/targets"
+)
+
+// Short is the configuration that fits on a command line.
+type Short struct {
+	Brokers  []string
+	Registry string
+	Topics   []string
+	Target   string
+}
+
+// Config gives one pipeline, named "default", with every setting at its default. It has
+// none without a target, and it covers every topic if none is named.
+func (s Short) Config() (*Config, error) {
+	c := defaults()
+	s.Override(c)
+	if s.Target == "" {
+		return c, nil
+	}
+	target, err := targets.Parse(s.Target)
+	if err != nil {
+		return nil, fmt.Errorf("--target: %w", err)
+	}
+	p := newPipeline()
+	if p.Name, p.Topics, p.target = "default", s.Topics, target; len(s.Topics) == 0 {
+		p.Pattern = regexp.MustCompile(".")
+	}
+	c.pipelines = append(c.pipelines, p)
+	return c, p.complete()
+}
+
+// Override puts the brokers and the registry, where they are given, in place of a file's.
+func (s Short) Override(c *Config) {
+	if len(s.Brokers) > 0 {
+		c.brokers = s.Brokers
+	}
+	c.registry = cmp.Or(s.Registry, c.registry)
+}
+
+// Policy reads keys of schema_evolution that were given as flags, each as the file would have it.
+// The value of renames is new=old, with commas between several.
+func Policy(values map[string]string) (*consumer.TableOptions, error) {
+	s := defaultSettings()
+	word := func(text string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Value: text} }
+	for key, text := range values {
+		value := word(text)
+		if key == "renames" {
+			value = &yaml.Node{Kind: yaml.MappingNode}
+			for pair := range strings.SplitSeq(text, ",") {
+				renamed, old, ok := strings.Cut(pair, "=")
+				if !ok {
+					return nil, errors.New("--renames: write new_name=old_name")
+				}
+				value.Content = append(value.Content, word(renamed), word(old))
+			}
+		}
+		if err := s.evolution()(node{Node: &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{word(key), value}}}); err != nil {
+			return nil, fmt.Errorf("--%s: %w", strings.ReplaceAll(key, "_", "-"), errors.Unwrap(err))
+		}
+	}
+	return s.resolve()
+}

@@ -1,0 +1,155 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/driftgate/driftgate/internal/userfile"
+)
+
+// node is a value in the file, with the way to it.
+type node struct {
+	*yaml.Node
+	file, path string
+}
+
+// A reader takes one key's value.
+type reader func(node) error
+
+// keys is a mapping's keys.
+type keys map[string]reader
+
+func (n node) errorf(format string, args ...any) error {
+	where := fmt.Sprintf("%s:%d", n.file, n.Line)
+	if n.path != "" {
+		where += ": " + n.path
+	}
+	return fmt.Errorf("%s: %w", where, fmt.Errorf(format, args...))
+}
+
+func (n node) child(value *yaml.Node, step string) node {
+	for value.Kind == yaml.AliasNode {
+		value = value.Alias
+	}
+	return node{value, n.file, strings.TrimPrefix(n.path+step, ".")}
+}
+
+func (n node) null() bool { return n.Tag == "!!null" }
+
+// pairs visits a mapping's entries, those that it merges in first.
+func (n node) pairs(visit func(key, value node) error) error {
+	if n.null() {
+		return nil
+	}
+	if n.Kind != yaml.MappingNode {
+		return n.errorf("expected keys and values")
+	}
+	seen := map[string]bool{}
+	for _, merging := range []bool{true, false} {
+		for pair := range slices.Chunk(n.Content, 2) {
+			key := n.child(pair[0], "")
+			var err error
+			switch {
+			case merging != (key.Tag == "!!merge"):
+			case merging && len(n.path) > maxPath:
+				err = key.errorf("this merges itself in")
+			case merging:
+				err = n.child(pair[1], ".<<").pairs(visit)
+			case seen[key.Value]:
+				err = key.errorf("the key %q is there twice", key.Value)
+			default:
+				seen[key.Value] = true
+				err = visit(key, n.child(pair[1], "."+key.Value))
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// maxPath is longer than any path but that of a merge without end.
+const maxPath = 300
+
+// read takes a mapping. A key with dots stands for nested ones.
+func (k keys) read(n node) error {
+	return n.pairs(func(key, value node) error {
+		name, rest, dotted := strings.Cut(key.Value, ".")
+		read, ok := k[name]
+		if !ok {
+			return key.errorf("unknown key %q: did you mean %q?", name, nearest(name, slices.Sorted(maps.Keys(k))))
+		}
+		if dotted {
+			inner := &yaml.Node{Kind: yaml.ScalarNode, Value: rest, Line: key.Line}
+			value = n.child(&yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{inner, value.Node}, Line: key.Line}, "."+name)
+		}
+		return read(value)
+	})
+}
+
+func nearest(word string, candidates []string) string {
+	word = strings.ToLower(word)
+	distance := func(candidate string) int {
+		if len(word) > 2 && (strings.Contains(candidate, word) || strings.Contains(word, candidate)) {
+			return 1
+		}
+		return levenshtein.ComputeDistance(word, candidate)
+	}
+	return slices.MinFunc(candidates, func(a, b string) int { return distance(a) - distance(b) })
+}
+
+// each takes a list, or one value that stands for a list of one.
+func each(read reader) reader {
+	return func(n node) error {
+		if n.null() {
+			return nil
+		}
+		if n.Kind != yaml.SequenceNode {
+			return read(n)
+		}
+		for i, item := range n.Content {
+			if err := read(n.child(item, fmt.Sprintf("[%d]", i))); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+var reference = regexp.MustCompile(`\$?\$\{([^}]*)\}`)
+
+// text is a scalar with ${VAR} and ${file:PATH} filled in. $${ stands for ${.
+func (n node) text() (text string, err error) {
+	if n.Kind != yaml.ScalarNode {
+		return "", n.errorf("expected a single value; put quotes around one that starts with { or [")
+	}
+	if n.null() {
+		return "", nil
+	}
+	return reference.ReplaceAllStringFunc(n.Value, func(found string) string {
+		if strings.HasPrefix(found, "$$") {
+			return found[1:]
+		}
+		name := found[2 : len(found)-1]
+		if path, ok := strings.CutPrefix(name, "file:"); ok {
+			data, reading := userfile.Text(path)
+			if reading != nil {
+				err = n.errorf("%w", reading)
+			}
+			return strings.TrimRight(string(data), "\r\n")
+		}
+		value, ok := os.LookupEnv(name)
+		if !ok {
+			err = n.errorf("the environment variable %s is not set", name)
+		}
+		return value
+	}), err
+}

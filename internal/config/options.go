@@ -1,0 +1,118 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"regexp"
+	"time"
+
+	"github.com/driftgate/driftgate/consumer"
+	"github.com/driftgate/driftgate/evolution"
+)
+
+// tableSettings is a strategy and options as they are written. A table's own are read over a copy of its pipeline's.
+type tableSettings struct {
+	consumer.TableOptions
+	include, exclude []*regexp.Regexp
+	window           *window
+	// These are empty unless they are set, so that the preset fills in only the others.
+	preset, onBreaking, onRemoved, onBadRecord string
+}
+
+func defaultSettings() tableSettings {
+	var s tableSettings
+	s.Policy, s.DDLMode, s.LockBudget, s.RunTimeout = evolution.DefaultPolicy(), "online", 2*time.Second, time.Hour
+	s.MaxRows, s.MaxBytes, s.MaxWait = 50_000, 32<<20, 200*time.Millisecond
+	s.Shaping.Offsets, s.Shaping.Deletes = "utc_instant", "hard"
+	return s
+}
+
+func (s *tableSettings) strategy() reader {
+	return keys{
+		"mode":           choice(&s.Mode, "incremental_append", "incremental_merge", "full_refresh", "replace"),
+		"unique_key":     list(&s.UniqueKey, someText),
+		"replace_by":     list(&s.ReplaceBy, someText),
+		"version_column": scalar(&s.Shaping.Version, anyText),
+		"deletes":        choice(&s.Shaping.Deletes, "hard", "soft", "ignore"),
+	}.read
+}
+
+func (s *tableSettings) options() reader {
+	return keys{
+		"schema_evolution": s.evolution(),
+		"columns": keys{
+			"include": list(&s.include, Glob), "exclude": list(&s.exclude, Glob), "types": textMap(&s.Shaping.Types, someText),
+		}.read,
+		"batch":            keys{"max_rows": count(&s.MaxRows), "max_bytes": size(&s.MaxBytes), "max_wait": duration(&s.MaxWait, 0)}.read,
+		"on_bad_record":    choice(&s.onBadRecord, "dead_letter", "hold"),
+		"metadata_columns": boolean(&s.Shaping.Metadata),
+		"lowercase_names":  boolean(&s.Policy.LowercaseNames),
+		"shared":           boolean(&s.Shared),
+		"run_timeout":      duration(&s.RunTimeout, time.Millisecond),
+		"partition_by":     notBuilt,
+		"order_by":         notBuilt,
+		"flatten":          notBuilt,
+	}.read
+}
+
+func (s *tableSettings) evolution() reader {
+	p := &s.Policy
+	return keys{
+		"enabled":                      boolean(&p.Enabled),
+		"mode":                         choice(&p.Mode, evolution.Widening, evolution.Additive, evolution.Strict),
+		"apply_safe":                   boolean(&p.ApplySafe),
+		"on_breaking":                  choice(&s.onBreaking, evolution.Fail, "recreate"),
+		"on_type_change":               choice(&p.OnTypeChange, evolution.Fail, evolution.NewColumn),
+		"on_removed_column":            choice(&s.onRemoved, evolution.Fail, evolution.Ignore),
+		"on_narrowing":                 choice(&p.OnNarrowing, evolution.Fail, evolution.Keep),
+		"new_column_prefix":            text(&p.NewColumnPrefix),
+		"allow_reserved_dpone_columns": boolean(&p.AllowReserved),
+		"renames":                      textMap(&p.Renames, someText),
+		"preset":                       choice(&s.preset, "graduated", "none"),
+		"ddl_mode":                     choice(&s.DDLMode, "online", "safe_window", "manual_approval"),
+		"window":                       scalar(&s.window, parseWindow),
+		"lock_budget":                  duration(&s.LockBudget, 10*time.Millisecond),
+	}.read
+}
+
+// offsetTimestamps reads source.options.type_fidelity.
+func (s *tableSettings) offsetTimestamps() reader {
+	return keys{"temporal": keys{"offset_timestamp": keys{
+		"mode":     choice(&s.Shaping.Offsets, "utc_instant", "preserve_offset", "fixed_timezone", "preserve_text"),
+		"timezone": location(&s.Shaping.Zone),
+	}.read}.read}.read
+}
+
+// resolve applies the preset, and checks the settings that depend on one another.
+func (s tableSettings) resolve() (*consumer.TableOptions, error) {
+	o := s.TableOptions
+	breaking, removed := evolution.Fail, evolution.Fail
+	if o.Policy.RelaxRequired = s.preset == "graduated"; o.Policy.RelaxRequired {
+		breaking, removed = "recreate", evolution.Ignore
+	}
+	o.Recreate, o.Policy.OnRemovedColumn = cmp.Or(s.onBreaking, breaking) == "recreate", cmp.Or(s.onRemoved, removed)
+	o.HoldOnBadRecord = s.onBadRecord == "hold"
+	if len(s.include)+len(s.exclude) > 0 {
+		o.Shaping.Excluded = func(column string) bool {
+			return matchesAny(s.exclude, column) || (len(s.include) > 0 && !matchesAny(s.include, column))
+		}
+	}
+	if s.window != nil {
+		o.Window = s.window
+	}
+	switch {
+	case o.Mode == "replace" && len(o.ReplaceBy) == 0:
+		return nil, errors.New("strategy.mode replace needs strategy.replace_by")
+	case o.DDLMode == "safe_window" && s.window == nil:
+		return nil, errors.New(`ddl_mode safe_window needs a window, such as "02:00-04:00 Europe/Berlin"`)
+	case o.Shaping.Offsets == "fixed_timezone" && o.Shaping.Zone == nil:
+		return nil, errors.New("offset_timestamp.mode fixed_timezone needs a timezone")
+	}
+	return &o, nil
+}
+
+// PolicyKeys are those keys of schema_evolution that bear on a plan.
+var PolicyKeys = []string{
+	"enabled", "mode", "apply_safe", "on_breaking", "on_type_change", "on_removed_column", "on_narrowing",
+	"new_column_prefix", "allow_reserved_dpone_columns", "renames", "preset", "ddl_mode", "window", "lock_budget",
+}

@@ -1,0 +1,115 @@
+// Package targets knows every kind of target by its name and its URL.
+package targets
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/postgres"
+	"github.com/driftgate/driftgate/sinks/sqlite"
+)
+
+type opener func(ctx context.Context, address string) (sinks.Sink, error)
+
+type kind struct {
+	dialect        sinks.Dialect
+	open, readOnly opener
+	driver         string // for database/sql
+}
+
+var kinds = map[string]kind{
+	"postgres": {postgres.Dialect(), postgres.Open, postgres.Open, "pgx"},
+	"sqlite":   {sqlite.Dialect(), sqlite.Open, sqlite.OpenReadOnly, "sqlite"},
+}
+
+var (
+	aliases  = map[string]string{"postgresql": "postgres", "sqlite3": "sqlite", "sqlserver": "mssql"}
+	notBuilt = []string{"mssql", "clickhouse", "bigquery", "kafka"}
+)
+
+func kindOf(name string) (kind, error) {
+	if name = strings.ToLower(name); aliases[name] != "" {
+		name = aliases[name]
+	}
+	built := strings.Join(slices.Sorted(maps.Keys(kinds)), " or ")
+	if k, ok := kinds[name]; ok {
+		return k, nil
+	}
+	if slices.Contains(notBuilt, name) {
+		return kind{}, fmt.Errorf("%s is not built yet as a target: use %s", name, built)
+	}
+	return kind{}, errUnknownKind
+}
+
+var errUnknownKind = errors.New("not a kind of target: use postgres or sqlite")
+
+// Dialect returns the dialect of that name.
+func Dialect(name string) (sinks.Dialect, error) {
+	k, err := kindOf(name)
+	return k.dialect, err
+}
+
+// Target is a connection's URL. It prints without its secrets.
+type Target struct {
+	kind    kind
+	address string
+}
+
+// Parse reads a URL. No error of it quotes the URL.
+func Parse(rawURL string) (Target, error) {
+	scheme, rest, _ := strings.Cut(strings.TrimSpace(rawURL), ":")
+	k, err := kindOf(scheme)
+	if errors.Is(err, errUnknownKind) || (err == nil && rest == "") {
+		return Target{}, errors.New("a target is postgres://user:password@host:5432/database or sqlite:PATH")
+	}
+	if k.driver == "sqlite" {
+		return Target{k, strings.TrimPrefix(rest, "//")}, nil
+	}
+	address := "postgres:" + rest
+	if parsed, bad := url.Parse(address); err == nil && (bad != nil || strings.Contains(parsed.Path+parsed.Fragment, "@")) {
+		// A stray character would make a part of the password look like the host or the database, and get it printed.
+		err = errors.New("not a valid URL: percent-encode the special characters in its password")
+	}
+	return Target{k, address}, err
+}
+
+// Dialect is the target's.
+func (t Target) Dialect() sinks.Dialect { return t.kind.dialect }
+
+// ID is the same for targets of the same URL. It has the secrets, and is not for printing.
+func (t Target) ID() string { return t.address }
+
+func (t Target) String() string {
+	if parsed, err := url.Parse(t.address); err == nil && t.kind.driver != "sqlite" {
+		return parsed.Scheme + "://" + parsed.Host + parsed.Path
+	}
+	return "sqlite:" + t.address
+}
+
+// Open connects. A target that is only to be read is not even created.
+func (t Target) Open(ctx context.Context, readOnly bool) (sinks.Sink, error) {
+	open := t.kind.open
+	if readOnly {
+		open = t.kind.readOnly
+	}
+	sink, err := open(ctx, t.address)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the target %s: %w", t, err)
+	}
+	return sink, nil
+}
+
+// DB opens the target for plain SQL.
+func (t Target) DB() (*sql.DB, error) {
+	if t.kind.driver == "sqlite" {
+		return sql.Open(t.kind.driver, t.address+"?_pragma=busy_timeout(10000)")
+	}
+	return sql.Open(t.kind.driver, t.address)
+}

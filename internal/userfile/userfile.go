@@ -1,0 +1,97 @@
+// Package userfile reads the files that people save: with a byte order mark, in UTF-16, or from standard input.
+package userfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/driftgate/driftgate/events"
+)
+
+// Raw returns the bytes of a file, or of standard input for "-".
+func Raw(path string) ([]byte, error) {
+	if path == "-" {
+		return io.ReadAll(os.Stdin)
+	}
+	return os.ReadFile(path)
+}
+
+// Text returns a file as UTF-8.
+func Text(path string) ([]byte, error) {
+	data, err := Raw(path)
+	if err == nil {
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	}
+	return data, err
+}
+
+// Value is a JSON value and the line on which it starts.
+type Value struct {
+	JSON json.RawMessage
+	Line int
+}
+
+// Values reads JSON values that follow one another, however they are laid out. An array stands for its elements.
+func Values(path string) (values []Value, err error) {
+	data, err := Text(path)
+	if err != nil {
+		return nil, err
+	}
+	in := json.NewDecoder(bytes.NewReader(data))
+	line, counted := 1, 0
+	lineAt := func(offset int) int {
+		line, counted = line+bytes.Count(data[counted:max(offset, counted)], []byte("\n")), max(offset, counted)
+		return line
+	}
+	array := bytes.HasPrefix(bytes.TrimSpace(data), []byte("["))
+	if array {
+		_, err = in.Token()
+	}
+	for err == nil && in.More() {
+		var value json.RawMessage
+		if err = in.Decode(&value); err == nil {
+			values = append(values, Value{value, lineAt(int(in.InputOffset()) - len(value))})
+		}
+	}
+	if err == nil && array {
+		_, err = in.Token()
+	}
+	rest := data[in.InputOffset():]
+	if rest = bytes.TrimLeft(rest, ", \t\r\n"); err == nil && len(rest) > 0 {
+		err = errors.New("there is more after the end")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s:%d: not valid JSON from here on: %w", path, lineAt(len(data)-len(rest)), err)
+	}
+	return values, nil
+}
+
+// Columns reads a column file: an array of columns, or an object that has one under "columns" or "schema".
+func Columns(path string) ([]events.Column, error) {
+	values, err := Values(path)
+	if err != nil {
+		return nil, err
+	}
+	var wrapper struct{ Columns, Schema []json.RawMessage }
+	if len(values) == 1 && json.Unmarshal(values[0].JSON, &wrapper) == nil && len(wrapper.Columns)+len(wrapper.Schema) > 0 {
+		line := values[0].Line
+		values = nil
+		for _, column := range append(wrapper.Columns, wrapper.Schema...) {
+			values = append(values, Value{column, line})
+		}
+	}
+	columns := make([]events.Column, len(values))
+	for i, value := range values {
+		if err := json.Unmarshal(value.JSON, &columns[i]); err != nil {
+			return nil, fmt.Errorf("%s:%d: %w", path, value.Line, err)
+		}
+	}
+	return columns, nil
+}
