@@ -11,6 +11,9 @@ import (
 func (p *planner) planField(f *field) {
 	name := f.source.Name
 	accepted := Accepted{Source: name, Type: f.stored.Type, Nullable: f.source.Nullable, Lossy: lossy(f.source.Type, f.stored.Type)}
+	if f.stored.Type.Holds(f.source.Type) && !f.source.Type.Holds(f.stored.Type) {
+		accepted.Declared = &f.source.Type
+	}
 	if f.target != nil {
 		accepted.Target = f.target.Name
 	} else {
@@ -62,15 +65,15 @@ func lossy(source, stored schema.Type) bool {
 }
 
 func (p *planner) planNew(f *field, name string) {
-	if _, collides := p.After.Column(name); collides {
-		return // checkMapping reports it
+	if _, taken := p.After.Column(name); taken {
+		p.collides(&f.source, name)
+		return
 	}
 	wanted := f.stored
 	wanted.Name, wanted.Nullable = name, wanted.Nullable && !f.keyed
 	c := Change{Type: AddColumn, Column: f.source.Name, Source: &f.source, Wanted: &wanted}
 	c.Reason = fmt.Sprintf("column '%s' added as %s", f.source.Name, wanted.TypeName)
-	if wanted.Filled = f.source.DefaultValue() != nil; !wanted.Filled && len(wanted.Default) > 0 {
-		wanted.Default = nil
+	if wanted.Filled = f.source.DefaultValue() != nil; !wanted.Filled && len(f.source.Default) > 0 && string(f.source.Default) != "null" {
 		c.Reason += ", without its default, which is not a literal of that type"
 	}
 	switch {
@@ -98,9 +101,8 @@ func (p *planner) planType(f *field, before *Accepted) (generated string) {
 	switch {
 	case f.target.Computed:
 		c.Reason = fmt.Sprintf("column '%s' is computed by the table, which takes no value for it", f.source.Name)
-	case have.Accepts(need):
-		narrowed := before != nil && before.Generated == "" && before.Type.Holds(need) && !need.Holds(before.Type)
-		if narrowed && !p.Older && !need.Holds(have) {
+	case have.Accepts(need), have.Holds(f.source.Type):
+		if before.narrowsTo(f) && !p.Older && !need.Holds(have) {
 			c.Type, c.Reason = TypeNarrow, c.Reason+", which is narrower"
 			p.judge(c, p.Policy.keepsNarrowed())
 		}
@@ -123,6 +125,14 @@ func (p *planner) planType(f *field, before *Accepted) (generated string) {
 	}
 	p.breaks(c)
 	return ""
+}
+
+// narrowsTo reports whether the field declares less than this column did, both in its own terms and in the target's.
+func (a *Accepted) narrowsTo(f *field) bool {
+	if a == nil || a.Generated != "" || (a.Declared != nil && f.source.Type.Holds(*a.Declared)) {
+		return false
+	}
+	return a.Type.Holds(f.stored.Type) && !f.stored.Type.Holds(a.Type)
 }
 
 func (p *planner) planGenerated(f *field, c Change, routed bool) (name string) {

@@ -39,12 +39,13 @@ type History struct {
 
 // Accepted is a source column and where it lands.
 type Accepted struct {
-	Source    string      `json:"source"`
-	Target    string      `json:"target"`
-	Generated string      `json:"generated,omitempty"` // takes its values in Target's place
-	Type      schema.Type `json:"type"`                // as the target stores it
-	Nullable  bool        `json:"nullable,omitempty"`
-	Lossy     bool        `json:"lossy,omitempty"`
+	Source    string       `json:"source"`
+	Target    string       `json:"target"`
+	Generated string       `json:"generated,omitempty"` // takes its values in Target's place
+	Type      schema.Type  `json:"type"`                // as the target stores it
+	Declared  *schema.Type `json:"declared,omitempty"`  // as the source has it, if that holds less
+	Nullable  bool         `json:"nullable,omitempty"`
+	Lossy     bool         `json:"lossy,omitempty"`
 }
 
 // HistoryOf takes a table's columns for what its source sent last.

@@ -111,15 +111,17 @@ func (p *planner) noteName(f *field, target string) {
 // checkMapping makes sure that no two columns land in one.
 func (p *planner) checkMapping() {
 	columns := slices.Concat(p.Columns, p.Managed)
-	first := map[string]string{}
+	taken := map[string]bool{}
 	for i, target := range p.Mapping {
-		name := columns[i].Name
-		if other, ok := first[target]; ok {
-			p.breaks(Change{
-				Type: NameCollision, Column: name, Source: &columns[i],
-				Reason: fmt.Sprintf("columns '%s' and '%s' would both load into '%s'", other, name, target),
-			})
+		reported := func(c Change) bool { return c.Type == NameCollision && c.Column == columns[i].Name }
+		if taken[target] && !slices.ContainsFunc(p.Changes, reported) {
+			p.collides(&columns[i], target)
 		}
-		first[target] = name
+		taken[target] = true
 	}
+}
+
+func (p *planner) collides(source *schema.Column, target string) {
+	reason := fmt.Sprintf("column '%s' would load into '%s', which belongs to another of the source's columns", source.Name, target)
+	p.breaks(Change{Type: NameCollision, Column: source.Name, Source: source, Reason: reason})
 }

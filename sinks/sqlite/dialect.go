@@ -69,8 +69,9 @@ func (d dialect) Render(table schema.Table, c evolution.Change) ([]evolution.Sta
 // for changes which leave the rows valid. There is no ALTER for a type.
 func (d dialect) widen(table schema.Table, from, to schema.Column) ([]evolution.Statement, bool) {
 	rowid := strings.EqualFold(from.TypeName, "INTEGER") && schema.SameNames(table.PrimaryKey, []string{from.Name})
-	toText := affinityOf(from.TypeName) == integer && affinityOf(to.TypeName) == text
-	if from.Native == "" || rowid || (affinityOf(from.TypeName) != affinityOf(to.TypeName) && !toText) {
+	before, after := affinityOf(from.TypeName), affinityOf(to.TypeName)
+	converts := (before == integer && after == text) || (before == text && after == integer)
+	if from.Native == "" || rowid || (before != after && !converts) {
 		return nil, false
 	}
 	head := from.Native[:len(from.Native)-len(from.TypeName)]
@@ -83,10 +84,10 @@ func (d dialect) widen(table schema.Table, from, to schema.Column) ([]evolution.
 		sqlsink.Quick("CREATE VIEW driftgate_reload AS SELECT 1"),
 		sqlsink.Quick("DROP VIEW driftgate_reload"),
 	}
-	if toText {
+	if converts { // storing a value again gives it the new affinity, where that loses nothing
 		column := sqlsink.Quote(from.Name)
 		ddl = append(ddl, evolution.Statement{
-			SQL:  fmt.Sprintf("UPDATE %s SET %s = CAST(%s AS TEXT)", d.QuoteTable(table.Name), column, column),
+			SQL:  fmt.Sprintf("UPDATE %s SET %s = %s", d.QuoteTable(table.Name), column, column),
 			Risk: evolution.LowLock,
 		})
 	}

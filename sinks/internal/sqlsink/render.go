@@ -1,6 +1,9 @@
 package sqlsink
 
 import (
+	"fmt"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/driftgate/driftgate/evolution"
@@ -50,8 +53,20 @@ func DefineColumn(c schema.Column, literal func(*schema.Vector) string) string {
 
 // Stored gives a column the name and type under which a target keeps it.
 func Stored(c schema.Column, name string, t schema.Type, typeName func(schema.Type) string) schema.Column {
-	if v := c.DefaultValue(); v != nil && c.Type.Nested() && t.Kind == schema.JSON {
+	leaf := t
+	if t.Kind == schema.Array {
+		leaf = t.Elem()
+	}
+	// The default must be the value that a row with the same literal gets.
+	switch v := c.DefaultValue(); {
+	case v == nil:
+		c.Default = nil
+	case c.Type.Nested() && t.Kind == schema.JSON:
 		c.Default = v.Format(nil, 0)
+	case t.Kind == schema.Float && v.Finite(0):
+		c.Default = strconv.AppendFloat(nil, v.Float(0), 'g', -1, t.Bits)
+	case leaf.HasSeconds() && leaf.Precision > 0:
+		c.Default = regexp.MustCompile(fmt.Sprintf(`(\.\d{%d})\d+`, leaf.Precision)).ReplaceAll(c.Default, []byte("$1"))
 	}
 	c.Name, c.Type, c.TypeName = name, t, typeName(t)
 	return c

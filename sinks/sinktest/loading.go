@@ -1,0 +1,166 @@
+package sinktest
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+)
+
+// modelRow is a row of the reference for a merge, which applies records one by one.
+type modelRow struct {
+	value, version int
+	deleted        bool
+}
+
+type mergeModel struct {
+	rows            map[int]modelRow
+	versioned, soft bool
+}
+
+// apply takes a version of 0 for none.
+func (m mergeModel) apply(key, value, version int, deleting bool) {
+	old, exists := m.rows[key]
+	switch {
+	case m.versioned && exists && version != 0 && version < old.version:
+	case !deleting:
+		m.rows[key] = modelRow{value: value, version: version}
+	case !m.soft:
+		delete(m.rows, key)
+	case exists:
+		m.rows[key] = modelRow{old.value, max(old.version, version), true}
+	}
+}
+
+func testMerge(t *testing.T, target Target) {
+	for seed := range uint64(16) {
+		model := mergeModel{rows: map[int]modelRow{}, versioned: seed&1 != 0, soft: seed&2 != 0}
+		indexed := seed&4 != 0
+		t.Run(fmt.Sprintf("seed %d versioned %v soft %v indexed %v", seed, model.versioned, model.soft, indexed), func(t *testing.T) {
+			// The same key is spelled in two ways, and 10 is the highest version although it sorts first as text.
+			source := columns("id decimal(5,1)!; part text!; value int; version decimal; gone int")
+			x := newTable(t, target, fmt.Sprint("merge", seed))
+			if !indexed {
+				x.evolve(source)
+			}
+			x.key, x.history = []string{"id", "part"}, nil
+			x.evolve(source)
+			var load sinks.Load
+			if model.versioned {
+				load.Version = "version"
+			}
+			if model.soft {
+				load.OnDelete = []string{"gone"}
+			}
+			random := rand.New(rand.NewPCG(seed, 1))
+			for batch := range 12 {
+				var rows []string
+				for i := range 1 + random.IntN(20) {
+					key, value, version, deleting := random.IntN(5), 100*batch+i, 7+random.IntN(4), random.IntN(3) == 0
+					id := fmt.Sprint(key, []string{"", ".0"}[random.IntN(2)])
+					row := fmt.Sprintf(`[%s, "p", %d, %d, null]`, id, value, version)
+					if deleting && (!model.versioned || random.IntN(2) == 0) {
+						row, version = fmt.Sprintf(`-[%s, "p", null, null, 1]`, id), 0
+					} else if deleting {
+						row = fmt.Sprintf(`-[%s, "p", null, %d, 1]`, id, version)
+					}
+					rows = append(rows, row)
+					model.apply(key, value, version, deleting)
+				}
+				must(t, x.load(load, nil, x.part(rows...)))
+				var values, gone []string
+				for _, key := range slices.Sorted(maps.Keys(model.rows)) {
+					values, gone = append(values, fmt.Sprint(model.rows[key].value)), append(gone, map[bool]string{true: "1", false: "null"}[model.rows[key].deleted])
+				}
+				x.expect("value", strings.Join(values, " "))
+				if x.expect("gone", strings.Join(gone, " ")); t.Failed() {
+					t.Fatalf("after batch %d: %v", batch, rows)
+				}
+			}
+		})
+	}
+}
+
+func testRefusedRows(t *testing.T, target Target) {
+	newTable(t, target, "other").evolve(columns("id int")) // makes the schema
+	x := newTable(t, target, "refusing")
+	x.exec("CREATE TABLE {t} (id int PRIMARY KEY, n int CHECK (n <> 13131313), tag text UNIQUE)")
+	x.evolve(columns("id int; n int; tag text")).add(`[0, 0, "secret"]`)
+	var rows []string
+	for i := 1; i <= 40; i++ {
+		rows = append(rows, fmt.Sprintf(`[%d, %d, null]`, i, i))
+	}
+	rows[3], rows[17], rows[39] = `[4, 13131313, null]`, `[18, 0, "secret"]`, `[1, 0, null]`
+	part := x.part(rows...)
+	refused, ok := errors.AsType[*sinks.Refused](x.load(sinks.Load{}, nil, part))
+	if !ok {
+		t.Fatal("nothing was refused")
+	}
+	x.expect("id", "0")
+	for _, r := range refused.Rows {
+		if part.Skip[r.Row] = true; strings.Contains(r.Reason, "secret") || r.Reason == "" || (r.Row == 17 && r.Column != "tag") {
+			t.Errorf("a refusal names its column and quotes no value: %+v", r)
+		}
+	}
+	if got := slices.Sorted(maps.Keys(part.Skip)); !slices.Equal(got, []int{3, 17, 39}) {
+		t.Fatalf("refused %v", got)
+	}
+	must(t, x.load(sinks.Load{}, nil, part))
+	if n := len(x.read("id")); n != 38 {
+		t.Errorf("%d rows, want 38", n)
+	}
+}
+
+func testReplacing(t *testing.T, target Target) {
+	x := newTable(t, target, "replacing").evolve(columns("id int; day decimal(3,1)")).add(`[1, 1]`, `[2, 2]`, `[3, null]`, `[4, 3]`)
+	byDay := sinks.Load{ReplaceBy: []string{"day"}}
+	must(t, x.load(byDay, nil, x.part(`[5, 1.0]`), x.part(`[6, 1]`, `[7, 2]`)))
+	x.expect("id", "3 4 5 6 7")
+	must(t, x.load(byDay, nil, x.part(`[8, null]`), x.part(`[9, null]`, `[10, 1]`)))
+	x.expect("id", "4 7 8 9 10")
+
+	all := sinks.Load{ReplaceAll: true}
+	if err := x.load(all, nil, x.part(`[11, 1]`), sinks.Part{}); !errors.Is(err, errInterrupted) {
+		t.Errorf("an interrupted load gave %v", err)
+	}
+	x.expect("id", "4 7 8 9 10")
+	first := x.part(`[11, 1]`)
+	x.evolve(columns("id int; day decimal(3,1); note text"))
+	must(t, x.load(all, nil, first, x.part(`[12, 1, "x"]`)))
+	x.expect("note", `null "x"`)
+	must(t, x.load(all, nil, x.part()))
+	if has, err := x.Sink.HasRows(t.Context(), x.name); has || err != nil {
+		t.Errorf("HasRows is %v, %v after an empty refresh", has, err)
+	}
+}
+
+func testRebuild(t *testing.T, target Target) {
+	x := newTable(t, target, "rebuilt", "id").evolve(columns("id int; v text")).add(`[1, "one"]`)
+	for round, row := range []string{"2", "true"} {
+		retired := newTable(t, target, fmt.Sprint("retired", round))
+		before := strings.Join(x.read("v"), " ")
+		x.source, x.history = columns("id int; v "+[]string{"int", "boolean"}[round]), nil
+		x.plan = x.decide(x.source, schema.Table{Name: newTable(t, target, "shadow").name})
+		load := sinks.Load{Rebuild: &sinks.Rebuild{Shadow: x.plan.After, DDL: x.plan.DDL(), Retired: retired.name}}
+		if err := x.load(load, nil, x.part("[2, "+row+"]"), sinks.Part{}); !errors.Is(err, errInterrupted) {
+			t.Errorf("an interrupted rebuild gave %v", err)
+		}
+		x.expect("v", before)
+		must(t, x.load(load, nil, x.part("[2, "+row+"]")))
+		x.expect("v", row)
+		retired.expect("v", before)
+		if now := x.inspect(); !now.Adopted || !now.UniqueOn(x.key) {
+			t.Errorf("the new table is %+v", now)
+		}
+		must(t, x.Sink.Drop(t.Context(), retired.name, budget, nil))
+		if retired.inspect().Exists {
+			t.Error("the retired table is still there")
+		}
+	}
+}

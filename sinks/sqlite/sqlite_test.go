@@ -1,0 +1,138 @@
+package sqlite
+
+import (
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
+	"github.com/driftgate/driftgate/sinks/sinktest"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// spell writes a stored value as an event would.
+func spell(value any, t schema.Type) string {
+	switch v := value.(type) {
+	case int64:
+		if t.Kind == schema.Bool {
+			value = v != 0
+		}
+	case float64:
+		if math.IsInf(v, 0) {
+			value = map[bool]string{true: "Infinity", false: "-Infinity"}[v > 0]
+		}
+	case []byte:
+		value = append([]byte{}, v...)
+	case string:
+		if t.Kind == schema.JSON {
+			return v
+		}
+	}
+	text, _ := json.Marshal(value)
+	return string(text)
+}
+
+func newTarget(t *testing.T) sinktest.Target {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "target.db")
+	sink, err := open(t.Context(), path, "_pragma=journal_mode(WAL)&_pragma=synchronous(OFF)")
+	must(t, err)
+	db, err := sql.Open("sqlite", path)
+	must(t, err)
+	t.Cleanup(func() {
+		var verdict string
+		if must(t, db.QueryRow("PRAGMA integrity_check").Scan(&verdict)); verdict != "ok" { //nolint:noctx // the test's context has ended
+			t.Error(verdict)
+		}
+		must(t, errors.Join(sink.Close(), db.Close()))
+	})
+	return sinktest.Target{
+		Sink: sink,
+		Exec: func(table schema.Name, statement string) error {
+			_, err := db.ExecContext(t.Context(), strings.ReplaceAll(statement, "{t}", sqlsink.Quote(table.Table)))
+			return err
+		},
+		Read: func(table schema.Name, column schema.Column) (values []string, err error) {
+			conn, err := db.Conn(t.Context())
+			if err != nil {
+				return nil, err
+			}
+			defer conn.Close()
+			var value any
+			query := "SELECT " + sqlsink.Quote(column.Name) + " FROM " + sqlsink.Quote(table.Table) + " ORDER BY id + 0"
+			err = sqlsink.Conn{Conn: conn}.Each(t.Context(), query, nil, []any{&value}, func() error {
+				values = append(values, spell(value, column.Type))
+				return nil
+			})
+			return values, err
+		},
+	}
+}
+
+func TestSuite(t *testing.T) { sinktest.Run(t, newTarget) }
+
+func TestTablesMadeByHand(t *testing.T) {
+	target, name := newTarget(t), schema.Name{Table: "t"}
+	for _, c := range []struct{ definition, source, want string }{
+		{"v varchar(3) /* v varchar(3) */ CHECK (v <> '')", "varchar(9)", "type_widen"},
+		{"[v] smallint UNIQUE", "bigint", "type_widen"},
+		{"v INTEGER", "bigint", ""},
+		{"v INTEGER PRIMARY KEY", "decimal(30,0)", "type_change"},
+		{"v DECIMAL(10,2)", "decimal(12,2)", "type_change"},
+		{"v STRING", "text", "type_change"},
+		{"v DATETIME", "timestamp(9)", ""},
+	} {
+		must(t, target.Exec(name, "DROP TABLE IF EXISTS t; CREATE TABLE t ("+c.definition+")"))
+		decide := func() (schema.Table, evolution.Plan) {
+			seen, err := target.Sink.Inspect(t.Context(), name)
+			must(t, err)
+			source := []schema.Column{schema.System("").Column("v", c.source, true)}
+			return seen, evolution.Decide(evolution.Input{Columns: source, Target: seen, Policy: evolution.DefaultPolicy(), Dialect: Dialect()})
+		}
+		seen, plan := decide()
+		if (c.want == "") != (len(plan.Changes) == 0) || (c.want != "" && string(plan.Changes[0].Type) != c.want) {
+			t.Errorf("%s into %s: %+v, want %q", c.source, c.definition, plan.Changes, c.want)
+		}
+		must(t, target.Sink.Alter(t.Context(), sinks.Alteration{Seen: seen, DDL: plan.DDL(), Budget: time.Minute}, nil))
+		if _, again := decide(); !plan.Breaking() && len(again.Changes) > 0 {
+			t.Errorf("%s into %s: a second plan has %+v", c.source, c.definition, again.Changes)
+		}
+	}
+}
+
+func TestAColumnThatMakesFloatsRefusesLongDecimals(t *testing.T) {
+	v := schema.NewVector(schema.Type{Kind: schema.Decimal})
+	must(t, errors.Join(v.AppendText([]byte("-1234567890123.45")), v.AppendText([]byte("12345678901234.56"))))
+	column := dialect{}.ParseColumn("v", "NUMERIC", true)
+	if short, long := (engine{}).Refuses(v, 0, column), (engine{}).Refuses(v, 1, column); short != "" || long == "" {
+		t.Errorf("15 digits: %q; 16 digits: %q", short, long)
+	}
+}
+
+func TestReadingMakesNoFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "absent.db")
+	sink, err := OpenReadOnly(t.Context(), path)
+	must(t, err)
+	if sink.Record(t.Context(), nil) == nil {
+		t.Error("a write succeeded")
+	}
+	must(t, sink.Close())
+	if _, err := os.Stat(path); err == nil {
+		t.Error("the file was made")
+	}
+}
