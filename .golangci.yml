@@ -1,0 +1,71 @@
+version: "2"
+run:
+  timeout: 15m
+linters:
+  default: standard
+  enable: [bodyclose, depguard, errorlint, misspell, nilerr, noctx, nolintlint, rowserrcheck, unconvert, unparam, usetesting]
+  settings:
+    errcheck:
+      exclude-functions:
+        - (*database/sql.Conn).Close
+        - (*database/sql.DB).Close
+        - (*database/sql.Rows).Close
+        - (*database/sql.Stmt).Close
+        - fmt.Fprint
+        - fmt.Fprintln
+    # Data runs one way: see docs/architecture.md.
+    depguard:
+      rules:
+        schema:
+          files: ["${base-path}/schema/**", "!$test"]
+          deny:
+            - pkg: github.com/driftgate/driftgate/evolution
+            - pkg: github.com/driftgate/driftgate/events
+            - pkg: github.com/driftgate/driftgate/registry
+            - pkg: github.com/driftgate/driftgate/sinks
+            - pkg: github.com/driftgate/driftgate/consumer
+            - pkg: github.com/driftgate/driftgate/internal
+        evolution:
+          files: ["${base-path}/evolution/**", "!$test"]
+          deny:
+            - pkg: github.com/driftgate/driftgate/events
+            - pkg: github.com/driftgate/driftgate/registry
+            - pkg: github.com/driftgate/driftgate/sinks
+            - pkg: github.com/driftgate/driftgate/consumer
+            - pkg: github.com/driftgate/driftgate/internal
+            - pkg: os
+            - pkg: net
+            - pkg: time
+        events:
+          files: ["${base-path}/events/**", "!$test"]
+          deny:
+            - pkg: github.com/driftgate/driftgate/evolution
+            - pkg: github.com/driftgate/driftgate/registry
+            - pkg: github.com/driftgate/driftgate/sinks
+            - pkg: github.com/driftgate/driftgate/consumer
+            - pkg: github.com/driftgate/driftgate/internal
+        registry:
+          files: ["${base-path}/registry/**", "!$test"]
+          deny:
+            - pkg: github.com/driftgate/driftgate/evolution
+            - pkg: github.com/driftgate/driftgate/events
+            - pkg: github.com/driftgate/driftgate/sinks
+            - pkg: github.com/driftgate/driftgate/consumer
+            - pkg: github.com/driftgate/driftgate/internal
+        sinks:
+          files: ["${base-path}/sinks/**", "!$test"]
+          deny:
+            - pkg: github.com/driftgate/driftgate/events
+            - pkg: github.com/driftgate/driftgate/registry
+            - pkg: github.com/driftgate/driftgate/consumer
+            - pkg: github.com/driftgate/driftgate/internal
+        consumer:
+          files: ["${base-path}/consumer/**", "!$test"]
+          deny:
+            - pkg: github.com/driftgate/driftgate/internal
+            - pkg: github.com/driftgate/driftgate/sinks/postgres
+            - pkg: github.com/driftgate/driftgate/sinks/sqlite
+        gate:
+          files: ["${base-path}/consumer/internal/gate/**", "!$test"]
+          deny:
+            - pkg: github.com/twmb/franz-go

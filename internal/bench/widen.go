@@ -1,0 +1,110 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/driftgate/driftgate/internal/testservers"
+)
+
+const lockBudget = 2 * time.Second // the default
+
+func (b *bench) widen(ctx context.Context) error {
+	topic := testservers.Name()
+	err := b.publish(ctx, topic, map[string]any{
+		"source": map[string]string{"system": "postgres", "table": "t"}, "key": []string{"id"},
+		"schema":   []any{[2]string{"id", "bigint"}, [2]string{"n", "integer"}, [2]string{"note", "text"}},
+		"artifact": map[string]any{"rows": []any{}},
+	})
+	if err != nil {
+		return err
+	}
+	fmt.Printf("int primary key to bigint, %d rows, lock_budget %s\n\n%-12s %8s %13s %14s %8s %6s\n", b.rows, lockBudget,
+		"", "took", "longest read", "longest write", "writes", "lost")
+	if _, err := b.underTraffic(ctx, "plain ALTER", func(_ string, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, "ALTER TABLE t ALTER COLUMN id TYPE bigint")
+		return err
+	}); err != nil {
+		return err
+	}
+	longest, err := b.underTraffic(ctx, "driftgate", func(url string, _ *pgx.Conn) error { return b.drain(ctx, topic, url).Run() })
+	if err == nil && longest > lockBudget {
+		err = errors.New("a client waited for longer than the budget")
+	}
+	return err
+}
+
+// client runs one statement after another, and remembers its longest wait.
+type client struct {
+	longest time.Duration
+	count   int
+}
+
+func (c *client) run(ctx context.Context, url string, stop <-chan struct{}, next func(i int) string) error {
+	conn, err := pgx.Connect(ctx, url)
+	if err != nil {
+		return err
+	}
+	for ; err == nil; c.count++ {
+		select {
+		case <-stop:
+			return conn.Close(ctx)
+		case <-time.After(2 * time.Millisecond):
+		}
+		started := time.Now()
+		_, err = conn.Exec(ctx, next(c.count))
+		c.longest = max(c.longest, time.Since(started))
+	}
+	return err
+}
+
+// underTraffic widens a new table while one client reads and another writes. Each write adds 1 to
+// the sum of n: by an insert, by an update, or by an update that also changes the key.
+func (b *bench) underTraffic(ctx context.Context, name string, widen func(string, *pgx.Conn) error) (longest time.Duration, err error) {
+	err = b.withDatabase(ctx, func(url string, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, fmt.Sprintf(`CREATE TABLE t AS SELECT i AS id, 0 AS n, 'row ' || i AS note FROM generate_series(1, %d) i;
+			ALTER TABLE t ADD PRIMARY KEY (id); ANALYZE t; CHECKPOINT`, b.rows))
+		if err != nil {
+			return err
+		}
+		var reader, writer client
+		var clients errgroup.Group
+		stop := make(chan struct{})
+		clients.Go(func() error {
+			return reader.run(ctx, url, stop, func(int) string { return fmt.Sprintf("SELECT note FROM t WHERE id = %d", 1+rand.IntN(b.rows)) })
+		})
+		clients.Go(func() error {
+			return writer.run(ctx, url, stop, func(i int) string {
+				return []string{
+					fmt.Sprintf("INSERT INTO t (id, n) VALUES (%d, 1)", b.rows+1+i),
+					fmt.Sprintf("UPDATE t SET n = n + 1, id = -id WHERE id = %d", b.rows+i),
+					fmt.Sprintf("UPDATE t SET n = n + 1 WHERE id = %d", 1+rand.IntN(b.rows)),
+				}[i%3]
+			})
+		})
+		started := time.Now()
+		err = widen(url, conn)
+		took := time.Since(started)
+		close(stop)
+		if err = errors.Join(err, clients.Wait()); err != nil {
+			return err
+		}
+		var sum, rows, moved int
+		var idType string
+		err = conn.QueryRow(ctx, "SELECT sum(n), count(*), count(*) FILTER (WHERE id < 0), min(pg_typeof(id)::text) FROM t").Scan(&sum, &rows, &moved, &idType)
+		fmt.Printf("%-12s %8s %13s %14s %8d %6d\n", name, took.Round(100*time.Millisecond),
+			reader.longest.Round(time.Millisecond), writer.longest.Round(time.Millisecond), writer.count, writer.count-sum)
+		if err == nil && (sum != writer.count || rows != b.rows+(writer.count+2)/3 || moved != (writer.count+1)/3 || idType != "bigint") {
+			err = fmt.Errorf("after %d writes: sum %d, %d rows, %d keys changed, id is %s", writer.count, sum, rows, moved, idType)
+		}
+		longest = max(reader.longest, writer.longest)
+		return err
+	})
+	return longest, err
+}
