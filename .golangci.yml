@@ -13,6 +13,8 @@ linters:
         - (*database/sql.Stmt).Close
         - fmt.Fprint
         - fmt.Fprintln
+    misspell:
+      ignore-rules: [doub] # as SQLite looks for it in a type name
     # Data runs one way: see docs/architecture.md.
     depguard:
       rules:

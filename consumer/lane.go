@@ -169,10 +169,10 @@ func (l *lane) Next(ctx context.Context, owed int64, patience time.Duration) ([]
 	}
 	for {
 		events, ripe, err := l.take()
-		switch {
-		case ripe == behind:
+		if ripe == behind {
 			return l.catchUp(ctx)
-		case ripe == now:
+		}
+		if ripe == now {
 			return events, err
 		}
 		l.closeReader()

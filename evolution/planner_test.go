@@ -166,6 +166,7 @@ var plans = []struct{ source, target, with, want, into string }{
 	{source: "a int; __DPONE__x int", target: "a int", want: "reserved_column:__DPONE__x!"},
 	{source: "a int; __dpone__x int", target: "a int", with: "reserved", want: "add_column:__dpone__x*"},
 	{source: "a int; __dpone__nc__x int", target: "a int", want: "add_column:__dpone__nc__x*"},
+	{source: "a int; __dpone__loaded_at date", target: "a int", want: "add_column:__dpone__loaded_at*"},
 	{source: "a blorb", want: "unknown_type:a!"},
 	{source: "a datetime2(7)", target: "a timestamp", want: "lossy_mapping:a"},
 	{source: "a int", with: "expected", want: "target_replaced!"},

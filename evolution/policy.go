@@ -65,7 +65,10 @@ func (p Policy) framework(name string) bool {
 
 // reserved reports whether a source may not use the name.
 func (p Policy) reserved(name string) bool {
-	return !p.AllowReserved && startsWithAny(name, ReservedPrefix) && !startsWithAny(name, defaultNewColumnPrefix, OffsetPrefix)
+	rest, inNamespace := strings.CutPrefix(strings.ToLower(name), ReservedPrefix)
+	// These come from a table that dpone or driftgate has loaded.
+	generated := startsWithAny(name, defaultNewColumnPrefix, OffsetPrefix) || rest == "loaded_at" || rest == "deleted_at"
+	return inNamespace && !generated && !p.AllowReserved
 }
 
 // With no DDL to run, a schema that still fits the table is no reason to stop.

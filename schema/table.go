@@ -13,12 +13,10 @@ type Name struct {
 	Table  string `json:"table"`
 }
 
-// ParseName reads "table" or "schema.table".
+// ParseName reads "table", "schema.table" or "database.schema.table". A connection names its own database.
 func ParseName(text string) Name {
-	if schema, table, ok := strings.Cut(text, "."); ok {
-		return Name{Schema: schema, Table: table}
-	}
-	return Name{Table: text}
+	parts := strings.Split("."+text, ".")
+	return Name{Schema: parts[len(parts)-2], Table: parts[len(parts)-1]}
 }
 
 func (n Name) String() string {

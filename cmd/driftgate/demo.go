@@ -57,7 +57,7 @@ type demo struct {
 	reports chan events.DriftReport
 }
 
-func (d *demo) play(ctx context.Context, url string) error {
+func (d *demo) play(ctx context.Context, url string) (err error) {
 	target, err := targets.Parse(url)
 	if err != nil {
 		return fmt.Errorf("--target: %w", err)
@@ -66,7 +66,7 @@ func (d *demo) play(ctx context.Context, url string) error {
 	if err != nil {
 		return err
 	}
-	defer box.Close()
+	defer func() { err = errors.Join(err, box.Close()) }()
 	quoted, _ := json.Marshal(url) // text always encodes
 	loaded, err := config.Parse("demo", fmt.Appendf(nil, demoConfig, box.Broker, box.Registry, quoted, d.name, demoTopic))
 	if err != nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -107,7 +108,7 @@ var holds = []hold{
 		advice: func(w *world) { w.exec("ALTER TABLE t OWNER TO " + w.topic) },
 	},
 	{
-		name: "slow rewrite", cause: "lock_budget", postgresOnly: true, steps: "apply recreate sql skip",
+		name: "slow rewrite", cause: "lock_budget", postgresOnly: true, steps: "apply sql skip",
 		arrange: after(`CREATE FUNCTION slow(bigint) RETURNS boolean LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(CASE $1 WHEN 1 THEN 1 ELSE 0 END); RETURN true; END';
 			ALTER TABLE t ADD CHECK (slow(n)), ADD UNIQUE (n) DEFERRABLE`, under(object{"lock_budget": "500ms"}, widened)),
 	},
@@ -141,6 +142,10 @@ var holds = []hold{
 func (w *world) signInWith(rights string) {
 	w.exec(fmt.Sprintf(`CREATE ROLE %[1]s LOGIN PASSWORD '%[1]s'; GRANT USAGE ON SCHEMA public, driftgate TO %[1]s;
 		GRANT %[2]s ON ALL TABLES IN SCHEMA public, driftgate TO %[1]s`, w.topic, rights))
+	w.t.Cleanup(func() {
+		_, err := w.db.ExecContext(context.Background(), "DROP OWNED BY "+w.topic+"; DROP ROLE "+w.topic) //nolint:usetesting // the test's has ended
+		w.must(err)
+	})
 	w.config["connections"] = object{"dwh": w.url + "&user=" + w.topic + "&password=" + w.topic}
 }
 

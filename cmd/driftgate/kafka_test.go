@@ -49,11 +49,11 @@ func (w *world) expire(below int64) {
 	w.must(deleted.Error())
 }
 
-func (w *world) remakeTopic() {
+func (w *world) remakeTopicWith(settings map[string]*string) {
 	_, err := w.admin.DeleteTopic(w.t.Context(), w.topic)
 	w.must(err)
 	w.kafka.PurgeTopicsFromClient(w.topic)
-	w.createTopic(w.topic, nil)
+	w.createTopic(w.topic, settings)
 }
 
 func row(id string) event { return extract("t", "id int", "["+id+"]") }
@@ -101,6 +101,17 @@ func TestATopicOrPartitionThatComesLaterIsReadFromItsBeginning(t *testing.T) {
 		return w.kafka.ProduceSync(t.Context(), r).FirstErr() == nil
 	})
 	w.await("SELECT id FROM t ORDER BY id", "1 2")
+}
+
+func TestARecordsTimestampCanBeAnything(t *testing.T) {
+	w := newWorld(t, sqliteURL)
+	w.remakeTopicWith(map[string]*string{"message.timestamp.after.max.ms": new("9223372036854775807")})
+	r := w.record(0, row("1"))
+	r.Timestamp = time.UnixMilli(time.Now().UnixMicro())
+	w.must(w.kafka.ProduceSync(t.Context(), r).FirstErr())
+	w.same("rows", w.drain(0).Rows, 1)
+	w.sendTo(w.topic, 1, extract("t", "n int", "[1]"))
+	w.drain(1)
 }
 
 func TestAbortedRecordsAreNotLoaded(t *testing.T) {
@@ -164,7 +175,7 @@ func TestADaemonNoticesATopicThatIsMadeAgain(t *testing.T) {
 	w.send(row("1"), row("2"))
 	w.daemon()
 	w.await("SELECT id FROM t ORDER BY id", "1 2")
-	w.remakeTopic()
+	w.remakeTopicWith(nil)
 	w.send(row("3"))
 	w.eventually("the hold", func() bool { return len(w.reports(events.Held)) > 0 })
 	w.same("cause", w.last(events.Held).Cause, "topic_replaced")

@@ -85,7 +85,7 @@ func (w *world) expectEveryRowAndDecision() {
 		}
 		w.same("decisions on "+name, outcomesOf(own), "created"+strings.Repeat(" applied", eventsPerTable/driftEvery-1))
 	}
-	for _, status := range w.status(0) {
+	for _, status := range w.status() {
 		w.same("rows counted with the marks of "+status.Table, status.Rows, rows) // under a merge, only this shows a batch loaded twice
 	}
 }

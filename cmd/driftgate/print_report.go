@@ -91,7 +91,7 @@ func describe(c events.Change) string {
 		switch {
 		case t == nil:
 			return "(none)"
-		case !t.Nullable && (other == nil || other.Nullable):
+		case !t.Nullable && (other == nil || (other.Nullable && c.ChangeType == string(evolution.NullabilityTighten))):
 			return t.Dtype + " not null"
 		}
 		return t.Dtype

@@ -9,10 +9,10 @@ import (
 	"github.com/driftgate/driftgate/events"
 )
 
-func (w *world) status(code int) []consumer.TableStatus {
+func (w *world) status() []consumer.TableStatus {
 	w.t.Helper()
 	var status struct{ Tables []consumer.TableStatus }
-	w.cliJSON(code, &status, "status")
+	w.cliJSON(0, &status, "status")
 	return status.Tables
 }
 
@@ -26,13 +26,13 @@ func TestARefreshCommitsOnceWhateverTheOrderOfItsParts(t *testing.T) {
 		w.send(row("10").part("r", 0, false).refresh(), row("10").part("r", 0, false).refresh(), last, extract("t", "id int; n int", "[20, 20]"))
 		w.drain(0)
 		w.expect("SELECT id FROM v", "1")
-		status := w.status(0)[0]
+		status := w.status()[0]
 		w.same("status", []any{status.Status, status.Runs[0].Parts, string(status.State["src.t"]), *status.Lag}, []any{"waiting_for_run", 2, `"before"`, 4})
 
 		w.send(extract("t", "id int; n int", "[11, 11]").part("r", 1, false).refresh(), last)
 		w.same("rows", w.drain(0).Rows, 4)
 		w.expect("SELECT id FROM v ORDER BY id", "10 11 12 20")
-		status = w.status(0)[0]
+		status = w.status()[0]
 		w.same("status", []any{status.Status, string(status.State["src.t"]), *status.Lag}, []any{"flowing", `"after"`, 0})
 	})
 }
@@ -66,7 +66,7 @@ func TestARunWithoutEndIsAbandoned(t *testing.T) {
 				w.send(part(1))
 				w.drain(0)
 				w.expect("SELECT id FROM t WHERE day = 1", "1")
-				w.same("status", w.status(0)[0].Status, "flowing")
+				w.same("status", w.status()[0].Status, "flowing")
 			})
 		})
 	}
@@ -143,6 +143,31 @@ func TestGraduatedEvolution(t *testing.T) {
 		w.exec(fmt.Sprintf(`UPDATE %s SET value = replace(value, '"until":"2', '"until":"1') WHERE key LIKE 'retired/%%'`, state))
 		w.drain(0)
 		w.mentions(w.query("SELECT count(*) FROM "+old), strings.TrimPrefix(old, "public."))
+	})
+}
+
+func TestEveryUnsafeChangeOfTypeRecreates(t *testing.T) {
+	onEachTarget(t, func(w *world) {
+		w.policy["preset"] = "graduated"
+		for table, types := range [][2]string{{"STRING", "INT"}, {"BIGINT", "INT"}, {"DATE", "TIMESTAMP"}, {"DECIMAL(10,2)", "DECIMAL(10,4)"}} {
+			name := fmt.Sprint("t", table)
+			w.send(extract(name, "v "+types[0], "[null]"), extract(name, "v "+types[1], "[null]").refresh())
+		}
+		w.same("tables drifted", w.drain(0).Drift.TablesDrifted, 4)
+		w.same("recreated", len(w.reports(events.Recreated, events.Held)), 4)
+	})
+}
+
+func TestACompanionColumnIsMadeByHandWhenEvolutionIsOff(t *testing.T) {
+	onEachTarget(t, func(w *world) {
+		w.send(extract("t", "at timestamptz", "[null]"))
+		w.drain(0)
+		w.options["schema_evolution.enabled"], w.source["options"] = false, object{"type_fidelity.temporal.offset_timestamp.mode": "preserve_offset"}
+		w.send(extract("t", "at timestamptz", `["2026-01-01T00:00:00-03:30"]`))
+		w.drain(1)
+		w.exec(w.last(events.Held).DDL[0])
+		w.drain(0)
+		w.expect("SELECT min(__dpone__tz_offset_minutes__at) FROM t", "-210")
 	})
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -132,7 +133,9 @@ func (a *app) compare(c comparison) error {
 		result.Policy.OnBreaking = "recreate"
 	}
 	for i, column := range in.Columns {
-		if target := plan.Mapping[i]; target != column.Name {
+		if target := plan.Mapping[i]; target != column.Name && !slices.ContainsFunc(plan.Changes, func(c evolution.Change) bool {
+			return c.Breaking && c.Column == column.Name
+		}) {
 			result.Mapping[column.Name] = target
 		}
 	}

@@ -136,7 +136,7 @@ func TestNamesComeFromTheEventAndTheTopic(t *testing.T) {
 	labelled := func(table, client string) event {
 		return extract(table, "ID int", "[1]").with("labels", object{"client": client})
 	}
-	w.sendTo(w.topic+".eu", 0, labelled("orders", "acme"), labelled("users", "acme"), labelled("orders", "driftgate"), extract("orders", "id int", "[1]"))
+	w.sendTo(w.topic+".eu", 0, labelled("Orders", "ACME"), labelled("users", "acme"), labelled("orders", "driftgate"), extract("orders", "id int", "[1]"))
 	w.same("dead letters", w.drain(0).DeadLetters, 1)
 	w.expect("SELECT id FROM acme.eu_src_orders", "1")
 	w.expect("SELECT count(*), count(*) FILTER (WHERE schemaname = 'driftgate') FROM pg_tables WHERE tablename LIKE 'eu%'", "2|0")

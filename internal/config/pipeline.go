@@ -157,7 +157,11 @@ func (p *pipeline) Route(topic string, source schema.Name, labels map[string]str
 	if name.Table == "" && tableErr == nil {
 		tableErr = errors.New("the table's name comes out empty")
 	}
-	return name, p.optionsFor(name, source), cmp.Or(schemaErr, tableErr)
+	options := p.optionsFor(name, source)
+	if options.Policy.LowercaseNames {
+		name = schema.Name{Schema: strings.ToLower(name.Schema), Table: strings.ToLower(name.Table)}
+	}
+	return name, options, cmp.Or(schemaErr, tableErr)
 }
 
 // optionsFor takes the entry of tables that names the target or the source, or else the first that matches either.

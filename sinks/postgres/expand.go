@@ -94,7 +94,7 @@ func (x *expansion) run(ctx context.Context) (result sinks.Expansion, err error)
 	}
 	// An index may be made by hand meanwhile. A round that builds nothing has seen them all.
 	for built := true; built; {
-		if result.Seen, err = x.engine.Inspect(ctx, x.conn, x.seen.Name); err != nil {
+		if result.Seen, err = (engine{}).Inspect(ctx, x.conn, x.seen.Name); err != nil {
 			return result, err
 		}
 		attached, err := x.attachments(ctx)
@@ -135,7 +135,7 @@ func (x *expansion) briefly(ctx context.Context, statements func(schema.Table) [
 				return err
 			}
 		}
-		now, err := x.engine.Inspect(ctx, c, x.seen.Name)
+		now, err := engine{}.Inspect(ctx, c, x.seen.Name)
 		if err != nil {
 			return err
 		}

@@ -79,6 +79,8 @@ func (d *Decoder) decode(e *Event) error {
 		return labelsErr
 	case raw.fault != nil:
 		return raw.fault
+	case len(raw.schema) > maxSchemaBytes, len(raw.state) > maxStateBytes, len(raw.labels)+len(raw.key) > maxStateBytes:
+		return fmt.Errorf("the schema is over %d MiB, or the state, labels or key over %d MiB", maxSchemaBytes>>20, maxStateBytes>>20)
 	}
 	if e.Schema, err = d.schemaOf(source.System, raw.schema, raw.key); err != nil {
 		return err

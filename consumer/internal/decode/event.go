@@ -16,6 +16,8 @@ const (
 	maxColumns      = 10_000
 	maxCells        = 32 << 20 // rows × columns: "{}" is a short way to write 10,000 NULLs
 	maxNameBytes    = 1 << 10
+	maxSchemaBytes  = 4 << 20
+	maxStateBytes   = 1 << 20 // it is written again with every commit
 	maxTypeBytes    = 64 << 10
 )
 

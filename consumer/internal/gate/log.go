@@ -62,5 +62,10 @@ func (l *Lost) Error() string {
 }
 
 func (g *Gate) position(e *Event) state.Position {
-	return state.Position{TopicID: g.partition.TopicID, Partition: e.Partition, Offset: e.Offset, Time: e.Time.UTC()}
+	at := e.Time.UTC()
+	// A producer sets the time. One in the future would make every schema from other partitions an older one.
+	if now := time.Now().UTC(); at.After(now) || at.Unix() < 0 {
+		at = now
+	}
+	return state.Position{TopicID: g.partition.TopicID, Partition: e.Partition, Offset: e.Offset, Time: at}
 }

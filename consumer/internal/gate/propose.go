@@ -16,7 +16,7 @@ const Proposed = -1
 func Propose(ctx context.Context, env *Env, partition state.Partition, e *Event) error {
 	name := env.Sink.Dialect().TableName(e.Configured)
 	g := New(env, state.Record[state.Lane]{Key: state.LaneKey(name, partition), Value: state.Lane{Table: name, Partition: partition}}, nil)
-	e.Offset, e.Time = Proposed, time.Now().AddDate(100, 0, 0)
+	e.Offset, e.Time = Proposed, time.Now()
 	_, err := g.prepare(ctx, e)
 	if b, ok := errors.AsType[*block](err); ok {
 		b.proposed = true
