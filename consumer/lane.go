@@ -3,7 +3,6 @@ package consumer
 import (
 	"context"
 	"io"
-	"iter"
 	"slices"
 	"time"
 
@@ -11,9 +10,6 @@ import (
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks/state"
 )
-
-// catchUpBytes is how much a lane reads on its own before its gate loads it.
-const catchUpBytes = 8 << 20
 
 // lane is the gate.Log of one table in one partition. While it is live, the main reader
 // queues its events. Otherwise it reads them itself, until it is level with the main reader again.
@@ -34,6 +30,10 @@ type lane struct {
 	resets  int
 	poked   bool
 	lost    *gate.Lost
+	// inherited is where the records end that an earlier owner left to the lane. The configuration may route them elsewhere now.
+	inherited int64
+	// surely is the first offset known to be a new table's. A gap below it is for the lane that inherited it to report.
+	surely int64
 
 	// The gate's goroutine alone uses these.
 	lent   int64 // of the pipeline's budget, for the events last given
@@ -233,66 +233,6 @@ func (l *lane) give(events []*gate.Event, next int64) {
 	if l.next = next; len(events) > 0 && l.owed == gate.Nothing {
 		l.owed = events[0].Offset
 	}
-}
-
-func (l *lane) catchUp(ctx context.Context) (events []*gate.Event, err error) {
-	p := l.partition
-	if l.reader != nil && time.Since(l.reader.opened) > tenure {
-		l.closeReader()
-	}
-	p.mu.Lock()
-	from, limit := l.next, p.position
-	p.mu.Unlock()
-	if l.reader == nil {
-		if l.reader, err = l.openReader(ctx, from); err != nil {
-			return nil, err
-		}
-	}
-	for size, started, level := 0, time.Now(), false; !level && size < catchUpBytes && time.Since(started) < time.Second; {
-		more, err := l.reader.read(ctx, limit)
-		if err != nil {
-			if l.closeReader(); len(events) > 0 {
-				return events, nil // the error will come again after them
-			}
-			return nil, err
-		}
-		for _, e := range more {
-			events, size = append(events, e), size+len(e.Value)
-		}
-		p.mu.Lock()
-		l.give(more, l.reader.position)
-		limit = p.position
-		l.live = l.next >= limit && l.lost == nil
-		level = l.next >= limit
-		p.mu.Unlock()
-		if level {
-			l.closeReader()
-		}
-	}
-	return events, nil
-}
-
-func (l *lane) Reread(ctx context.Context, from, to int64, use func(iter.Seq2[*gate.Event, error]) error) error {
-	l.closeReader()
-	r, err := l.openReader(ctx, from)
-	if err != nil {
-		return err
-	}
-	defer r.close()
-	return use(func(yield func(*gate.Event, error) bool) {
-		for r.position < to {
-			events, err := r.read(ctx, to)
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			for _, e := range events {
-				if !yield(e, nil) {
-					return
-				}
-			}
-		}
-	})
 }
 
 // run is the lane's goroutine. Afterwards the lane holds no memory, but still knows its place.

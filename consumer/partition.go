@@ -51,7 +51,10 @@ func (p *pipeline) newPartition(ctx context.Context, floor state.Floor, end int6
 	for _, record := range part.known {
 		lane := record.Value
 		if from := floor.Resume(lane); from < floor.Offset || lane.Resets > 0 || lane.Hold != nil || lane.Open != nil {
-			part.start(record, from)
+			l := part.start(record, from)
+			if floor.Tables[l.id].Resets == lane.Resets {
+				l.inherited = floor.Offset
+			}
 		}
 	}
 	part.finished = p.draining && part.position >= end
@@ -84,9 +87,26 @@ func (p *partition) laneOf(table schema.Name, offset int64) *lane {
 		return p.start(record, max(offset, record.Value.Mark))
 	}
 	if p.gap != nil && offset < p.gap.Until && table.Table != "" {
-		offset = p.gap.From // where it will find that records are gone
+		return p.start(p.unstored(table), p.gap.From) // where it will find that records are gone
 	}
-	return p.start(p.unstored(table), offset)
+	from := offset
+	for _, l := range p.lanes {
+		if l.next < l.inherited && !l.live {
+			from = min(from, l.next) // some of what that lane has yet to read may be this table's now
+		}
+	}
+	l := p.start(p.unstored(table), from)
+	l.surely = offset
+	return l
+}
+
+// bequeath makes sure that a table has a lane, if it is new and a record that from inherited goes to it.
+func (p *partition) bequeath(from *lane, table schema.Name, offset int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if _, known := p.known[state.TableID(table)]; !known && offset < from.inherited && p.ctx.Err() == nil {
+		p.laneOf(table, offset)
+	}
 }
 
 // dispatch hands a fetch's records to their lanes. It waits while the pipeline's budget is spent.

@@ -58,16 +58,18 @@ func (r *reader) read(ctx context.Context, limit int64) (events []*gate.Event, e
 			return nil, err
 		}
 	}
-	for ; len(r.buffered) > 0 && r.buffered[0].Offset < limit; r.buffered = r.buffered[1:] {
+	for ; ctx.Err() == nil && len(r.buffered) > 0 && r.buffered[0].Offset < limit; r.buffered = r.buffered[1:] {
 		if r.buffered[0].Offset < r.position {
 			continue
 		}
 		if e, table := r.lane.partition.pipeline.route(r.buffered[0]); e != nil && state.TableID(table) == r.lane.id {
 			events = append(events, e)
+		} else if e != nil {
+			r.lane.partition.bequeath(r.lane, table, e.Offset)
 		}
 	}
 	r.position = min(r.fetched, limit)
-	return events, nil
+	return events, ctx.Err()
 }
 
 func (r *reader) fetch(ctx context.Context) error {

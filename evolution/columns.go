@@ -21,7 +21,13 @@ func (p *planner) planField(f *field) {
 	}
 	before := p.prior.intoTarget(accepted.Target)
 	c := Change{Column: name, Source: &f.source, Target: f.target}
-	old, renamed := p.formerName(name)
+	former := slices.Clone(f.source.Aliases)
+	if old, renamed := p.formerName(name); renamed {
+		former = append(former, old)
+	}
+	stillSent := slices.IndexFunc(former, func(old string) bool {
+		return old != name && schema.Find(p.Columns, old) >= 0 && schema.Find(p.Target.Columns, old) >= 0
+	})
 	switch {
 	case before == nil && p.Policy.reserved(name):
 		c.Type, c.Reason = ReservedColumn, fmt.Sprintf("column '%s' starts with %s, which is reserved", name, ReservedPrefix)
@@ -29,8 +35,8 @@ func (p *planner) planField(f *field) {
 	case f.source.Type.Kind == schema.Unknown:
 		c.Type, c.Reason = UnknownType, fmt.Sprintf("column '%s' has the type '%s', which is not known", name, f.source.TypeName)
 		p.breaks(c)
-	case f.target == nil && renamed && p.Target.Exists && schema.Find(p.Columns, old) >= 0:
-		c.Type, c.Reason = NameCollision, fmt.Sprintf("renames says that '%s' was '%s', but the source sends both", name, old)
+	case f.target == nil && stillSent >= 0:
+		c.Type, c.Reason = NameCollision, fmt.Sprintf("column '%s' is said to have been '%s', but the source sends both", name, former[stillSent])
 		p.breaks(c)
 	case f.target == nil:
 		p.noteName(f, accepted.Target)

@@ -59,6 +59,11 @@ func (p *planner) matchColumns() {
 				claim(f, p.spelled(old), false)
 			}
 		},
+		func(f *field) { // a column that was renamed keeps its values, even if its old name comes back
+			if before := p.prior.fromSource(f.source.Name); before != nil && !strings.EqualFold(before.Target, f.source.Name) {
+				claim(f, before.Target, true)
+			}
+		},
 		func(f *field) { claim(f, f.stored.Name, true) },
 		func(f *field) {
 			if before := p.prior.fromSource(f.source.Name); before != nil {

@@ -154,7 +154,7 @@ var plans = []struct{ source, target, with, want, into string }{
 	{source: "b int", target: "a int", want: "add_column:b* drop_column:a!"},
 	{source: "b bigint", target: "a int", with: "b_was_a", want: "rename_column:b type_widen:b*", into: "a"},
 	{source: "b<a int", target: "a int", want: "rename_column:b", into: "a"},
-	{source: "b<a int; a int", target: "a int", want: "add_column:b*", into: "b a"},
+	{source: "b<a int; a int", target: "a int", want: "name_collision:b!"},
 	{source: "b int; a int", target: "a int", with: "b_was_a", want: "name_collision:b!"},
 	{source: "A int; a int", target: "a int", want: "add_column:A*", into: "A a"},
 	{source: "A int; a int", with: "sqlite", want: "create_table* name_mapping:a", into: "A a_ca978112"},

@@ -91,7 +91,7 @@ func (s System) parse(text string, depth int) (t Type, nullable bool) {
 }
 
 func (s System) scalar(name string, args []string) Type {
-	name, unsigned := strings.CutSuffix(name, "unsigned")
+	name, unsigned := strings.CutSuffix(strings.TrimPrefix(name, "pg_catalog."), "unsigned")
 	build, ok := systemTypes[s][name]
 	if !ok {
 		build, ok = commonTypes[name]

@@ -15,6 +15,7 @@ func TestTypeNames(t *testing.T) {
 		},
 		"postgres": {
 			"character varying(20)": "text(20)", "int4": "int32", "text[]": "array<text>", "_int8": "array<int64>", "integer ARRAY": "array<int32>",
+			"numeric(3,5)": "decimal(5,5)", "numeric(3,-2)": "decimal(5,0)", "pg_catalog.int4": "int32",
 			"money": "decimal(19,2)", "float": "float64", "numeric": "decimal", "char(3)": "char(3)", "bpchar": "text", "inet": "text",
 			"timestamp(3) with time zone": "instant(3)", "timestamp without time zone": "timestamp(6)", "time with time zone": "text",
 			"interval day to second(3)": "interval(3)", "numeric(5,2)[][]": "array<array<decimal(5,2)>>", "hstore": "map<text, text>", "bytea": "bytes",

@@ -13,6 +13,7 @@ var errNotInterval = errors.New("not an interval: write it as P1Y2M3DT4H5M6.7S o
 var (
 	isoInterval = regexp.MustCompile(`^(-)?P(?:(-?\d+)Y)?(?:(-?\d+)M)?(?:(-?\d+)W)?(?:(-?\d+)D)?` +
 		`(?:T(?:(-?\d+)H)?(?:(-?\d+)M)?(?:(-)?(\d+)(?:\.(\d+))?S)?)?$`)
+	sqlInterval   = regexp.MustCompile(`^([+-])?(\d+)-(\d+) ([+-]?\d+) ([+-])?(\d+):(\d+):(\d+)(?:\.(\d+))?$`)
 	wordyInterval = regexp.MustCompile(`^(?:([+-]?\d+) years? ?)?(?:([+-]?\d+) mon(?:th)?s? ?)?(?:([+-]?\d+) days?,? ?)?` +
 		`(?:([+-])?(\d+):([0-5]\d):([0-5]\d)(?:\.(\d+))?)?$`)
 )
@@ -53,6 +54,10 @@ func (v *Vector) appendInterval(text []byte) error {
 		months, days = p.number(m[1])*12+p.number(m[2]), p.number(m[3])
 		seconds = signOf(m[4]) * (p.number(m[5])*3600 + p.number(m[6])*60 + p.number(m[7]))
 		fraction, fractionSign = m[8], signOf(m[4])
+	} else if m := sqlInterval.FindSubmatch(text); m != nil {
+		months, days = signOf(m[1])*(p.number(m[2])*12+p.number(m[3])), p.number(m[4])
+		seconds = signOf(m[5]) * (p.number(m[6])*3600 + p.number(m[7])*60 + p.number(m[8]))
+		fraction, fractionSign = m[9], signOf(m[5])
 	} else {
 		return errNotInterval
 	}

@@ -122,7 +122,7 @@ func (v *Vector) appendTime(text []byte) error {
 // appendMoment adds a Date, a Timestamp or an Instant.
 func (v *Vector) appendMoment(text []byte) error {
 	seconds, rest, err := cutDate(text)
-	if err != nil {
+	if err != nil || bytes.HasSuffix(rest, []byte("BC")) {
 		return v.appendInfinity(text)
 	}
 	var clock int64

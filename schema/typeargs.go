@@ -77,6 +77,26 @@ func decimal(precision, scale int) typeBuilder {
 	}
 }
 
+// anyScale also reads PostgreSQL's scales below 0 and above the precision, as the nearest decimal that holds them.
+func anyScale(args []string) Type {
+	if len(args) == 2 {
+		precision, badPrecision := strconv.Atoi(args[0])
+		scale, badScale := strconv.Atoi(args[1])
+		if badPrecision == nil && badScale == nil && precision > 0 {
+			args = []string{strconv.Itoa(max(precision, scale, precision-scale)), strconv.Itoa(max(scale, 0))}
+		}
+	}
+	return decimal(0, 0)(args)
+}
+
+// bitField reads MySQL's bit, which is a boolean when it has one.
+func bitField(args []string) Type {
+	if len(args) == 0 || args[0] == "1" {
+		return Type{Kind: Bool}
+	}
+	return Type{Kind: Int, Bits: 64, Unsigned: true}
+}
+
 // scaled reads Decimal64(2), whose name fixes its precision.
 func scaled(precision int) typeBuilder {
 	return func(args []string) Type {
@@ -87,7 +107,7 @@ func scaled(precision int) typeBuilder {
 func sized(base Type) typeBuilder {
 	return func(args []string) Type {
 		t := base
-		if len(args) == 0 || (len(args) == 1 && strings.EqualFold(args[0], "max")) {
+		if len(args) == 0 || (len(args) == 1 && (strings.EqualFold(args[0], "max") || args[0] == "-1")) {
 			t.Padded = false
 			return t
 		}

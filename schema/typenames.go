@@ -56,20 +56,21 @@ var commonTypes = names(map[string]typeBuilder{
 var systemTypes = map[System]map[string]typeBuilder{
 	"api": nil,
 	"postgres": names(map[string]typeBuilder{
-		"serial2": signed(16),
-		"serial4": signed(32),
-		"serial8": signed(64),
-		"oid xid": unsigned(32),
-		"float":   float(64),
-		"money":   plain(Type{Kind: Decimal, Precision: 19, Scale: 2}),
-		"hstore":  plain(Type{Kind: Map, Fields: []Field{{Type: Type{Kind: Text}}, {Type: Type{Kind: Text}}}}),
+		"decimal numeric": anyScale,
+		"serial2":         signed(16),
+		"serial4":         signed(32),
+		"serial8":         signed(64),
+		"oid xid":         unsigned(32),
+		"float":           float(64),
+		"money":           plain(Type{Kind: Decimal, Precision: 19, Scale: 2}),
+		"hstore":          plain(Type{Kind: Map, Fields: []Field{{Type: Type{Kind: Text}}, {Type: Type{Kind: Text}}}}),
 
 		"intervalyear intervalmonth intervalday intervalhour intervalminute intervalsecond intervalyeartomonth " +
 			"intervaldaytohour intervaldaytominute intervaldaytosecond intervalhourtominute intervalhourtosecond " +
 			"intervalminutetosecond": seconds(Interval, 6, ""),
 		`name "char" citext inet cidr macaddr macaddr8 timetz timewithtimezone bit varbit bitvarying tsvector tsquery ` +
 			"ltree pg_lsn jsonpath point line lseg box path polygon circle geometry geography int4range int8range " +
-			"numrange tsrange tstzrange daterange": opaque(Type{Kind: Text}),
+			"numrange tsrange tstzrange daterange int4multirange int8multirange nummultirange tsmultirange tstzmultirange datemultirange": opaque(Type{Kind: Text}),
 	}),
 	"mssql": names(map[string]typeBuilder{
 		"bit":                     plain(Type{Kind: Bool}),
@@ -92,7 +93,7 @@ var systemTypes = map[System]map[string]typeBuilder{
 	"mysql": names(map[string]typeBuilder{
 		"serial":                             unsigned(64),
 		"year":                               signed(16),
-		"bit":                                opaque(Type{Kind: Int, Bits: 64, Unsigned: true}),
+		"bit":                                bitField,
 		"decimal numeric dec fixed":          decimal(10, 0),
 		"real":                               float(64),
 		"tinytext mediumtext longtext":       plain(Type{Kind: Text}),
@@ -119,7 +120,7 @@ var systemTypes = map[System]map[string]typeBuilder{
 		"time64":                      seconds(Time, 3, ""),
 		"datetime datetime32":         seconds(Instant, 0, "UTC"),
 		"datetime64":                  seconds(Instant, 3, "UTC"),
-		"json object variant dynamic": opaque(Type{Kind: JSON}),
+		"json object variant dynamic point ring polygon multipolygon linestring": opaque(Type{Kind: JSON}),
 	}),
 	"bigquery": names(map[string]typeBuilder{
 		"int integer smallint tinyint byteint": signed(64),

@@ -54,7 +54,8 @@ var values = map[string]map[string]string{
 	},
 	"interval": {
 		`"P1Y2M3W4DT5H6M7.5S"`: "P14M25DT18367.5S", `"1 year 2 mons -3 days -04:05:06.7"`: "P14M-3DT-14706.7S", `"PT1M-0.5S"`: "P0M0DT59.5S", `"-P1D"`: "P0M-1DT0S",
-		`"P"`: "!not an interval", `"P999999999Y"`: "!out of range", `"PT99999999999999999999S"`: "!out of range",
+		`"-1-2 3 4:5:6.5"`: "P-14M3DT14706.5S",
+		`"P"`:              "!not an interval", `"P999999999Y"`: "!out of range", `"PT99999999999999999999S"`: "!out of range",
 	},
 	"int[]":                     {`[1, null,"2"]`: "[1,null,2]", `[1,1.5]`: "!fraction", `{}`: "!not a value", `1`: "!not a value"},
 	"struct<a int, b date[]>":   {`{"b":["2026-01-01"]}`: `{"a":null,"b":["2026-01-01"]}`, `[1,[]]`: `{"a":1,"b":[]}`, `{"a":1,"c":2}`: "!a field that", `[1]`: "!1 values", `{"a":1,"a":2}`: "!repeats"},

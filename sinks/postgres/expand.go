@@ -70,6 +70,22 @@ func (s *sink) Expand(ctx context.Context, seen schema.Table, widenings []evolut
 	return result, err
 }
 
+// Alter also clears away the twins of an expansion that was cut short and then finished by hand.
+func (s *sink) Alter(ctx context.Context, a sinks.Alteration, u state.Update) error {
+	needed := func(c schema.Column) bool {
+		twin, ok := a.Seen.Column(twinOf(c.Name))
+		return ok && !c.Type.Holds(twin.Type)
+	}
+	if slices.ContainsFunc(a.Seen.Columns, isTwin) && !slices.ContainsFunc(a.Seen.Columns, needed) {
+		var undo script
+		for _, statement := range (&expansion{table: engine{}.QuoteTable(a.Seen.Name)}).undoSQL(a.Seen) {
+			undo.add(statement)
+		}
+		a.DDL = append(undo, a.DDL...)
+	}
+	return s.Sink.Alter(ctx, a, u)
+}
+
 func (x *expansion) columns() []string {
 	names := make([]string, len(x.changes))
 	for i, c := range x.changes {

@@ -130,3 +130,22 @@ func TestExpansionNamesWhatIsInItsWayAndLeavesNothingBehind(t *testing.T) {
 		}
 	}
 }
+
+func TestTwinsGoWhenAPersonHasFinishedTheWidening(t *testing.T) {
+	t.Parallel()
+	d := newDatabase(t)
+	d.exec(richTable)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	if d.expand(ctx, func(string, float64) { cancel() }) == nil {
+		t.Fatal("the expansion was not stopped")
+	}
+	const leftovers = `SELECT count(*)::text FROM (SELECT FROM pg_attribute WHERE attname LIKE '%wide\_\_%' UNION ALL SELECT FROM pg_trigger) x`
+	if d.must(d.alter("id int!", time.Minute)); d.query(leftovers) != "4" {
+		t.Fatal("an unrelated alteration disturbed the expansion")
+	}
+	d.exec("ALTER TABLE t ALTER id TYPE bigint, ALTER seq TYPE bigint, ALTER n TYPE bigint")
+	if d.must(d.alter(wide, time.Minute)); d.query(leftovers) != "0" {
+		t.Error("twins or their trigger are left")
+	}
+}

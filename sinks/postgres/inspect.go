@@ -146,18 +146,17 @@ func catalogType(full, bare string, enum bool) (t schema.Type, cast string) {
 		return t, "" // these cut a value short without a word, or take none that we stage
 	case scalar == "money", scalar == "json":
 		cast = bare
-	case scalar == `"bit"`:
-		full = strings.Replace(bare, scalar, "bit", 1)
 	}
-	if t = system.Type(full); t.Kind == schema.Unknown {
-		return t, ""
+	// The scale of numeric(3,5) or numeric(3,-2) is one that no type of ours has, and would round.
+	if t = system.Type(full); t.Kind == schema.Unknown || (scalar == "numeric" && typeName(t) != full) {
+		return schema.Type{}, ""
 	}
 	leaf := t
 	if array {
 		leaf = t.Elem()
 	}
 	if leaf.Kind == schema.Text && !slices.Contains([]string{"text", "character varying", "bpchar"}, scalar) {
-		cast = bare
+		cast = full
 	}
 	return storedType(t), cast
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -24,6 +25,9 @@ func (engine) StageType(target schema.Column) string {
 
 func (engine) FromStage(value string, target schema.Column) string {
 	switch t := target.Type; {
+	case target.Native != "" && (t.Kind == schema.Text || (t.Kind == schema.Array && t.Elem().Kind == schema.Text)):
+		// Such a type may round or respell what it reads. The division makes that an error of the row.
+		return fmt.Sprintf("CASE WHEN concat(%[1]s::%[2]s) = concat(%[1]s) THEN %[1]s::%[2]s ELSE (1 / (length(%[1]s::text) * 0))::text::%[2]s END", value, target.Native)
 	case target.Native != "":
 		return value + "::" + target.Native
 	case t.Kind == schema.JSON, t.Kind == schema.Array && t.Elem().Kind == schema.JSON:
@@ -40,6 +44,7 @@ func (engine) Ordered(value string, target schema.Column) string {
 }
 
 func (engine) Empty(stage string) string { return "TRUNCATE " + stage }
+func (engine) CheckAtOnce() []string     { return []string{"SET CONSTRAINTS ALL IMMEDIATE"} }
 func (engine) InsertOptions() string     { return "OVERRIDING SYSTEM VALUE" }
 
 func (engine) Refuses(v *schema.Vector, i int, target schema.Column) string {

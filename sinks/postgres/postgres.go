@@ -58,7 +58,7 @@ func Open(ctx context.Context, url string) (sinks.Sink, error) {
 }
 
 func (engine) Begin(ctx context.Context, c sqlsink.Conn, wait time.Duration) error {
-	return c.Exec(ctx, fmt.Sprintf("BEGIN ISOLATION LEVEL READ COMMITTED; SET CONSTRAINTS ALL IMMEDIATE; "+
+	return c.Exec(ctx, fmt.Sprintf("BEGIN ISOLATION LEVEL READ COMMITTED; "+
 		"SET LOCAL lock_timeout = %d; SET LOCAL idle_in_transaction_session_timeout = %d; SET LOCAL jit = off",
 		max(wait.Milliseconds(), 1), idleLimit.Milliseconds()))
 }
@@ -91,10 +91,10 @@ func (engine) Classify(err error) error {
 		return &sinks.Denied{Reason: reason}
 	}
 	switch pgErr.Code[:2] {
-	case "0A", "2B", "3F", "42", "44", "54", "55":
-		return &sinks.Denied{Reason: strings.TrimSuffix(pgErr.Message+": "+pgErr.Detail, ": ")}
+	case "08", "25", "28", "3B", "3D", "40", "53", "57", "58", "72", "F0", "XX": // the connection, the transaction or the server
+		return err
 	}
-	return err
+	return &sinks.Denied{Reason: strings.TrimSuffix(pgErr.Message+": "+pgErr.Detail, ": ")}
 }
 
 // dataFault explains an error that values caused. The server's own words may quote them, so they are left out.
@@ -104,7 +104,7 @@ func dataFault(e *pgconn.PgError) (reason string, ok bool) {
 		reason = "NULL in a column that is NOT NULL"
 	case class == "23" && e.ConstraintName != "":
 		reason = "refused by the constraint " + sqlsink.Quote(e.ConstraintName)
-	case class == "P0":
+	case class == "P0", e.Routine == "exec_stmt_raise": // RAISE may give any code
 		reason = "refused by a trigger"
 	case e.Code == "54000":
 		reason = "too large for the table or one of its indexes"

@@ -19,6 +19,7 @@ import (
 func (engine) StageType(schema.Column) string                 { return "" }
 func (engine) FromStage(value string, _ schema.Column) string { return value }
 func (engine) Empty(stage string) string                      { return "DELETE FROM " + stage }
+func (engine) CheckAtOnce() []string                          { return nil }
 func (engine) InsertOptions() string                          { return "" }
 
 func (engine) Ordered(value string, target schema.Column) string {

@@ -13,6 +13,8 @@ type Table struct {
 	Name    schema.Name `json:"name"`
 	Feeders []Feeder    `json:"feeders,omitempty"`
 	Reports int64       `json:"reports"`
+	// Refreshed is where the latest full refresh began.
+	Refreshed Position `json:"refreshed,omitzero"`
 }
 
 // Feeder is a source table that loads into a Table, and the newest schema accepted from it.
@@ -71,8 +73,11 @@ func (l Lane) Name() string {
 type Run struct {
 	ID    string   `json:"id"`
 	Parts [][2]int `json:"parts,omitempty"` // ranges, both ends included
-	// Closed means that no part of it will ever load again.
-	Closed bool `json:"closed,omitempty"`
+	// Closed means that no more of its parts load. Last is then the offset up to which some are known to lie.
+	Closed bool  `json:"closed,omitempty"`
+	Last   int64 `json:"last,omitempty"`
+	// TimedOut means that none of it loaded, so that it may begin again with its part 0.
+	TimedOut bool `json:"timed_out,omitempty"`
 }
 
 // OpenRun is a replacing run whose other parts the lane is waiting for.

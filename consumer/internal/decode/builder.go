@@ -167,7 +167,7 @@ func (b *Builder) checkNull(slot int, deleting bool) {
 func (b *Builder) Batch(now time.Time) *schema.Batch {
 	batch := &schema.Batch{Deletes: b.batch.Deletes, Vectors: slices.Clone(b.batch.Vectors)}
 	for i, v := range batch.Vectors {
-		if b.shape.Offsets == FixedTimezone && v.Type().Kind == schema.Instant {
+		if v.Type().Kind == schema.Instant && b.shape.Columns[i].Type.Kind == schema.Timestamp {
 			batch.Vectors[i] = v.WallClock(b.shape.Zone)
 		}
 	}

@@ -124,6 +124,7 @@ func readRun(raw []byte, run *events.Run) error {
 	var read struct {
 		events.Run
 		ID   json.RawMessage `json:"id"`
+		Part *int            `json:"part"`
 		Last *bool           `json:"last"`
 	}
 	if err := field("run", raw, &read, `{"id": text, "part": number, "last": boolean, "full_refresh": boolean}`); err != nil {
@@ -132,6 +133,11 @@ func readRun(raw []byte, run *events.Run) error {
 	*run = read.Run
 	if json.Unmarshal(read.ID, &run.ID) != nil {
 		run.ID = string(read.ID)
+	}
+	if read.Part != nil {
+		run.Part = *read.Part
+	} else if read.Last == nil {
+		run.ID = "" // with no parts it is only a label, which other events may share
 	}
 	if run.Last = run.ID == ""; read.Last != nil {
 		run.Last = *read.Last

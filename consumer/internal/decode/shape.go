@@ -80,6 +80,9 @@ func (s *Schema) Shape(shaping Shaping, key []string) *Shape {
 	if i := schema.Find(shape.Columns, shaping.Version); i >= 0 && len(key) > 0 {
 		shape.inputs[i].version = true
 	}
+	for i := range shape.Columns {
+		shape.land(i)
+	}
 	shape.addCompanions()
 	shape.addStamps()
 	return shape
@@ -93,9 +96,14 @@ func (s *Shape) add(c schema.Column) {
 			c.Type, c.TypeName = s.schema.system.Type(typeName), typeName
 		}
 	}
-	s.inputs = append(s.inputs, input{declared: c.Type})
-	switch {
-	case c.Type.Kind != schema.Instant:
+	s.Columns, s.inputs = append(s.Columns, c), append(s.inputs, input{declared: c.Type})
+}
+
+// land gives a timestamp with an offset the type that the mode asks for. One that matches or orders
+// rows stays an instant: as text it would sort wrongly, and a wall clock repeats an hour each year.
+func (s *Shape) land(i int) {
+	switch c := &s.Columns[i]; {
+	case c.Type.Kind != schema.Instant, s.inputs[i].keyed, s.inputs[i].version:
 	case s.Offsets == PreserveText:
 		c.Type = schema.Type{Kind: schema.Text}
 	case s.Offsets == FixedTimezone:
@@ -104,7 +112,6 @@ func (s *Shape) add(c schema.Column) {
 		}
 		c.Type = schema.Type{Kind: schema.Timestamp, Precision: c.Type.Precision}
 	}
-	s.Columns = append(s.Columns, c)
 }
 
 func (s *Shape) manage(name string, t schema.Type, derive func(*Builder, time.Time) *schema.Vector) {

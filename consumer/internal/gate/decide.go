@@ -40,6 +40,9 @@ func (g *Gate) decide(ctx context.Context, e *Event) (*decision, error) {
 		return nil, err
 	}
 	d.id = decode.Fingerprint(e.Schema.Fingerprint, Changes(d.plan), evolution.SQL(d.plan.DDL()))
+	if g.lane.Value.Hold != nil && g.position(e).Before(d.record.Value.Refreshed) && d.record.Value.Refreshed.Partition != e.Partition {
+		return nil, &block{reason: "a full refresh in another partition supersedes the event", event: e, superseded: true}
+	}
 	if len(g.orphans) > 0 && !e.refreshes() && !g.approved(causeTopicReplaced, AsSkip) {
 		return nil, &block{cause: causeTopicReplaced, id: causeTopicReplaced, event: e, reason: fmt.Sprintf(
 			"topic %s was deleted and made again, so records that were never read may be gone", e.Topic)}
@@ -79,6 +82,9 @@ func (g *Gate) consider(ctx context.Context, e *Event) (*decision, error) {
 		Columns: d.shape.Columns, Managed: d.shape.Managed, Key: d.shape.Key,
 		Target: table, Expected: len(d.record.Value.Feeders) > 0, Shared: options.Shared, Excluded: options.Shaping.Excluded,
 		Policy: options.Policy, Dialect: g.Sink.Dialect(),
+	}
+	if e.refreshes() && options.Recreate && !table.Exists {
+		d.input.Expected = false // there is nothing to set aside
 	}
 	if options.Mode == Replace {
 		d.input.Pinned = options.ReplaceBy

@@ -235,7 +235,7 @@ func (g *Gate) flow(ctx context.Context) error {
 		g.resume()
 		return nil
 	case loaded(g.lane.Value.Runs, head):
-		g.logger().Debug("passing over a part that was sent again", "run", head.Run.ID, "part", head.Run.Part)
+		g.logger().Debug("passing over a part that has loaded, or whose run is over", "run", head.Run.ID, "part", head.Run.Part)
 		g.pending = g.pending[1:]
 		return nil
 	case head.replaces():

@@ -57,6 +57,7 @@ type block struct {
 	seen          schema.Table
 	recheck       recheck
 	recreating    bool // what is held is the rebuild that answers the plan
+	superseded    bool // the event is to be skipped, not held
 	proposed      bool // there is no record to approve
 }
 
@@ -81,7 +82,7 @@ func (g *Gate) approved(id, as string) bool {
 
 // stop holds the lane at head, or skips head if a person has said so.
 func (g *Gate) stop(ctx context.Context, head *Event, b *block) error {
-	if g.approved(b.id, AsSkip) && head.Offset < g.approval(b.id).End {
+	if b.superseded || (g.approved(b.id, AsSkip) && head.Offset < g.approval(b.id).End) {
 		return g.skip(ctx, head, b)
 	}
 	if err := g.hold(ctx, head.Offset, b); err != nil {
@@ -100,7 +101,7 @@ func (g *Gate) skip(ctx context.Context, head *Event, b *block) error {
 	lane := &c.lane.Value
 	lane.Mark = head.Offset + 1
 	if head.replaces() {
-		lane.Runs = closed(lane.Runs, head)
+		lane.Runs = closed(lane.Runs, head, head.Offset)
 	} else if b.decision != nil && g.wait == nil {
 		for _, e := range g.pending {
 			if !e.readable() || e.replaces() || !sameRoute(head, e) || e.Offset >= lane.Hold.Approval.End {
@@ -203,12 +204,18 @@ func (c *commit) release(ctx context.Context, skipped *events.Range, reason stri
 		return err
 	}
 	c.lane.Value.Hold = nil
-	if a := hold.Approval; a != nil && reason == "" {
+	if mark := g.lane.Value.Mark; mark > hold.Offset && skipped == nil {
+		skipped = &events.Range{From: hold.Offset, To: mark - 1}
+	} else if skipped != nil {
+		skipped.From = min(skipped.From, hold.Offset)
+	}
+	switch a := hold.Approval; {
+	case reason != "":
+	case a != nil:
 		reason = fmt.Sprintf("%s approved it as %s", a.By, a.As)
-		if mark := g.lane.Value.Mark; a.As == AsSkip && mark > hold.Offset {
-			skipped = &events.Range{From: hold.Offset, To: mark - 1}
-		}
-	} else if reason == "" {
+	case skipped != nil:
+		reason = "a full refresh in another partition supersedes the hold and the events before it"
+	default:
 		reason = "what held the table has gone"
 	}
 	twin, err := g.heldSibling(ctx, func(other *state.Hold) bool { return slices.Equal(other.Report, hold.Report) })

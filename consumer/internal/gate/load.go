@@ -118,12 +118,21 @@ type batch struct {
 	builder *decode.Builder
 	part    sinks.Part
 	bad     [][]decode.BadRow // for each event, in order of row
+	// unfinished says that the last of events was not read to its end, and so must not pass.
+	unfinished bool
 }
 
 func (g *Gate) newBatch(r *route, events []*Event, tolerant bool) *batch {
 	b := &batch{route: r, events: events, builder: r.shape.NewBuilder(), bad: make([][]decode.BadRow, len(events))}
 	for i, e := range events {
-		b.bad[i] = b.builder.Add(e.Event, func(bad []decode.BadRow) bool { return !tolerant && g.holdsAt(e, bad) })
+		b.bad[i] = b.builder.Add(e.Event, func(bad []decode.BadRow) bool {
+			b.unfinished = !tolerant && g.holdsAt(e, bad)
+			return b.unfinished
+		})
+		if b.unfinished {
+			b.events, b.bad = events[:i+1], b.bad[:i+1]
+			break
+		}
 	}
 	b.part = sinks.Part{Batch: b.builder.Batch(time.Now()), Columns: r.columns, Skip: map[int]bool{}}
 	return b
@@ -172,6 +181,9 @@ func (g *Gate) offer(ctx context.Context, b *batch, yield func(sinks.Part, error
 
 func (g *Gate) load(ctx context.Context, r *route, events []*Event) error {
 	b := g.newBatch(r, events, false)
+	if events = b.events; b.unfinished && len(events) > 1 {
+		return g.load(ctx, r, events[:len(events)-1]) // those before it may change how it is judged
+	}
 	for {
 		passing, after, err := g.judge(events, b.bad)
 		if held, ok := errors.AsType[*block](err); ok && passing == 0 {

@@ -121,6 +121,12 @@ func (g *Gate) commitRun(ctx context.Context, x *replacement, all iter.Seq2[*Eve
 	if x.rebuild != nil {
 		x.rebuild.addTo(c, &load)
 	}
+	if first.refreshes() {
+		if err := c.withTable(ctx); err != nil {
+			return err
+		}
+		c.table.Value.Refreshed = g.position(first)
+	}
 	// The events that waited among its parts come after it, so the mark stays before them.
 	mark := x.last.Offset + 1
 	if x.interleaved {
@@ -138,7 +144,12 @@ func (g *Gate) commitRun(ctx context.Context, x *replacement, all iter.Seq2[*Eve
 	if x.state != nil {
 		c.keepState(x.state)
 	}
-	c.lane.Value.Runs = closed(c.lane.Value.Runs, first)
+	for _, other := range g.wait.runs {
+		if other != nil && other.first().Offset < first.Offset {
+			c.lane.Value.Runs = closed(c.lane.Value.Runs, other.first(), other.last.Offset)
+		}
+	}
+	c.lane.Value.Runs = closed(c.lane.Value.Runs, first, x.last.Offset)
 	c.loads(x.run.rows)
 	err := c.apply(func(u state.Update) error { return g.Sink.Load(ctx, load, u) })
 	if x.rebuild != nil {

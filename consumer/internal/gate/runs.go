@@ -22,7 +22,8 @@ func loaded(runs []state.Run, e *Event) bool {
 	id := runID(e)
 	return id != "" && slices.ContainsFunc(runs, func(r state.Run) bool {
 		covers := func(parts [2]int) bool { return parts[0] <= e.Run.Part && e.Run.Part <= parts[1] }
-		return r.ID == id && (r.Closed || slices.ContainsFunc(r.Parts, covers))
+		again := r.TimedOut && e.Run.Part == 0 && e.Offset > r.Last
+		return r.ID == id && !again && (r.Closed || slices.ContainsFunc(r.Parts, covers))
 	})
 }
 
@@ -37,7 +38,11 @@ func withRun(runs []state.Run, e *Event, change func(*state.Run)) []state.Run {
 		runs = slices.Delete(runs, i, i+1)
 	}
 	change(&run)
-	return append(runs[max(len(runs)-mostRuns+1, 0):], run)
+	// A run whose parts the lane has yet to pass again is never forgotten.
+	if oldest := slices.IndexFunc(runs, func(r state.Run) bool { return r.Last < e.Offset }); len(runs) >= mostRuns && oldest >= 0 {
+		runs = slices.Delete(runs, oldest, oldest+1)
+	}
+	return append(runs, run)
 }
 
 func withPart(runs []state.Run, e *Event) []state.Run {
@@ -55,8 +60,9 @@ func withPart(runs []state.Run, e *Event) []state.Run {
 	})
 }
 
-func closed(runs []state.Run, e *Event) []state.Run {
-	return withRun(runs, e, func(r *state.Run) { r.Parts, r.Closed = nil, true })
+// closed ends the event's run, which has parts up to the offset last.
+func closed(runs []state.Run, e *Event, last int64) []state.Run {
+	return withRun(runs, e, func(r *state.Run) { *r = state.Run{ID: r.ID, Closed: true, Last: last} })
 }
 
 // run is what has been seen of a replacing run. Its rows stay in Kafka until it is whole.

@@ -90,6 +90,10 @@ func (b *block) advice() string {
 	if d := b.decision; d != nil && d.plan.Has(evolution.RegistryIncompatible) {
 		return "Lower the subject's compatibility level in the registry: the hold then lifts by itself."
 	}
+	columnsCollide := func(c evolution.Change) bool { return c.Type == evolution.NameCollision && c.Column != "" }
+	if d := b.decision; d != nil && slices.ContainsFunc(d.plan.Changes, columnsCollide) {
+		return "If a column was renamed at the source, give the table's column its new name: the hold then lifts by itself. Else exclude one of the two."
+	}
 	if d := b.decision; d != nil && d.plan.Has(evolution.KeyChange) && len(d.plan.Key) == 0 {
 		return "Set strategy.unique_key and version_column to columns that the source sends, or strategy.mode to incremental_append."
 	}

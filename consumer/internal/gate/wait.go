@@ -184,7 +184,8 @@ func (g *Gate) abandon(ctx context.Context, why string) error {
 	r.Reason = fmt.Sprintf("run %s is abandoned without its part %d, because %s; none of its rows load", run.first().Run.ID, run.missing(), why)
 	r.Skipped = &events.Range{From: run.first().Offset, To: run.last.Offset}
 	c.report(r)
-	c.lane.Value.Runs = closed(c.lane.Value.Runs, run.first())
+	runs := closed(c.lane.Value.Runs, run.first(), g.wait.next-1)
+	runs[len(runs)-1].TimedOut, c.lane.Value.Runs = g.wait.ready == nil, runs
 	err := c.advance(ctx, g.wait.from+1, nil, "")
 	if err == nil {
 		err = c.record(ctx)
@@ -251,7 +252,11 @@ func (g *Gate) clear(ctx context.Context) error {
 		return nil
 	}
 	c := g.begin()
-	if err := c.advance(ctx, c.lane.Value.Mark, nil, ""); err != nil {
+	var reason string
+	if hold := c.lane.Value.Hold; hold != nil && hold.Offset == c.lane.Value.Mark && hold.Approval == nil {
+		reason = "the held record no longer comes to this table: the configuration sends it to another, or passes it over"
+	}
+	if err := c.advance(ctx, c.lane.Value.Mark, nil, reason); err != nil {
 		return err
 	}
 	return c.record(ctx)

@@ -3,10 +3,16 @@ package sqlsink
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 )
 
 // Conn is one connection.
 type Conn struct{ *sql.Conn }
+
+// discard keeps the pool from using the connection again.
+func (c Conn) discard() {
+	_ = c.Raw(func(any) error { return driver.ErrBadConn }) // returns the error that it was given
+}
 
 // Exec runs statements that have no parameters, up to the first that fails.
 func (c Conn) Exec(ctx context.Context, statements ...string) error {

@@ -69,6 +69,8 @@ type Stager interface {
 	Refuses(v *schema.Vector, i int, target schema.Column) string
 	// Empty returns the statement that empties a staging table.
 	Empty(stage string) string
+	// CheckAtOnce returns what makes deferred constraints fail with the statement, so that the row at fault can be found.
+	CheckAtOnce() []string
 	// InsertOptions go between an INSERT's columns and its SELECT.
 	InsertOptions() string
 	Stage(context.Context, Conn, Staging) error

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/driftgate/driftgate/schema"
@@ -33,6 +34,8 @@ func (s *Sink) Load(ctx context.Context, l sinks.Load, u state.Update) error {
 		case l.ReplaceAll:
 			// Not TRUNCATE, which would make readers wait.
 			err = c.Exec(ctx, "DELETE FROM "+s.engine.QuoteTable(l.Seen.Name))
+		case len(l.ReplaceBy) == 0:
+			err = c.Exec(ctx, s.engine.CheckAtOnce()...)
 		}
 		if err == nil {
 			err = w.writeAll(ctx)
@@ -120,10 +123,7 @@ nextRow:
 			continue
 		}
 		for i, v := range batch.Vectors {
-			if v.Null(row) {
-				continue
-			}
-			if reason := w.engine.Refuses(v, row, w.columns[i]); reason != "" {
+			if reason := w.refuses(v, row, &w.columns[i]); reason != "" {
 				w.refused = append(w.refused, sinks.RefusedRow{Row: row, Column: w.columns[i].Name, Reason: reason})
 				continue nextRow
 			}
@@ -131,6 +131,21 @@ nextRow:
 		rows = append(rows, row)
 	}
 	return rows
+}
+
+func (w *writer) refuses(v *schema.Vector, row int, target *schema.Column) string {
+	if v.Null(row) {
+		if !w.part.Batch.Deletes[row] && slices.Contains(w.table.PrimaryKey, target.Name) {
+			return "NULL in a column of the primary key" // SQLite would make up a value
+		}
+		return ""
+	}
+	if target.Type.HasSeconds() && slices.Contains(w.load.Key, target.Name) {
+		if _, nanos := v.Clock(row); nanos%int32(math.Pow10(9-target.Type.Precision)) != 0 {
+			return "the key has more digits of a second than the table keeps, so two keys could become one: make it text in columns.types"
+		}
+	}
+	return w.engine.Refuses(v, row, *target)
 }
 
 // try applies rows. If the database refuses them, it halves them until those at fault stand alone.

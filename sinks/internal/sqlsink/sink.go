@@ -3,9 +3,9 @@ package sqlsink
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -63,7 +63,17 @@ func (s *Sink) Connected(ctx context.Context, use func(Conn) error) error {
 		return fmt.Errorf("connecting: %w", err)
 	}
 	defer conn.Close()
-	return s.engine.Classify(use(Conn{conn}))
+	if err = s.engine.Classify(use(Conn{conn})); isOutage(err) {
+		Conn{conn}.discard() // it may be to a server that has become a standby
+	}
+	return err
+}
+
+func isOutage(err error) bool {
+	_, denied := errors.AsType[*sinks.Denied](err)
+	_, refused := errors.AsType[*sinks.Refused](err)
+	routine := func(known error) bool { return errors.Is(err, known) }
+	return !denied && !refused && !slices.ContainsFunc([]error{nil, sinks.ErrStale, sinks.ErrFenced, sinks.ErrBusy, sinks.ErrOverrun}, routine)
 }
 
 // Transact commits what work did, unless it fails.
@@ -91,7 +101,7 @@ func rollBack(ctx context.Context, c Conn) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stateWait)
 	defer cancel()
 	if c.Exec(ctx, "ROLLBACK") != nil {
-		_ = c.Raw(func(any) error { return driver.ErrBadConn }) // returns the error that it was given
+		c.discard()
 	}
 }
 
