@@ -65,6 +65,9 @@ linters:
           files: ["${base-path}/consumer/**", "!$test"]
           deny:
             - pkg: github.com/driftgate/driftgate/internal
+            - pkg: github.com/driftgate/driftgate/sinks/bigquery
+            - pkg: github.com/driftgate/driftgate/sinks/clickhouse
+            - pkg: github.com/driftgate/driftgate/sinks/mssql
             - pkg: github.com/driftgate/driftgate/sinks/postgres
             - pkg: github.com/driftgate/driftgate/sinks/sqlite
         gate:

@@ -143,7 +143,7 @@ func (w *world) signInWith(rights string) {
 	w.exec(fmt.Sprintf(`CREATE ROLE %[1]s LOGIN PASSWORD '%[1]s'; GRANT USAGE ON SCHEMA public, driftgate TO %[1]s;
 		GRANT %[2]s ON ALL TABLES IN SCHEMA public, driftgate TO %[1]s`, w.topic, rights))
 	w.t.Cleanup(func() {
-		_, err := w.db.ExecContext(context.Background(), "DROP OWNED BY "+w.topic+"; DROP ROLE "+w.topic) //nolint:usetesting // the test's has ended
+		_, err := w.db.ExecContext(context.Background(), "DROP OWNED BY "+w.topic+"; DROP ROLE "+w.topic)
 		w.must(err)
 	})
 	w.config["connections"] = object{"dwh": w.url + "&user=" + w.topic + "&password=" + w.topic}

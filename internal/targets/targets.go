@@ -2,6 +2,7 @@
 package targets
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -11,7 +12,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/bigquery"
+	"github.com/driftgate/driftgate/sinks/clickhouse"
+	"github.com/driftgate/driftgate/sinks/mssql"
 	"github.com/driftgate/driftgate/sinks/postgres"
 	"github.com/driftgate/driftgate/sinks/sqlite"
 )
@@ -19,41 +24,33 @@ import (
 type opener func(ctx context.Context, address string) (sinks.Sink, error)
 
 type kind struct {
-	dialect        sinks.Dialect
-	open, readOnly opener
+	dialect        evolution.Dialect
+	open, readOnly opener // nil for a kind that can only be planned for
 	driver         string // for database/sql
 }
 
 var kinds = map[string]kind{
-	"postgres": {postgres.Dialect(), postgres.Open, postgres.Open, "pgx"},
-	"sqlite":   {sqlite.Dialect(), sqlite.Open, sqlite.OpenReadOnly, "sqlite"},
+	"postgres":   {postgres.Dialect(), postgres.Open, postgres.Open, "pgx"},
+	"sqlite":     {sqlite.Dialect(), sqlite.Open, sqlite.OpenReadOnly, "sqlite"},
+	"mssql":      {dialect: mssql.Dialect()},
+	"clickhouse": {dialect: clickhouse.Dialect()},
+	"bigquery":   {dialect: bigquery.Dialect()},
 }
 
-var (
-	aliases  = map[string]string{"postgresql": "postgres", "sqlite3": "sqlite", "sqlserver": "mssql"}
-	notBuilt = []string{"mssql", "clickhouse", "bigquery", "kafka"}
-)
+var aliases = map[string]string{"postgresql": "postgres", "sqlite3": "sqlite", "sqlserver": "mssql"}
 
-func kindOf(name string) (kind, error) {
-	if name = strings.ToLower(name); aliases[name] != "" {
-		name = aliases[name]
-	}
-	built := strings.Join(slices.Sorted(maps.Keys(kinds)), " or ")
-	if k, ok := kinds[name]; ok {
-		return k, nil
-	}
-	if slices.Contains(notBuilt, name) {
-		return kind{}, fmt.Errorf("%s is not built yet as a target: use %s", name, built)
-	}
-	return kind{}, errUnknownKind
+func kindOf(name string) (kind, bool) {
+	name = strings.ToLower(name)
+	k, ok := kinds[cmp.Or(aliases[name], name)]
+	return k, ok
 }
-
-var errUnknownKind = errors.New("not a kind of target: use postgres or sqlite")
 
 // Dialect returns the dialect of that name.
-func Dialect(name string) (sinks.Dialect, error) {
-	k, err := kindOf(name)
-	return k.dialect, err
+func Dialect(name string) (evolution.Dialect, error) {
+	if k, ok := kindOf(name); ok {
+		return k.dialect, nil
+	}
+	return nil, fmt.Errorf("must be one of %s", strings.Join(slices.Sorted(maps.Keys(kinds)), ", "))
 }
 
 // Target is a connection's URL. It prints without its secrets.
@@ -65,23 +62,25 @@ type Target struct {
 // Parse reads a URL. No error of it quotes the URL.
 func Parse(rawURL string) (Target, error) {
 	scheme, rest, _ := strings.Cut(strings.TrimSpace(rawURL), ":")
-	k, err := kindOf(scheme)
-	if errors.Is(err, errUnknownKind) || (err == nil && rest == "") {
+	k, known := kindOf(scheme)
+	switch {
+	case (known && k.open == nil) || strings.EqualFold(scheme, "kafka"):
+		return Target{}, fmt.Errorf("loading into %s is not built yet: use postgres or sqlite", scheme)
+	case !known || rest == "":
 		return Target{}, errors.New("a target is postgres://user:password@host:5432/database or sqlite:PATH")
-	}
-	if k.driver == "sqlite" {
+	case k.driver == "sqlite":
 		return Target{k, strings.TrimPrefix(rest, "//")}, nil
 	}
 	address := "postgres:" + rest
-	if parsed, bad := url.Parse(address); err == nil && (bad != nil || strings.Contains(parsed.Path+parsed.Fragment, "@")) {
+	if parsed, err := url.Parse(address); err != nil || strings.Contains(parsed.Path+parsed.Fragment, "@") {
 		// A stray character would make a part of the password look like the host or the database, and get it printed.
-		err = errors.New("not a valid URL: percent-encode the special characters in its password")
+		return Target{}, errors.New("not a valid URL: percent-encode the special characters in its password")
 	}
-	return Target{k, address}, err
+	return Target{k, address}, nil
 }
 
 // Dialect is the target's.
-func (t Target) Dialect() sinks.Dialect { return t.kind.dialect }
+func (t Target) Dialect() evolution.Dialect { return t.kind.dialect }
 
 // ID is the same for targets of the same URL. It has the secrets, and is not for printing.
 func (t Target) ID() string { return t.address }

@@ -124,7 +124,7 @@ func typeName(t schema.Type) string {
 func (d dialect) Render(table schema.Table, c evolution.Change) ([]evolution.Statement, bool) {
 	name := d.QuoteTable(table.Name)
 	if c.Type == evolution.CreateTable {
-		return []evolution.Statement{sqlsink.CreateTable(name, table, defineColumn)}, true
+		return []evolution.Statement{sqlsink.CreateTable(name, table, defineColumn, sqlsink.Quote, "")}, true
 	}
 	alter := "ALTER TABLE " + name + " ALTER COLUMN " + sqlsink.Quote(c.Wanted.Name)
 	statement := evolution.Statement{Risk: evolution.MetadataOnly}

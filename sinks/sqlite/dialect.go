@@ -53,7 +53,7 @@ func (d dialect) Render(table schema.Table, c evolution.Change) ([]evolution.Sta
 	name := d.QuoteTable(table.Name)
 	switch c.Type {
 	case evolution.CreateTable:
-		return []evolution.Statement{sqlsink.CreateTable(name, table, defineColumn)}, true
+		return []evolution.Statement{sqlsink.CreateTable(name, table, defineColumn, sqlsink.Quote, "")}, true
 	case evolution.AddColumn, evolution.AddGeneratedColumn:
 		return []evolution.Statement{sqlsink.Quick("ALTER TABLE " + name + " ADD COLUMN " + defineColumn(*c.Wanted))}, true
 	case evolution.NullabilityRelax:

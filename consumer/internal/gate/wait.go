@@ -141,18 +141,15 @@ func (g *Gate) attempt(ctx context.Context) error {
 // supersede loads a full refresh in place of the held event and all after it, if the policy accepts that.
 func (g *Gate) supersede(ctx context.Context, r *run) error {
 	err := g.replace(ctx, r)
-	b, blocked := errors.AsType[*block](err)
-	if !blocked {
-		if err == nil {
-			g.resume()
+	if err == nil {
+		g.resume()
+	} else if b, blocked := errors.AsType[*block](err); blocked {
+		if w := g.wait; w.refresh != r || w.refreshBlock.reason != b.reason {
+			g.logger().Warn("a full refresh cannot lift the hold", "offset", r.first().Offset, "reason", b.reason)
 		}
-		return err
+		g.wait.refresh, g.wait.refreshBlock, err = r, b.light(), nil
 	}
-	if w := g.wait; w.refresh != r || w.refreshBlock.reason != b.reason {
-		g.logger().Warn("a full refresh cannot lift the hold", "offset", r.first().Offset, "reason", b.reason)
-	}
-	g.wait.refresh, g.wait.refreshBlock = r, b.light()
-	return nil
+	return err
 }
 
 // noteOpen stores that the lane waits for parts, and since when, so that run_timeout outlasts a restart.

@@ -1,6 +1,7 @@
 package sqlsink
 
 import (
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -14,24 +15,34 @@ import (
 func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
 // QuoteAll quotes identifiers as a list.
-func QuoteAll(names []string) string {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = Quote(name)
+func QuoteAll(names []string) string { return each(names, ", ", Quote) }
+
+// Escaped puts text between marks, for the dialects that escape with a backslash.
+func Escaped(text string, mark rune) string {
+	var b strings.Builder
+	for _, r := range text {
+		switch {
+		case r == mark || r == '\\':
+			b.WriteString(`\` + string(r))
+		case r < ' ':
+			fmt.Fprintf(&b, `\x%02x`, r)
+		default:
+			b.WriteRune(r)
+		}
 	}
-	return strings.Join(quoted, ", ")
+	return string(mark) + b.String() + string(mark)
 }
 
-// CreateTable renders a table whose columns define renders.
-func CreateTable(quotedName string, table schema.Table, define func(schema.Column) string) evolution.Statement {
+// CreateTable renders a table whose columns define renders, with options after them.
+func CreateTable(quotedName string, table schema.Table, define func(schema.Column) string, quote func(string) string, options string) evolution.Statement {
 	parts := make([]string, len(table.Columns))
 	for i, c := range table.Columns {
 		parts[i] = define(c)
 	}
 	if len(table.PrimaryKey) > 0 {
-		parts = append(parts, "PRIMARY KEY ("+QuoteAll(table.PrimaryKey)+")")
+		parts = append(parts, "PRIMARY KEY ("+each(table.PrimaryKey, ", ", quote)+")")
 	}
-	return Quick("CREATE TABLE " + quotedName + " (" + strings.Join(parts, ", ") + ")")
+	return Quick("CREATE TABLE " + quotedName + " (" + strings.Join(parts, ", ") + ")" + options)
 }
 
 // Quick is a statement that changes only the catalog.
@@ -63,6 +74,8 @@ func Stored(c schema.Column, name string, t schema.Type, typeName func(schema.Ty
 		c.Default = nil
 	case c.Type.Nested() && t.Kind == schema.JSON:
 		c.Default = v.Format(nil, 0)
+	case t.Kind == schema.Text && c.Type.Kind != schema.Text:
+		c.Default, _ = json.Marshal(string(v.Format(nil, 0))) // text always encodes
 	case t.Kind == schema.Float && v.Finite(0):
 		c.Default = strconv.AppendFloat(nil, v.Float(0), 'g', -1, t.Bits)
 	case leaf.HasSeconds() && leaf.Precision > 0:
