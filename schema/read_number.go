@@ -239,8 +239,8 @@ func keepsDigits(n numeral, f float64, bits int) bool {
 		return true
 	}
 	var buffer [32]byte
-	for _, format := range [][2]int{{-1, bits}, {digits - 1, 64}, {-1, 64}} {
-		printed, err := readNumeral(strconv.AppendFloat(buffer[:0], f, 'e', format[0], format[1]))
+	for _, format := range [][2]int{{-1, bits}, {digits, 64}, {-1, 64}} {
+		printed, err := readNumeral(strconv.AppendFloat(buffer[:0], f, 'g', format[0], format[1]))
 		if err == nil && printed.compare(n) == 0 {
 			return true
 		}

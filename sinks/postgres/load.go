@@ -47,41 +47,44 @@ func (engine) Empty(stage string) string { return "TRUNCATE " + stage }
 func (engine) CheckAtOnce() []string     { return []string{"SET CONSTRAINTS ALL IMMEDIATE"} }
 func (engine) InsertOptions() string     { return "OVERRIDING SYSTEM VALUE" }
 
-func (engine) Refuses(v *schema.Vector, i int, target schema.Column) string {
-	return refuses(v, i, &target.Type)
+func (engine) Check(source schema.Type, target schema.Column) sqlsink.Check {
+	return checkFor(source, target.Type)
 }
 
-func refuses(v *schema.Vector, i int, target *schema.Type) string {
-	switch target.Kind {
-	case schema.Text:
-		if v.Type().Kind == schema.Text && bytes.IndexByte(v.Bytes(i), 0) >= 0 {
-			return "PostgreSQL's text cannot hold a NUL character"
-		}
-	case schema.JSON:
-		if text := textOf(v, i); bytes.Contains(text, []byte(`\u0000`)) && bytes.Contains(bytes.ReplaceAll(text, []byte(`\\`), nil), []byte(`\u0000`)) {
-			return `PostgreSQL's jsonb cannot hold \u0000`
-		}
-	case schema.Int:
-		if !v.Finite(i) {
-			return "an integer column cannot hold NaN"
-		}
-	case schema.Decimal:
-		if v.Type().Kind == schema.Decimal && !fitsNumeric(v.Bytes(i)) {
-			return "more digits than PostgreSQL's numeric holds"
-		}
-	case schema.Array:
-		elements, from, to := v.Elements(i)
-		for j := from; j < to; j++ {
-			if elements.Null(j) {
-				continue
-			}
-			if reason := refuses(elements, j, &target.Fields[0].Type); reason != "" {
-				return reason
-			}
-		}
-	default:
+func checkFor(source, target schema.Type) sqlsink.Check {
+	switch {
+	case source.Kind == schema.Text:
+		return sqlsink.Refusing("PostgreSQL's text cannot hold a NUL character", func(v *schema.Vector, i int) bool {
+			return bytes.IndexByte(v.Bytes(i), 0) >= 0
+		})
+	case target.Kind == schema.JSON:
+		return sqlsink.Refusing(`PostgreSQL's jsonb cannot hold \u0000`, func(v *schema.Vector, i int) bool {
+			text, nul := textOf(v, i), []byte(`\u0000`)
+			return bytes.Contains(text, nul) && bytes.Contains(bytes.ReplaceAll(text, []byte(`\\`), nil), nul)
+		})
+	case source.Kind == schema.Decimal && target.Kind == schema.Int:
+		return sqlsink.WholeNumbers
+	case source.Kind == schema.Decimal && target.Precision == 0:
+		return sqlsink.Refusing("more digits than PostgreSQL's numeric holds", func(v *schema.Vector, i int) bool { return !fitsNumeric(v.Bytes(i)) })
+	case target.Kind == schema.Array:
+		return eachElement(checkFor(source.Elem(), target.Elem()))
 	}
-	return ""
+	return nil
+}
+
+func eachElement(check sqlsink.Check) sqlsink.Check {
+	if check == nil {
+		return nil
+	}
+	return func(v *schema.Vector, i int) (reason string) {
+		elements, from, to := v.Elements(i)
+		for j := from; j < to && reason == ""; j++ {
+			if !elements.Null(j) {
+				reason = check(elements, j)
+			}
+		}
+		return reason
+	}
 }
 
 func (engine) Stage(ctx context.Context, c sqlsink.Conn, staging sqlsink.Staging) error {

@@ -3,6 +3,7 @@ package sqlite
 import (
 	"bytes"
 	"context"
+	"errors"
 	"math"
 	"regexp"
 	"strconv"
@@ -29,24 +30,26 @@ func (engine) Ordered(value string, target schema.Column) string {
 	return value
 }
 
-func (engine) Refuses(v *schema.Vector, i int, target schema.Column) string {
-	const floatDigits = 15
+func (engine) Check(source schema.Type, target schema.Column) sqlsink.Check {
 	switch kind := target.Type.Kind; {
-	case kind == schema.Float && math.IsNaN(v.Float(i)):
-		return "SQLite would store NaN as NULL"
-	case kind == schema.Float && v.Float(i) == 0 && math.Signbit(v.Float(i)):
-		return "SQLite would store -0 as 0"
-	case kind == schema.Int && !v.Finite(i):
-		return "an integer column cannot hold NaN"
-	case (kind != schema.Decimal && kind != schema.JSON) || affinityOf(target.TypeName) == text:
-		return ""
+	case kind == schema.Float:
+		return sqlsink.Refusing("SQLite would store NaN as NULL, and -0 as 0", func(v *schema.Vector, i int) bool {
+			return math.IsNaN(v.Float(i)) || (v.Float(i) == 0 && math.Signbit(v.Float(i)))
+		})
+	case kind == schema.Int && source.Kind == schema.Decimal:
+		return sqlsink.WholeNumbers
+	case (kind == schema.Decimal || kind == schema.JSON) && affinityOf(target.TypeName) != text:
+		// A column made by hand under the usual name turns whatever looks like a number into a float.
+		return sqlsink.Refusing("a column of type "+target.TypeName+" keeps only 15 digits: make it "+typeName(target.Type), beyondAFloat)
 	}
-	// A column made by hand under the usual name turns whatever looks like a number into a float.
+	return nil
+}
+
+func beyondAFloat(v *schema.Vector, i int) bool {
+	const floatDigits = 15
 	value := v.Format(nil, i)
-	if _, err := strconv.ParseFloat(string(value), 64); err == nil && len(bytes.ReplaceAll(bytes.TrimLeft(value, "-"), []byte("."), nil)) > floatDigits {
-		return "a column of type " + target.TypeName + " keeps only 15 digits: make it " + typeName(target.Type)
-	}
-	return ""
+	_, err := strconv.ParseFloat(string(value), 64)
+	return !errors.Is(err, strconv.ErrSyntax) && len(bytes.ReplaceAll(bytes.TrimLeft(value, "-"), []byte("."), nil)) > floatDigits
 }
 
 // valueOf is value i as it is bound. Where rows are matched by a decimal, equal ones must be equal text.

@@ -118,8 +118,8 @@ func TestTablesMadeByHand(t *testing.T) {
 func TestAColumnThatMakesFloatsRefusesLongDecimals(t *testing.T) {
 	v := schema.NewVector(schema.Type{Kind: schema.Decimal})
 	must(t, errors.Join(v.AppendText([]byte("-1234567890123.45")), v.AppendText([]byte("12345678901234.56"))))
-	column := dialect{}.ParseColumn("v", "NUMERIC", true)
-	if short, long := (engine{}).Refuses(v, 0, column), (engine{}).Refuses(v, 1, column); short != "" || long == "" {
+	check := engine{}.Check(v.Type(), dialect{}.ParseColumn("v", "NUMERIC", true))
+	if short, long := check(v, 0), check(v, 1); short != "" || long == "" {
 		t.Errorf("15 digits: %q; 16 digits: %q", short, long)
 	}
 }

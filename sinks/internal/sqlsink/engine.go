@@ -65,8 +65,8 @@ type Stager interface {
 	FromStage(value string, target schema.Column) string
 	// Ordered is the expression by which the column's values compare as schema.Vector.Compare has them.
 	Ordered(value string, target schema.Column) string
-	// Refuses says why the column cannot keep value i exactly, or "".
-	Refuses(v *schema.Vector, i int, target schema.Column) string
+	// Check returns the test of whether the column keeps a value of source exactly, or nil if it keeps them all.
+	Check(source schema.Type, target schema.Column) Check
 	// Empty returns the statement that empties a staging table.
 	Empty(stage string) string
 	// CheckAtOnce returns what makes deferred constraints fail with the statement, so that the row at fault can be found.
@@ -78,6 +78,9 @@ type Stager interface {
 	// It is called once the failed statement has been rolled back.
 	RowFault(context.Context, Conn, error) (sinks.RefusedRow, bool)
 }
+
+// A Check says why value i, which is not NULL, is refused, or "".
+type Check func(v *schema.Vector, i int) string
 
 // Staging is rows on their way into a staging table, which has a column for
 // each of Columns and, if there are Steps, an integer column after them.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/driftgate/driftgate/schema"
@@ -111,41 +110,6 @@ func (w *writer) createStage(ctx context.Context) error {
 		statements = append(statements, w.createReplacedSQL())
 	}
 	return w.conn.Exec(ctx, append(statements, w.createStageSQL())...)
-}
-
-// acceptableRows sets aside the rows with a value that the target would change or choke on.
-func (w *writer) acceptableRows() []int {
-	batch := w.part.Batch
-	rows := make([]int, 0, batch.Len())
-nextRow:
-	for row := range batch.Len() {
-		if w.part.Skip[row] {
-			continue
-		}
-		for i, v := range batch.Vectors {
-			if reason := w.refuses(v, row, &w.columns[i]); reason != "" {
-				w.refused = append(w.refused, sinks.RefusedRow{Row: row, Column: w.columns[i].Name, Reason: reason})
-				continue nextRow
-			}
-		}
-		rows = append(rows, row)
-	}
-	return rows
-}
-
-func (w *writer) refuses(v *schema.Vector, row int, target *schema.Column) string {
-	if v.Null(row) {
-		if !w.part.Batch.Deletes[row] && slices.Contains(w.table.PrimaryKey, target.Name) {
-			return "NULL in a column of the primary key" // SQLite would make up a value
-		}
-		return ""
-	}
-	if target.Type.HasSeconds() && slices.Contains(w.load.Key, target.Name) {
-		if _, nanos := v.Clock(row); nanos%int32(math.Pow10(9-target.Type.Precision)) != 0 {
-			return "the key has more digits of a second than the table keeps, so two keys could become one: make it text in columns.types"
-		}
-	}
-	return w.engine.Refuses(v, row, *target)
 }
 
 // try applies rows. If the database refuses them, it halves them until those at fault stand alone.
