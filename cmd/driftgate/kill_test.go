@@ -90,11 +90,23 @@ func (w *world) expectEveryRowAndDecision() {
 	}
 }
 
+// slowMarks makes moving a mark take long enough that many kills fall into it.
+func (w *world) slowMarks() {
+	topics := w.source["topics"]
+	w.source["topics"] = w.topic + ".empty"
+	w.createTopic(w.topic+".empty", nil)
+	w.drain(0) // makes the state table
+	w.source["topics"] = topics
+	w.exec(`CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.02); RETURN NEW; END';
+		CREATE TRIGGER dawdle BEFORE UPDATE ON driftgate.state FOR EACH ROW WHEN (NEW.key LIKE 'lane/%') EXECUTE FUNCTION dawdle()`)
+}
+
 func TestEveryRowLandsOnceThroughKills(t *testing.T) {
 	testservers.RealKafka(t)
 	w := newWorld(t, postgresURL)
-	w.options["batch"] = object{"max_rows": 2 * rowsPerEvent}
+	w.options["batch"] = object{"max_rows": rowsPerEvent}
 	w.sendDrifting(0, eventsPerTable)
+	w.slowMarks()
 	log, random := &lockedBuffer{}, rand.New(rand.NewPCG(1, 2))
 	const kills, all = 8, driftingTables * eventsPerTable * rowsPerEvent
 	midLoad := 0
