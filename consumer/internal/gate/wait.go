@@ -38,6 +38,8 @@ func newWait(from int64, head *Event) *wait {
 	return w
 }
 
+func (w *wait) blocked() bool { return w.block != nil }
+
 func (w *wait) blockedBy(b *block) {
 	w.block, w.delay = b.light(), min(max(2*w.delay, reviewEvery), longestBackoff)
 	w.retryAt = time.Now().Add(w.delay)
@@ -105,7 +107,7 @@ func (g *Gate) finish(ctx context.Context, r *run) error {
 	switch w := g.wait; {
 	case r == w.own:
 		return g.attempt(ctx)
-	case w.block == nil:
+	case !w.blocked():
 		return g.abandon(ctx, fmt.Sprintf("a newer run is whole at offset %d", r.last.Offset))
 	case r.first().refreshes():
 		return g.supersede(ctx, r)
@@ -155,7 +157,7 @@ func (g *Gate) supersede(ctx context.Context, r *run) error {
 // noteOpen stores that the lane waits for parts, and since when, so that run_timeout outlasts a restart.
 func (g *Gate) noteOpen(ctx context.Context) error {
 	r, open := g.wait.own, g.lane.Value.Open
-	if r == nil || g.wait.block != nil || g.lane.Value.Hold != nil {
+	if r == nil || g.wait.blocked() || g.lane.Value.Hold != nil {
 		return nil
 	}
 	id := r.first().Run.ID
@@ -204,7 +206,7 @@ func (g *Gate) review(ctx context.Context) error {
 		return g.clear(ctx)
 	}
 	w.reviewed = time.Now()
-	if w.block == nil {
+	if !w.blocked() {
 		timeout, open := w.head.Options.RunTimeout, g.lane.Value.Open
 		if open != nil && time.Since(open.Since) > timeout && g.log.AtEnd() {
 			return g.abandon(ctx, fmt.Sprintf("no part has come for run_timeout (%s)", timeout))
