@@ -36,24 +36,49 @@ func (p *partition) floor() state.Floor {
 	return floor
 }
 
-// saveFloor stores the floor if it has moved, and copies it to the group for tools that show lag.
+// saveFloor stores the floor if it has moved.
 func (p *partition) saveFloor(ctx context.Context) error {
 	p.saving.Lock()
 	defer p.saving.Unlock()
 	floor := p.floor()
 	entry := state.Record[state.Floor]{Key: state.FloorKey(p.id), Version: state.AnyVersion, Value: floor}.Put()
-	if bytes.Equal(entry.Value, p.saved) {
-		return nil
+	if !bytes.Equal(entry.Value, p.saved) {
+		if err := p.pipeline.Sink.Record(ctx, state.Update{entry}); err != nil {
+			return fmt.Errorf("storing how far %s has been read: %w", p.id.Topic, err)
+		}
+		p.saved, p.savedOffset, p.copied = entry.Value, floor.Offset, false
 	}
-	if err := p.pipeline.Sink.Record(ctx, state.Update{entry}); err != nil {
-		return fmt.Errorf("storing how far %s has been read: %w", p.id.Topic, err)
+	return nil
+}
+
+// copyFloor gives the stored floor to the group, for tools that show lag. It reports whether the group has it.
+func (p *partition) copyFloor(ctx context.Context) bool {
+	p.saving.Lock()
+	defer p.saving.Unlock()
+	if p.copied || p.saved == nil {
+		return true
 	}
-	p.saved = entry.Value
 	const patience = 2 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if err := p.pipeline.assigner.commit(ctx, p.id, floor.Offset); err != nil {
+	err := p.pipeline.assigner.commit(ctx, p.id, p.savedOffset)
+	if p.copied = err == nil; !p.copied {
 		p.pipeline.log.Debug("the group's offset, which only lag tools read, was not moved", "topic", p.id.Topic, "reason", err)
+	}
+	return p.copied
+}
+
+// saveFloors stores every floor before it copies any, so that a slow group costs no progress.
+func saveFloors(ctx context.Context, partitions []*partition) error {
+	for _, p := range partitions {
+		if err := p.saveFloor(ctx); err != nil {
+			return err
+		}
+	}
+	for _, p := range partitions {
+		if !p.copyFloor(ctx) {
+			break
+		}
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/driftgate/driftgate/consumer/internal/decode"
@@ -112,10 +113,10 @@ func (p *pipeline) read(ctx context.Context) error {
 		if errors.Is(err, sinks.ErrFenced) {
 			continue // another instance stored the first floors
 		}
-		if err != nil && !started && ctx.Err() == nil {
+		if err != nil && !started && ctx.Err() == nil && !kerr.IsRetriable(err) {
 			return err
 		}
-		if started = true; err == nil && p.draining && p.allRead() {
+		if started = started || err == nil; err == nil && p.draining && p.allRead() {
 			for _, part := range p.current() {
 				part.running.Wait()
 			}
@@ -163,7 +164,7 @@ func (p *pipeline) receive(ctx context.Context, f fetched) error {
 }
 
 // retire stops partitions and stores their floors.
-func retire(ctx context.Context, partitions []*partition) (err error) {
+func retire(ctx context.Context, partitions []*partition) error {
 	var stopping sync.WaitGroup
 	for _, part := range partitions {
 		stopping.Go(part.stop)
@@ -171,10 +172,5 @@ func retire(ctx context.Context, partitions []*partition) (err error) {
 	stopping.Wait()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownPatience)
 	defer cancel()
-	for _, part := range partitions {
-		if err == nil {
-			err = part.saveFloor(ctx)
-		}
-	}
-	return err
+	return saveFloors(ctx, partitions)
 }

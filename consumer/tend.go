@@ -65,10 +65,8 @@ func (p *pipeline) tend(ctx context.Context) {
 		if !p.draining {
 			resets, err = p.followResets(ctx, resets)
 		}
-		for _, part := range p.current() {
-			if err == nil {
-				err = part.saveFloor(ctx)
-			}
+		if err == nil {
+			err = saveFloors(ctx, p.current())
 		}
 		trouble.note(ctx, err)
 	}

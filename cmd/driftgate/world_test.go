@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/driftgate/driftgate/events"
@@ -67,6 +68,10 @@ func newWorld(t *testing.T, url func(*testing.T) string) *world {
 		w.must(w.db.Close())
 	})
 	w.createTopic(w.topic, nil)
+	w.eventually("a new broker's group coordinator", func() bool {
+		_, err := w.admin.FetchOffsets(t.Context(), w.topic)
+		return !kerr.IsRetriable(err)
+	})
 	return w
 }
 
