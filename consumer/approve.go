@@ -90,7 +90,7 @@ func (c Config) held(ctx context.Context, approval Approval) (tables []table, er
 		})
 		for _, lane := range t.lanes {
 			if hold := lane.Value.Hold; !slices.Contains(hold.Options, approval.As) {
-				return nil, fmt.Errorf("--as %s would not lift the hold of %s (%s): use %s, or another of the next steps in `driftgate status`",
+				return nil, fmt.Errorf("--as %s would not lift the hold of %s (%s): use %s, or another of the next steps in `driftgate status`; nothing was approved",
 					approval.As, t.name, hold.Reason, strings.Join(hold.Options, " or "))
 			}
 		}
@@ -110,7 +110,7 @@ func (t table) approve(ctx context.Context, approval Approval, ends map[state.Pa
 	var answered []string
 	for _, lane := range t.lanes {
 		hold := lane.Value.Hold
-		hold.Approval = &state.Approval{As: approval.As, Cause: hold.Cause, By: approval.By, At: time.Now().UTC(), End: ends[lane.Value.Partition]}
+		hold.Approval = &state.Approval{As: approval.As, Cause: hold.Cause, Overrules: hold.Refused, By: approval.By, At: time.Now().UTC(), End: ends[lane.Value.Partition]}
 		update = append(update, lane.Put())
 		if held := gate.HeldReport(hold); !slices.Contains(answered, held.ID) {
 			r := gate.Sequel(lane.Value, hold, events.Noted, fmt.Sprintf("%s approved the hold of report %s as %s", approval.By, held.ID, approval.As))

@@ -3,10 +3,12 @@ package consumer
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/driftgate/driftgate/sinks/state"
 )
@@ -138,7 +140,7 @@ func (s Start) offsets(ctx context.Context, admin *kadm.Client, topic string) (m
 	if err == nil {
 		err = committed.Error()
 	}
-	if err == nil && len(committed) == 0 {
+	if errors.Is(err, kerr.GroupIDNotFound) || (err == nil && len(committed) == 0) {
 		// Starting at the beginning would load again what the group has loaded.
 		err = fmt.Errorf("the group %s has no offsets: check its name in source.start", s.Group)
 	}

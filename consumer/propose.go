@@ -19,6 +19,7 @@ type Proposal struct {
 	Table   string // the target table
 	System  schema.System
 	Columns []events.Column
+	Key     []string // if nil, the one that the table has
 }
 
 // Propose says what would happen if the table's source sent the schema next. It only reads, and not from Kafka.
@@ -32,6 +33,9 @@ func Propose(ctx context.Context, config Config, proposal Proposal) (Summary, er
 	target, err := config.sourceOf(ctx, proposal.Table)
 	if err != nil {
 		return Summary{}, err
+	}
+	if proposal.Key != nil {
+		target.key = proposal.Key
 	}
 	extract := events.ExtractResult{
 		Source: events.Source{System: string(proposal.System), Schema: target.source.Schema, Table: target.source.Table},

@@ -135,7 +135,7 @@ func (s *session) newPipeline(config Pipeline) *pipeline {
 		missing: map[string]bool{}, partitions: map[partitionKey]*partition{},
 	}
 	p.env = &gate.Env{
-		Sink: config.Sink, Labels: config.Labels, Observer: s.tally, Log: p.log,
+		Sink: config.Sink, Labels: config.Labels, Preview: s.outbox == nil, Observer: s.tally, Log: p.log,
 		Registry: gate.Registry{Client: s.Registry, Subject: s.Subject, Register: s.Register},
 		SendLetters: func(ctx context.Context, table string, letters iter.Seq[decode.Letter]) error {
 			if s.outbox == nil {

@@ -31,12 +31,14 @@ type TableStatus struct {
 
 // HoldStatus is a hold in one partition.
 type HoldStatus struct {
-	Topic     string             `json:"topic"`
-	Partition int32              `json:"partition"`
-	Offset    int64              `json:"offset"`
-	Since     time.Time          `json:"since"`
-	Approval  *state.Approval    `json:"approval,omitempty"`
-	Report    events.DriftReport `json:"report"`
+	Topic     string    `json:"topic"`
+	Partition int32     `json:"partition"`
+	Offset    int64     `json:"offset"`
+	Since     time.Time `json:"since"`
+	// Obstacle is why a full refresh has not lifted it.
+	Obstacle string             `json:"obstacle,omitempty"`
+	Approval *state.Approval    `json:"approval,omitempty"`
+	Report   events.DriftReport `json:"report"`
 }
 
 // Status reads the targets, and Kafka for the lag. It works whether or not a daemon runs.
@@ -85,7 +87,7 @@ func (t table) status(floors map[state.Partition]state.Floor, ends map[state.Par
 		maps.Copy(status.State, lane.States)
 		lag += max(ends[lane.Partition]-floors[lane.Partition].Resume(lane), 0)
 		if hold := lane.Hold; hold != nil {
-			status.Holds = append(status.Holds, HoldStatus{lane.Topic, lane.Number, hold.Offset, hold.Since, hold.Approval, gate.HeldReport(hold)})
+			status.Holds = append(status.Holds, HoldStatus{lane.Topic, lane.Number, hold.Offset, hold.Since, hold.Obstacle, hold.Approval, gate.HeldReport(hold)})
 		} else if lane.Open != nil {
 			status.Status, status.Runs = "waiting_for_run", append(status.Runs, *lane.Open)
 		}

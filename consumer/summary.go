@@ -81,7 +81,7 @@ func (t *tally) announce(r events.DriftReport) {
 			reason += fmt.Sprintf(", and %d more", len(r.Changes)-1)
 		}
 	}
-	t.log.Log(context.Background(), level, "table "+r.Outcome, "pipeline", r.Pipeline, "table", r.Table, "reason", reason,
+	t.log.Log(context.Background(), level, "drift report", "outcome", r.Outcome, "pipeline", r.Pipeline, "table", r.Table, "reason", reason,
 		"topic", r.Origin.Topic, "partition", r.Origin.Partition, "offset", r.Origin.Offset, "report", r.ID)
 }
 

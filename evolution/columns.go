@@ -41,7 +41,10 @@ func (p *planner) planField(f *field) {
 	case f.target == nil:
 		p.noteName(f, accepted.Target)
 		p.planNew(f, accepted.Target)
+		added, _ := p.After.Column(accepted.Target)
+		accepted.Relaxed = added.Nullable && !f.source.Nullable
 	default:
+		accepted.Relaxed = before != nil && before.Relaxed
 		p.noteName(f, accepted.Target)
 		if accepted.Generated = p.planType(f, before); accepted.Generated == "" {
 			p.planNullability(f, before)
@@ -87,7 +90,7 @@ func (p *planner) planNew(f *field, name string) {
 		p.After.Columns = append(p.After.Columns, wanted)
 	case wanted.Nullable || wanted.Filled:
 		p.alters(c)
-	case p.Policy.RelaxRequired || p.Older:
+	case p.Policy.RelaxRequired || p.Older || p.Shared:
 		wanted.Nullable = true
 		c.Reason += ", nullable because the rows already there have no value for it"
 		p.alters(c)

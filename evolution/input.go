@@ -45,6 +45,7 @@ type Accepted struct {
 	Type      schema.Type  `json:"type"`                // as the target stores it
 	Declared  *schema.Type `json:"declared,omitempty"`  // as the source has it, if that holds less
 	Nullable  bool         `json:"nullable,omitempty"`
+	Relaxed   bool         `json:"relaxed,omitempty"` // required, and added as nullable
 	Lossy     bool         `json:"lossy,omitempty"`
 }
 

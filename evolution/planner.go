@@ -133,5 +133,5 @@ func (p *planner) planCreate() {
 	if c.DDL, ok = p.Dialect.Render(p.After, c); !ok {
 		c.Breaking, c.Reason = true, fmt.Sprintf("%s cannot make a table with these columns and this key", p.Dialect.Name())
 	}
-	p.Changes = slices.Insert(p.Changes, 0, c)
+	p.Changes, p.After.NoSchema = slices.Insert(p.Changes, 0, c), false
 }

@@ -150,6 +150,7 @@ var plans = []struct{ source, target, with, want, into string }{
 	{source: "a int", target: "a int; b int!", with: "only_a_fed", want: "drop_column:b!"},
 	{source: "a int", target: "a int; b int!", with: "first shared", want: "nullability_relax:b*"},
 	{source: "a int", target: "a int; b int", with: "exclude_b"},
+	{source: "a int; b int!", target: "a int", with: "shared", want: "add_column:b*"},
 
 	{source: "b int", target: "a int", want: "add_column:b* drop_column:a!"},
 	{source: "b bigint", target: "a int", with: "b_was_a", want: "rename_column:b type_widen:b*", into: "a"},

@@ -58,6 +58,8 @@ func (c Column) DefaultValue() *Vector {
 type Table struct {
 	Name   Name
 	Exists bool
+	// NoSchema says that the schema which the table would be in is missing too.
+	NoSchema bool
 	// Adopted is set once driftgate has created or taken over this very table.
 	// Another table made under the same name does not have it.
 	Adopted bool

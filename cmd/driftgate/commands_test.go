@@ -152,6 +152,7 @@ func TestPlanForAProposedSchema(t *testing.T) {
 			w.cliJSON(map[bool]int{true: 2}[want == "held"], &s, "plan", "--schema", w.file("columns.json", extract("", columns, "")["schema"]), "--table", w.table("t"))
 			w.same(columns, outcomesOf(s.Plans), want)
 		}
+		w.cli(2, "plan", "--table", "t", "--schema", w.file("event.json", extract("t", "id int; n bigint", "").with("key", []string{"n"})))
 		stdout, _ := w.cli(0, "plan", "--schema", filepath.Join(w.folder, "columns.json"), "--table", "fresh")
 		w.mentions(stdout, "CREATE TABLE")
 		w.same("reports", len(w.reports()), 1)

@@ -26,6 +26,7 @@ func (a *app) history() *cobra.Command {
 func (a *app) showReports(reports []events.DriftReport) {
 	a.show(map[string]any{"reports": append([]events.DriftReport{}, reports...)}, func() {
 		for _, r := range reports {
+			r.NextSteps = nil // `status` has those of a hold that still stands
 			a.out.report(r)
 		}
 	})

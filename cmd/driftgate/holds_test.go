@@ -372,3 +372,25 @@ func TestALargeTableWidensOnline(t *testing.T) {
 	w.same("reports", outcomesOf(w.reports()), "applied")
 	w.mentions(strings.Join(w.last(events.Applied).DDL, "\n"), "CONCURRENTLY", "USING INDEX", "DROP NOT NULL")
 }
+
+func TestAWithheldTableComesWithItsSchema(t *testing.T) {
+	w := newWorld(t, postgresURL)
+	w.sink["table"], w.policy["apply_safe"] = object{"schema": "landing"}, false
+	w.send(row("1"))
+	w.drain(1)
+	w.exec(strings.Join(w.last(events.Held).DDL, "; "))
+	w.drain(0)
+	w.expect("SELECT id FROM landing.t", "1")
+}
+
+func TestManyColumnsWidenInOneRewrite(t *testing.T) {
+	w := newWorld(t, postgresURL)
+	w.policy["lock_budget"] = "1m"
+	w.exec(`CREATE SEQUENCE rewrites; CREATE FUNCTION tally() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN PERFORM nextval(''rewrites''); END';
+		CREATE EVENT TRIGGER tally ON table_rewrite EXECUTE FUNCTION tally()`)
+	for _, dtype := range []string{"int", "bigint"} {
+		w.send(extract("t", strings.ReplaceAll(numbered(0, 50, "c%d "+dtype), ",", "; "), "{}"))
+	}
+	w.drain(0)
+	w.expect("SELECT last_value, is_called FROM rewrites", "1|true")
+}

@@ -49,11 +49,11 @@ func (w *world) expire(below int64) {
 	w.must(deleted.Error())
 }
 
-func (w *world) remakeTopicWith(settings map[string]*string) {
+func (w *world) remakeTopic() {
 	_, err := w.admin.DeleteTopic(w.t.Context(), w.topic)
 	w.must(err)
-	w.kafka.PurgeTopicsFromClient(w.topic)
-	w.createTopic(w.topic, settings)
+	w.createTopic(w.topic, nil)
+	w.kafka = w.client() // the old one remembers the old topic's id
 }
 
 func row(id string) event { return extract("t", "id int", "["+id+"]") }
@@ -105,7 +105,9 @@ func TestATopicOrPartitionThatComesLaterIsReadFromItsBeginning(t *testing.T) {
 
 func TestARecordsTimestampCanBeAnything(t *testing.T) {
 	w := newWorld(t, sqliteURL)
-	w.remakeTopicWith(map[string]*string{"message.timestamp.after.max.ms": new("9223372036854775807")})
+	w.topic += ".any-time"
+	w.source["topics"] = w.topic
+	w.createTopic(w.topic, map[string]*string{"message.timestamp.after.max.ms": new("9223372036854775807")})
 	r := w.record(0, row("1"))
 	r.Timestamp = time.UnixMilli(time.Now().UnixMicro())
 	w.must(w.kafka.ProduceSync(t.Context(), r).FirstErr())
@@ -175,7 +177,7 @@ func TestADaemonNoticesATopicThatIsMadeAgain(t *testing.T) {
 	w.send(row("1"), row("2"))
 	w.daemon()
 	w.await("SELECT id FROM t ORDER BY id", "1 2")
-	w.remakeTopicWith(nil)
+	w.remakeTopic()
 	w.send(row("3"))
 	w.eventually("the hold", func() bool { return len(w.reports(events.Held)) > 0 })
 	w.same("cause", w.last(events.Held).Cause, "topic_replaced")

@@ -149,3 +149,12 @@ func TestTheDaemonOutlastsAReadOnlySpell(t *testing.T) {
 	w.exec("ALTER DATABASE " + database + " RESET default_transaction_read_only")
 	w.await("SELECT id FROM t ORDER BY id", "1 2")
 }
+
+func TestOneSourceNeverAbandonsAnothersRun(t *testing.T) {
+	w := newWorld(t, sqliteURL)
+	w.sink["table"], w.sink["strategy"], w.options["shared"] = object{"name": "t"}, object{"mode": "replace", "replace_by": "origin"}, true
+	const columns = "id int; origin text"
+	w.send(extract("a", columns, `[1, "a"]`).part("r", 0, false), extract("b", columns, `[2, "b"]`), extract("a", columns, `[3, "a"]`).part("r", 1, true))
+	w.drain(0)
+	w.expect("SELECT id FROM t ORDER BY id", "1 2 3")
+}

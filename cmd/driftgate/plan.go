@@ -54,7 +54,7 @@ func readProposal(file, table, system string) (p consumer.Proposal, err error) {
 		return p, fmt.Errorf("--source-dialect: %w", err)
 	}
 	p.Table = table
-	if p.Columns, err = userfile.Columns(file); err == nil && len(p.Columns) == 0 {
+	if p.Columns, p.Key, err = userfile.Columns(file); err == nil && len(p.Columns) == 0 {
 		err = fmt.Errorf("%s has no columns", file)
 	}
 	return p, err
@@ -97,7 +97,7 @@ func (a *app) showPlan(s consumer.Summary, err error) error {
 		for _, r := range s.Reports {
 			a.out.report(r)
 		}
-		a.out.line(bold.of("A preview: nothing was changed. "), plain.of("%s", driftLine(s)))
+		a.out.line(bold.of("A preview: nothing was changed. "), plain.of("%s and %s are waiting. %s", counted(s.Rows, "row"), counted(s.DeadLetters, "bad record"), driftLine(s)))
 	})
 	return held(s.Holds, "would be held")
 }

@@ -146,7 +146,7 @@ func (s *statusLine) set(text string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.shown || text != "" {
-		fmt.Fprint(s.w, "\r\x1b[K", text)
+		fmt.Fprint(s.w, "\r\x1b[K\x1b[?7l", text, "\x1b[?7h") // a line that wrapped could not be rewritten
 	}
 	s.shown = text != ""
 }

@@ -105,3 +105,32 @@ func TestARegistryOutageIsAWaitThatSparesKnownSchemas(t *testing.T) {
 	w.await("SELECT id FROM new", "1")
 	w.same("dead letters, and the password in the log", []any{len(w.deadLetters()), strings.Contains(log.String(), "hunter2")}, []any{0, false})
 }
+
+func TestAnApprovalOverrulesOnlyARefusalThatWasShown(t *testing.T) {
+	w := newWorld(t, sqliteURL)
+	w.useRegistry()
+	w.registrySettings()["auto_register_schemas"] = true
+	w.send(extract("t", "id bigint", "[1]"), extract("t", "id bigint; n int!", "[2, 2]"), extract("t", "id int; n int!", "[3, 3]"))
+	for _, shown := range []string{"new and required", "narrower", "the registry refuses"} {
+		w.drain(1)
+		w.drain(1)
+		w.mentions(w.last(events.Held).Reason, shown)
+		w.cli(0, "approve", "t", "--as", "apply")
+	}
+	w.drain(0)
+	w.expect("SELECT id FROM t", "1 2 3")
+}
+
+func TestTheRegistrysRefusalOfARecreateIsPublished(t *testing.T) {
+	w := newWorld(t, sqliteURL)
+	w.useRegistry()
+	w.registrySettings()["auto_register_schemas"], w.policy["preset"] = true, "graduated"
+	w.send(extract("t", "id text", `["a"]`), extract("t", "id text; n int!", `["b", 1]`), row("1"), row("2").refresh())
+	w.drain(1)
+	w.drain(1)
+	w.same("reports", outcomesOf(w.reports()), "created applied held noted")
+	w.mentions(w.last(events.Noted).Reason, "the registry refuses")
+	w.cli(0, "approve", "t", "--as", "recreate")
+	w.drain(0)
+	w.expect("SELECT * FROM t", "2")
+}

@@ -58,7 +58,7 @@ func (a *app) schema() *cobra.Command {
 }
 
 func readColumns(path string, parse func(name, typeName string, nullable bool) schema.Column) ([]schema.Column, error) {
-	declared, err := userfile.Columns(path)
+	declared, _, err := userfile.Columns(path)
 	columns := make([]schema.Column, len(declared))
 	for i, d := range declared {
 		columns[i] = parse(d.Name, d.Dtype, d.Nullable)

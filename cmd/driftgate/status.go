@@ -64,7 +64,7 @@ func (a *app) printStatus(tables []consumer.TableStatus) {
 	a.out.line()
 	for _, t := range tables {
 		for _, run := range t.Runs {
-			a.out.line(yellow.of("%s has %s of run %s, the latest from %s, and waits for the rest.", t.Table, counted(run.Parts, "part"), run.ID, humanize.Time(run.Since)))
+			a.out.line(yellow.of("%s has %s of run %s, and has waited for the rest since %s.", t.Table, counted(run.Parts, "part"), run.ID, run.Since.Local().Format(time.DateTime)))
 		}
 		shown := map[string]bool{}
 		for _, hold := range t.Holds {
@@ -74,6 +74,10 @@ func (a *app) printStatus(tables []consumer.TableStatus) {
 			shown[hold.Report.ID] = true
 			if approval := hold.Approval; approval != nil {
 				a.out.line(yellow.of("%s approved the hold below as %s at %s.", approval.By, approval.As, approval.At.Local().Format(time.DateTime)))
+				hold.Report.NextSteps = nil
+			}
+			if hold.Obstacle != "" {
+				a.out.line(yellow.of("A full refresh has not lifted the hold below: %s", hold.Obstacle))
 			}
 			a.out.report(hold.Report)
 		}

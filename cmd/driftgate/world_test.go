@@ -63,10 +63,8 @@ func newWorld(t *testing.T, url func(*testing.T) string) *world {
 	w.kafka, err = kgo.NewClient(kgo.SeedBrokers(broker), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(50*time.Millisecond), kgo.ProducerLinger(0))
 	w.must(err)
 	w.admin = kadm.NewClient(w.kafka)
-	t.Cleanup(func() {
-		w.kafka.Close()
-		w.must(w.db.Close())
-	})
+	t.Cleanup(w.kafka.Close)
+	t.Cleanup(func() { w.must(w.db.Close()) })
 	w.createTopic(w.topic, nil)
 	w.eventually("a new broker's group coordinator", func() bool {
 		_, err := w.admin.FetchOffsets(t.Context(), w.topic)
@@ -117,11 +115,16 @@ func (w *world) eventually(what string, holds func() bool) {
 
 func (w *world) createTopic(name string, settings map[string]*string) {
 	w.t.Helper()
+	var created kadm.CreateTopicResponse
 	w.eventually("a new topic", func() bool { // one that was deleted may linger
-		_, err := w.admin.CreateTopic(w.t.Context(), 3, 1, settings, name)
+		var err error
+		created, err = w.admin.CreateTopic(w.t.Context(), 3, 1, settings, name)
 		return err == nil
 	})
 	w.eventually("the topic's leaders", func() bool {
+		if listed, err := w.admin.ListTopics(w.t.Context(), name); err != nil || listed[name].ID != created.ID {
+			return false
+		}
 		ends, err := w.admin.ListEndOffsets(w.t.Context(), name)
 		return err == nil && ends.Error() == nil
 	})

@@ -74,12 +74,16 @@ func Values(path string) (values []Value, err error) {
 }
 
 // Columns reads a column file: an array of columns, or an object that has one under "columns" or "schema".
-func Columns(path string) ([]events.Column, error) {
+// It also returns that object's key, if it has one.
+func Columns(path string) (columns []events.Column, key []string, err error) {
 	values, err := Values(path)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var wrapper struct{ Columns, Schema []json.RawMessage }
+	var wrapper struct {
+		Columns, Schema []json.RawMessage
+		Key             []string
+	}
 	if len(values) == 1 && json.Unmarshal(values[0].JSON, &wrapper) == nil && len(wrapper.Columns)+len(wrapper.Schema) > 0 {
 		line := values[0].Line
 		values = nil
@@ -87,11 +91,11 @@ func Columns(path string) ([]events.Column, error) {
 			values = append(values, Value{column, line})
 		}
 	}
-	columns := make([]events.Column, len(values))
+	columns = make([]events.Column, len(values))
 	for i, value := range values {
 		if err := json.Unmarshal(value.JSON, &columns[i]); err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", path, value.Line, err)
+			return nil, nil, fmt.Errorf("%s:%d: %w", path, value.Line, err)
 		}
 	}
-	return columns, nil
+	return columns, wrapper.Key, nil
 }

@@ -24,7 +24,7 @@ func TestColumns(t *testing.T) {
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if columns, err := Columns(path); !strings.Contains(fmt.Sprint(columns, err), want) {
+		if columns, _, err := Columns(path); !strings.Contains(fmt.Sprint(columns, err), want) {
 			t.Errorf("%q gives %v, %v; want %s", content, columns, err, want)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/driftgate/driftgate/evolution"
@@ -21,16 +22,14 @@ func advisoryLock(ctx context.Context, c sqlsink.Conn, what string) error {
 	return err
 }
 
-// createSchema looks first, because even IF NOT EXISTS needs the right to create one.
-func createSchema(ctx context.Context, c sqlsink.Conn, name string) error {
-	if err := advisoryLock(ctx, c, "schema "+name); err != nil {
-		return err
-	}
-	found, err := c.Strings(ctx, `SELECT nspname FROM pg_namespace WHERE nspname = $1`, name)
-	if err != nil || len(found) > 0 {
-		return err
-	}
-	return c.Exec(ctx, "CREATE SCHEMA "+sqlsink.Quote(name))
+func lockSchema(ctx context.Context, c sqlsink.Conn, name string) error {
+	return advisoryLock(ctx, c, "schema "+name)
+}
+
+// schemaMissing is asked first, because even CREATE SCHEMA IF NOT EXISTS needs the right to create one.
+func schemaMissing(ctx context.Context, c sqlsink.Conn, name string) (missing bool, err error) {
+	err = c.QueryRowContext(ctx, `SELECT NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1)`, name).Scan(&missing)
+	return missing, err
 }
 
 func (e engine) Lock(ctx context.Context, c sqlsink.Conn, table schema.Table, access sqlsink.Access) error {
@@ -39,8 +38,11 @@ func (e engine) Lock(ctx context.Context, c sqlsink.Conn, table schema.Table, ac
 			return err
 		}
 	}
+	if table.NoSchema {
+		return lockSchema(ctx, c, table.Name.Schema)
+	}
 	if !table.Exists {
-		return createSchema(ctx, c, table.Name.Schema)
+		return nil
 	}
 	lock := "LOCK TABLE " + e.QuoteTable(table.Name) + " IN "
 	switch access {
@@ -59,6 +61,21 @@ func (e engine) Lock(ctx context.Context, c sqlsink.Conn, table schema.Table, ac
 		return sinks.ErrStale
 	}
 	return err
+}
+
+// combined makes a plan's statements one, so that the table is rewritten once however many columns widen.
+func combined(table string, ddl []evolution.Statement) []evolution.Statement {
+	actions := make([]string, len(ddl))
+	for i, statement := range ddl {
+		var ok bool
+		if actions[i], ok = strings.CutPrefix(statement.SQL, "ALTER TABLE "+table+" "); !ok {
+			return ddl
+		}
+	}
+	if len(ddl) < 2 {
+		return ddl
+	}
+	return []evolution.Statement{{SQL: "ALTER TABLE " + table + " " + strings.Join(actions, ", "), Risk: evolution.Change{DDL: ddl}.Risk()}}
 }
 
 // Overruns spares readers an attempt that is bound to fail, if an expansion can do the work.
@@ -94,7 +111,7 @@ func (engine) Define(ctx context.Context, c sqlsink.Conn, statement string, dead
 	if !deadline.IsZero() {
 		timeout = max(time.Until(deadline).Milliseconds(), 1)
 	}
-	err := c.Exec(ctx, fmt.Sprintf("SET LOCAL statement_timeout = %d", timeout), statement, "SET LOCAL statement_timeout = 0")
+	err := c.Exec(ctx, fmt.Sprintf("SET LOCAL statement_timeout = %d; %s; SET LOCAL statement_timeout = 0", timeout, statement))
 	if timeout > 0 && codeOf(err) == queryCanceled {
 		return sinks.ErrOverrun
 	}

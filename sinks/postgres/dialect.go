@@ -124,7 +124,9 @@ func typeName(t schema.Type) string {
 func (d dialect) Render(table schema.Table, c evolution.Change) ([]evolution.Statement, bool) {
 	name := d.QuoteTable(table.Name)
 	if c.Type == evolution.CreateTable {
-		return []evolution.Statement{sqlsink.CreateTable(name, table, defineColumn, sqlsink.Quote, "")}, true
+		var ddl script
+		ddl.addIf(table.NoSchema, "CREATE SCHEMA IF NOT EXISTS "+sqlsink.Quote(table.Name.Schema))
+		return append(ddl, sqlsink.CreateTable(name, table, defineColumn, sqlsink.Quote, "")), true
 	}
 	alter := "ALTER TABLE " + name + " ALTER COLUMN " + sqlsink.Quote(c.Wanted.Name)
 	statement := evolution.Statement{Risk: evolution.MetadataOnly}

@@ -22,10 +22,17 @@ func (engine) HasState(ctx context.Context, c sqlsink.Conn) (has bool, err error
 
 // CreateState keeps adopted tables as regclass: a dump writes that as a name, so a restored table is still the same.
 func (e engine) CreateState(ctx context.Context, c sqlsink.Conn) error {
-	if err := createSchema(ctx, c, stateSchema); err != nil {
+	if err := lockSchema(ctx, c, stateSchema); err != nil {
 		return err
 	}
 	if has, err := e.HasState(ctx, c); has || err != nil {
+		return err
+	}
+	missing, err := schemaMissing(ctx, c, stateSchema)
+	if missing {
+		err = c.Exec(ctx, "CREATE SCHEMA "+stateSchema)
+	}
+	if err != nil {
 		return err
 	}
 	return c.Exec(ctx,
@@ -100,7 +107,8 @@ func (e engine) Inspect(ctx context.Context, c sqlsink.Conn, name schema.Name) (
 		}
 	}
 	if errors.Is(err, sql.ErrNoRows) {
-		return table, nil
+		table.NoSchema, err = schemaMissing(ctx, c, name.Schema)
+		return table, err
 	}
 	if err == nil && hasState {
 		err = c.QueryRowContext(ctx, `SELECT EXISTS (SELECT FROM driftgate.adopted WHERE name = $1 AND relation::oid = $2::bigint::oid)`,

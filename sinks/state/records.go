@@ -94,10 +94,15 @@ type Hold struct {
 	Offset int64     `json:"offset"` // where it began; a skip moves the Mark on from there
 	Since  time.Time `json:"since"`
 	// Plan fingerprints what is held. An approval lasts while it stays the same.
-	Plan     string          `json:"plan"`
-	Report   json.RawMessage `json:"report"`
-	Options  []string        `json:"options"` // the approvals that would work
-	Approval *Approval       `json:"approval,omitempty"`
+	Plan    string          `json:"plan"`
+	Report  json.RawMessage `json:"report"`
+	Options []string        `json:"options"` // the approvals that would work
+	// Obstacle is why a later full refresh could not lift it, as last reported.
+	Obstacle string `json:"obstacle,omitempty"`
+	Tried    int64  `json:"tried,omitempty"` // the offset of that refresh
+	// Refused says that a refusal by the registry has been reported with it.
+	Refused  bool      `json:"refused,omitempty"`
+	Approval *Approval `json:"approval,omitempty"`
 }
 
 // Approval is a person's answer to a Hold.
@@ -106,6 +111,8 @@ type Approval struct {
 	Cause string    `json:"cause"` // of the hold that the person saw
 	By    string    `json:"by"`
 	At    time.Time `json:"at"`
+	// Overrules says that the person had been told of the registry's refusal.
+	Overrules bool `json:"overrules,omitempty"`
 	// End is where the partition ended at that time. Records from there on were not approved.
 	End int64 `json:"end"`
 }

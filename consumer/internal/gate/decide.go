@@ -162,7 +162,7 @@ func (g *Gate) checkRegistry(ctx context.Context, d *decision) (err error) {
 	}
 	columns := slices.Clone(d.shape.Columns)
 	for i, accepted := range d.plan.History.Columns {
-		columns[i].Name = accepted.Target
+		columns[i].Name, columns[i].Nullable = accepted.Target, accepted.Nullable || accepted.Relaxed
 		if accepted.Generated != "" {
 			columns[i].Name, columns[i].Nullable = accepted.Generated, true
 		}
@@ -171,7 +171,7 @@ func (g *Gate) checkRegistry(ctx context.Context, d *decision) (err error) {
 	if d.verdict, err = g.Registry.Client.Check(ctx, d.subject, d.event.Source.String(), columns); err != nil {
 		return sideOutage{err}
 	}
-	if d.verdict.Refusal != "" && !known && d.approval == nil {
+	if d.verdict.Refusal != "" && !known && (d.approval == nil || !d.approval.Overrules) {
 		d.plan.Changes = append(slices.Clip(d.plan.Changes), evolution.Change{
 			Type: evolution.RegistryIncompatible, Breaking: true,
 			Reason: fmt.Sprintf("the registry refuses the schema under subject %s: %s", d.subject, d.verdict.Refusal),
@@ -210,9 +210,9 @@ func (d *decision) untimely() error {
 	switch options := d.event.Options; {
 	case d.approval != nil:
 	case options.DDLMode == ManualApproval:
-		return d.block(causeApproval, "the table needs DDL, and ddl_mode is manual_approval: "+reasons(d.plan, false))
+		return d.block(causeApproval, "the table needs DDL, and ddl_mode is manual_approval: "+reasons(d.plan, d.plan.Breaking()))
 	case options.DDLMode == SafeWindow && !options.Window.Contains(time.Now()):
-		return d.block(causeWindow, fmt.Sprintf("the table needs DDL, which waits for the window %s: %s", options.Window, reasons(d.plan, false)))
+		return d.block(causeWindow, fmt.Sprintf("the table needs DDL, which waits for the window %s: %s", options.Window, reasons(d.plan, d.plan.Breaking())))
 	}
 	return nil
 }

@@ -35,8 +35,10 @@ type Env struct {
 	Registry Registry
 	// SendLetters returns once the dead letters are safe.
 	SendLetters func(ctx context.Context, table string, letters iter.Seq[decode.Letter]) error
-	Observer    Observer
-	Log         *slog.Logger
+	// Preview says that nothing which the gates do takes effect.
+	Preview  bool
+	Observer Observer
+	Log      *slog.Logger
 }
 
 // Registry is the check of inline schemas. There is none if Client is nil.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/driftgate/driftgate/consumer/internal/decode"
 	"github.com/driftgate/driftgate/events"
+	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks/state"
 )
@@ -62,6 +63,10 @@ type block struct {
 }
 
 func (b *block) Error() string { return b.reason }
+
+func (b *block) byRegistry() bool {
+	return b.decision != nil && b.decision.plan.Has(evolution.RegistryIncompatible)
+}
 
 func (b *block) is(hold *state.Hold) bool {
 	return hold != nil && hold.Plan == b.id && hold.Cause == b.cause && hold.Reason == b.reason
@@ -155,13 +160,16 @@ func (g *Gate) hold(ctx context.Context, offset int64, b *block) error {
 	if b.is(old) && old.Offset == offset && !spent {
 		return nil
 	}
+	if old != nil && old.Refused && old.Plan == b.id && old.Offset == offset && old.Approval == nil && b.cause == CauseBreaking {
+		return nil // the same plan, whose report has the registry's verdict besides
+	}
 	c := g.begin()
 	if err := c.withTable(ctx); err != nil {
 		return err
 	}
-	hold := &state.Hold{Cause: b.cause, Reason: b.reason, Offset: offset, Since: time.Now().UTC(), Plan: b.id, Options: b.options()}
+	hold := &state.Hold{Cause: b.cause, Reason: b.reason, Offset: offset, Since: time.Now().UTC(), Plan: b.id, Options: b.options(), Refused: b.byRegistry()}
 	if old != nil && old.Offset == offset && !spent {
-		if hold.Since = old.Since; old.Plan == b.id {
+		if hold.Since = old.Since; old.Plan == b.id && !hold.Refused {
 			hold.Approval = old.Approval
 		}
 	} else if err := c.release(ctx, nil, ""); err != nil {

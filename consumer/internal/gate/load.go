@@ -105,7 +105,7 @@ func (g *Gate) sendLetters(ctx context.Context, letters iter.Seq[decode.Letter])
 // count tells of rows and dead letters that are committed.
 func (g *Gate) count(rows int, bad [][]decode.BadRow) {
 	all := slices.Concat(bad...)
-	if len(all) > 0 {
+	if len(all) > 0 && !g.Preview {
 		g.logger().Warn("dead letters", "count", len(all), "column", all[0].Column, "first_reason", all[0].Reason)
 	}
 	g.Observer.Loaded(rows, len(all))

@@ -17,9 +17,11 @@ import (
 func (b *block) options() (options []string) {
 	switch d := b.decision; {
 	case b.recreating:
-		if b.cause == causeApproval || b.cause == causeWindow {
+		if b.cause != causeRefused {
 			options = append(options, AsRecreate)
 		}
+	case b.byRegistry() && d.approval != nil:
+		options = append(options, d.approval.As)
 	case d != nil && b.cause != causeRefused:
 		if !d.approvedAs(AsApply).plan.Breaking() {
 			if b.cause == CauseBreaking && d.plan.Has(evolution.DropColumn, evolution.TypeNarrow, evolution.NullabilityTighten) {
@@ -49,7 +51,11 @@ func (g *Gate) nextSteps(ctx context.Context, r *events.DriftReport, b *block, o
 		steps = append(steps, "# "+advice)
 	}
 	approve := func(as string) string {
-		return fmt.Sprintf("driftgate approve %s --as %s --report %s", shellWord(r.Table), as, reportID(r))
+		command := fmt.Sprintf("driftgate approve %s --as %s", shellWord(r.Table), as)
+		if g.Preview {
+			return command // the real hold will have another id
+		}
+		return command + " --report " + reportID(r)
 	}
 	for _, as := range options[:len(options)-1] {
 		if as != AsRecreate || !r.RefreshRequired {

@@ -28,6 +28,7 @@ type wait struct {
 
 	reviewed, retryAt time.Time
 	delay             time.Duration
+	reviews           int
 }
 
 func newWait(from int64, head *Event) *wait {
@@ -107,6 +108,8 @@ func (g *Gate) finish(ctx context.Context, r *run) error {
 	switch w := g.wait; {
 	case r == w.own:
 		return g.attempt(ctx)
+	case !w.blocked() && r.first().Source != w.head.Source:
+		// Another source of a shared table says nothing about this one's run, and waits its turn.
 	case !w.blocked():
 		return g.abandon(ctx, fmt.Sprintf("a newer run is whole at offset %d", r.last.Offset))
 	case r.first().refreshes():
@@ -143,15 +146,33 @@ func (g *Gate) attempt(ctx context.Context) error {
 // supersede loads a full refresh in place of the held event and all after it, if the policy accepts that.
 func (g *Gate) supersede(ctx context.Context, r *run) error {
 	err := g.replace(ctx, r)
+	if b, blocked := errors.AsType[*block](err); blocked {
+		g.wait.refresh, g.wait.refreshBlock = r, b.light()
+		return g.noteObstacle(ctx, r.first(), b)
+	}
 	if err == nil {
 		g.resume()
-	} else if b, blocked := errors.AsType[*block](err); blocked {
-		if w := g.wait; w.refresh != r || w.refreshBlock.reason != b.reason {
-			g.logger().Warn("a full refresh cannot lift the hold", "offset", r.first().Offset, "reason", b.reason)
-		}
-		g.wait.refresh, g.wait.refreshBlock, err = r, b.light(), nil
 	}
 	return err
+}
+
+// noteObstacle tells, once, why a full refresh has not lifted the hold.
+func (g *Gate) noteObstacle(ctx context.Context, refresh *Event, b *block) error {
+	hold := *g.lane.Value.Hold
+	if b.is(&hold) || (hold.Obstacle != "" && refresh.Offset <= hold.Tried) {
+		return nil
+	}
+	c := g.begin()
+	if err := c.withTable(ctx); err != nil {
+		return err
+	}
+	hold.Tried = refresh.Offset
+	hold.Obstacle, hold.Refused = b.reason, hold.Refused || (b.byRegistry() && b.id == hold.Plan)
+	r := g.newReport(refresh, refresh.Offset, events.Noted)
+	r.Reason = "this full refresh cannot lift the hold: " + b.reason
+	c.report(r)
+	c.lane.Value.Hold = &hold
+	return c.record(ctx)
 }
 
 // noteOpen stores that the lane waits for parts, and since when, so that run_timeout outlasts a restart.
@@ -211,6 +232,11 @@ func (g *Gate) review(ctx context.Context) error {
 		if open != nil && time.Since(open.Since) > timeout && g.log.AtEnd() {
 			return g.abandon(ctx, fmt.Sprintf("no part has come for run_timeout (%s)", timeout))
 		}
+		return nil
+	}
+	// An approval is seen at every review. Planning again costs more, and an old hold can do with less of it.
+	const fresh, seldom = 15, 3
+	if w.reviews++; w.reviews > fresh && w.reviews%seldom != 0 {
 		return nil
 	}
 	if worth, err := g.mayHaveGone(ctx, w.block, w.retryAt); err != nil {

@@ -3,6 +3,7 @@ package sqlsink
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/driftgate/driftgate/evolution"
@@ -61,11 +62,16 @@ func (s *Sink) define(ctx context.Context, c Conn, a sinks.Alteration) error {
 	fairChance := time.Until(deadline) > Usable(a.Budget)/2
 	for _, statement := range a.DDL {
 		err := s.engine.Define(ctx, c, statement.SQL, deadline)
-		if errors.Is(err, sinks.ErrOverrun) && (!fairChance || statement.Risk != evolution.Blocking) {
-			return sinks.ErrBusy
-		}
-		if err != nil {
+		// A few quick statements overrun only by bad luck, which another attempt will not have.
+		const few = 100
+		switch {
+		case err == nil:
+		case !errors.Is(err, sinks.ErrOverrun), fairChance && statement.Risk == evolution.Blocking:
 			return err
+		case fairChance && len(a.DDL) > few:
+			return &sinks.Denied{Reason: fmt.Sprintf("its %d statements do not fit in lock_budget either", len(a.DDL))}
+		default:
+			return sinks.ErrBusy
 		}
 	}
 	return nil
