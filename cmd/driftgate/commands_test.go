@@ -50,8 +50,13 @@ func TestSchemaPlan(t *testing.T) {
 	files := []string{"schema", "plan", "--source", "../../examples/orders-columns-v2.json", "--target", "../../examples/orders-columns-v1.json", "--table", "landing.orders"}
 	text, _ := invoke(t, 2, append(files, "--dialect", "postgres", "--fail-on-breaking")...)
 	golden(t, "schema-plan.txt", text)
-	encoded, _ := invoke(t, 0, append(files, "--dialect", "postgres", "--mode", "widening", "--on-type-change", "new_column", "--apply-safe=false", "--format", "json", "--fail-on-breaking")...)
+	encoded, _ := invoke(t, 0, append(files, "--dialect", "postgres", "--mode", "widening", "--on-type-change", "new_column", "--apply-safe", "false", "--format", "json", "--fail-on-breaking")...)
 	golden(t, "schema-plan.json", encoded)
+	own := filepath.Join(t.TempDir(), "own.json")
+	if err := os.WriteFile(own, []byte(`[["n", "BIGNUMERIC"]]`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	invoke(t, 0, "schema", "plan", "--source", own, "--target", own, "--table", "t", "--dialect", "bigquery", "--fail-on-breaking")
 	if text, _ = invoke(t, 0, append(files, "--dialect", "sqlite")...); !strings.Contains(text, `ALTER TABLE "landing_orders" ADD COLUMN "coupon" TEXT`) {
 		t.Error(text)
 	}

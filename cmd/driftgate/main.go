@@ -70,7 +70,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	})
 	root.AddCommand(a.demo(), a.sandbox(), a.run(), a.produce(), a.plan(), a.schema(), a.reports(),
 		a.status(), a.history(), a.approve(), a.reset(), a.version())
-	root.SetArgs(args)
+	root.SetArgs(append([]string{}, joinSwitches(args)...))
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	err := root.ExecuteContext(ctx)

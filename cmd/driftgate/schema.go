@@ -24,6 +24,21 @@ type comparison struct {
 	failOnBreaking                         bool
 }
 
+// switches are the policy's flags that need no value.
+var switches = []string{"enabled", "apply_safe", "allow_reserved_dpone_columns"}
+
+// joinSwitches lets "--apply-safe false" mean what it says, as "--apply-safe=false" does.
+func joinSwitches(args []string) (joined []string) {
+	for i, arg := range args {
+		if i > 0 && (arg == "true" || arg == "false") && slices.Contains(switches, strings.ReplaceAll(strings.TrimPrefix(args[i-1], "--"), "-", "_")) {
+			joined[len(joined)-1] += "=" + arg
+		} else {
+			joined = append(joined, arg)
+		}
+	}
+	return joined
+}
+
 func (a *app) schema() *cobra.Command {
 	command := &cobra.Command{
 		Use: "plan", Short: "Compare two column files, with no connection", Args: cobra.NoArgs,
@@ -35,7 +50,7 @@ func (a *app) schema() *cobra.Command {
 	flags.StringVar(&c.target, "target", "", "the table's columns; an empty list is a table that does not exist")
 	flags.StringVar(&c.table, "table", "", "the table's name, such as landing.orders")
 	flags.StringVar(&c.dialect, "dialect", "", "the target: postgres, sqlite, mssql, clickhouse or bigquery")
-	flags.StringVar(&c.system, "source-dialect", "api", "whose type names the source has: postgres, mssql, mysql, clickhouse, bigquery, sqlite or api")
+	flags.StringVar(&c.system, "source-dialect", "", "whose type names the source has: postgres, mssql, mysql, clickhouse, bigquery, sqlite or api\n(default the common SQL names, then the target's own)")
 	flags.BoolVar(&c.failOnBreaking, "fail-on-breaking", false, "exit with 2 if a change is breaking")
 	for _, key := range config.PolicyKeys {
 		set := func(value string) error {
@@ -45,7 +60,7 @@ func (a *app) schema() *cobra.Command {
 			c.policy[key] = value
 			return nil
 		}
-		if usage := "as schema_evolution." + key; key == "enabled" || key == "apply_safe" || strings.HasPrefix(key, "allow_") {
+		if usage := "as schema_evolution." + key; slices.Contains(switches, key) {
 			flags.BoolFunc(key, usage, set)
 		} else {
 			flags.Func(key, usage, set)
@@ -75,7 +90,12 @@ func (c comparison) input(policy evolution.Policy) (in evolution.Input, err erro
 		return in, fmt.Errorf("--dialect: %w", err)
 	}
 	system, err := schema.ParseSystem(c.system)
-	parseSource := system.Column
+	parseSource := func(name, typeName string, nullable bool) schema.Column {
+		if column := system.Column(name, typeName, nullable); column.Type.Kind != schema.Unknown || c.system != "" {
+			return column
+		}
+		return in.Dialect.ParseColumn(name, typeName, nullable)
+	}
 	if err != nil {
 		dialect, unknown := targets.Dialect(c.system)
 		if unknown != nil {

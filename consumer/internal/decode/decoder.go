@@ -169,10 +169,10 @@ func (d *Decoder) schemaOf(systemName string, columns, key []byte) (*Schema, err
 	if err := field("key", key, &keyNames, "an array of column names"); err != nil {
 		return nil, err
 	}
-	if declared, err = Columns(columns); err != nil {
+	if declared, err = readColumns(columns); err != nil {
 		return nil, err
 	}
-	s := NewSchema(system, declared, keyNames)
+	s := newSchema(system, declared, keyNames)
 	if d.cached += len(text); d.schemas == nil || d.cached > maxCachedBytes {
 		d.schemas, d.cached = map[string]*Schema{}, len(text)
 	}
@@ -180,8 +180,7 @@ func (d *Decoder) schemaOf(systemName string, columns, key []byte) (*Schema, err
 	return s, nil
 }
 
-// Columns reads an array of columns.
-func Columns(raw []byte) (columns []events.Column, err error) {
+func readColumns(raw []byte) (columns []events.Column, err error) {
 	if len(raw) == 0 || raw[0] != '[' {
 		return nil, errors.New("schema must be an array of columns")
 	}
@@ -205,8 +204,8 @@ func Columns(raw []byte) (columns []events.Column, err error) {
 	return columns, err
 }
 
-// NewSchema reads the columns' type names as system has them.
-func NewSchema(system schema.System, declared []events.Column, key []string) *Schema {
+// newSchema reads the columns' type names as system has them.
+func newSchema(system schema.System, declared []events.Column, key []string) *Schema {
 	s := &Schema{Key: key, system: system, declared: declared}
 	for _, d := range declared {
 		c := system.Column(d.Name, d.Dtype, d.Nullable)

@@ -9,17 +9,15 @@ import (
 	"github.com/driftgate/driftgate/schema"
 )
 
-// The ways to land a timestamp with an offset.
+// The ways to land a timestamp with an offset, besides as the instant alone.
 const (
-	UTCInstant     = "utc_instant"
 	PreserveOffset = "preserve_offset"
 	FixedTimezone  = "fixed_timezone"
 	PreserveText   = "preserve_text"
 )
 
-// The ways to treat a delete.
+// The ways to treat a delete, besides removing the row.
 const (
-	HardDeletes   = "hard"
 	SoftDeletes   = "soft"
 	IgnoreDeletes = "ignore"
 )

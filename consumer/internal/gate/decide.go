@@ -185,7 +185,7 @@ func (d *decision) obstacle() error {
 	options, ddl := d.event.Options, d.plan.DDL()
 	alters := len(ddl) > 0 && d.input.Target.Exists
 	if d.plan.Breaking() {
-		return d.block(CauseBreaking, "breaking schema evolution changes: "+reasons(d.plan, true))
+		return d.block(causeBreaking, "breaking schema evolution changes: "+reasons(d.plan, true))
 	}
 	if d.plan.Withheld {
 		setting := "apply_safe"

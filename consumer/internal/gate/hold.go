@@ -15,7 +15,7 @@ import (
 
 // The causes of a hold. Each has a runbook in docs/holds.md.
 const (
-	CauseBreaking      = "breaking_change"
+	causeBreaking      = "breaking_change"
 	causeWithheld      = "ddl_withheld"
 	causeApproval      = "manual_approval"
 	causeWindow        = "outside_window"
@@ -160,7 +160,7 @@ func (g *Gate) hold(ctx context.Context, offset int64, b *block) error {
 	if b.is(old) && old.Offset == offset && !spent {
 		return nil
 	}
-	if old != nil && old.Refused && old.Plan == b.id && old.Offset == offset && old.Approval == nil && b.cause == CauseBreaking {
+	if old != nil && old.Refused && old.Plan == b.id && old.Offset == offset && old.Approval == nil && b.cause == causeBreaking {
 		return nil // the same plan, whose report has the registry's verdict besides
 	}
 	c := g.begin()

@@ -15,9 +15,8 @@ const (
 	Replace     = "replace"
 )
 
-// The values of ddl_mode.
+// The values of ddl_mode. With any other, DDL runs when it is needed.
 const (
-	Online         = "online"
 	SafeWindow     = "safe_window"
 	ManualApproval = "manual_approval"
 )

@@ -24,7 +24,7 @@ func (b *block) options() (options []string) {
 		options = append(options, d.approval.As)
 	case d != nil && b.cause != causeRefused:
 		if !d.approvedAs(AsApply).plan.Breaking() {
-			if b.cause == CauseBreaking && d.plan.Has(evolution.DropColumn, evolution.TypeNarrow, evolution.NullabilityTighten) {
+			if b.cause == causeBreaking && d.plan.Has(evolution.DropColumn, evolution.TypeNarrow, evolution.NullabilityTighten) {
 				options = append(options, AsIgnore)
 			}
 			options = append(options, AsApply)
@@ -138,7 +138,7 @@ func (b *block) settings() (lines []string) {
 		return []string{"on_bad_record: dead_letter"}
 	case b.cause == causeApproval || b.cause == causeWindow:
 		return []string{"schema_evolution: {ddl_mode: online}"}
-	case d == nil || (b.cause != CauseBreaking && b.cause != causeWithheld):
+	case d == nil || (b.cause != causeBreaking && b.cause != causeWithheld):
 		return nil
 	}
 	renames, unknown := maps.Clone(d.input.Policy.Renames), map[string]string{}
