@@ -126,13 +126,9 @@ func (t table) approve(ctx context.Context, approval Approval, ends map[state.Pa
 
 // record stores update with reports, which it completes, after change, if not nil, has had the table's record.
 func (t table) record(ctx context.Context, update state.Update, reports []events.DriftReport, change func(*state.Table)) error {
-	name := t.lanes[0].Value.Table
-	record, err := state.Get[state.Table](ctx, t.pipeline.Sink, state.TableKey(name))
+	record, err := gate.TableRecord(ctx, t.pipeline.Sink, t.lanes[0].Value.Table)
 	if err != nil {
 		return err
-	}
-	if record.Version == 0 {
-		record.Value.Name = name
 	}
 	if change != nil {
 		change(&record.Value)

@@ -75,7 +75,7 @@ func (c Config) sourceOf(ctx context.Context, name string) (feed, error) {
 	t := tables[0]
 	lane := t.lanes[0].Value
 	f := feed{pipeline: t.pipeline, topic: lane.Topic, source: lane.Table, table: lane.Table}
-	record, err := state.Get[state.Table](ctx, t.pipeline.Sink, state.TableKey(lane.Table))
+	record, err := gate.TableRecord(ctx, t.pipeline.Sink, lane.Table)
 	for _, feeder := range record.Value.Feeders {
 		if feeder.Pipeline == t.pipeline.Name {
 			f.source, f.key = feeder.Source, sourceKey(feeder.History)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/driftgate/driftgate/events"
+	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks/state"
 )
 
@@ -32,10 +33,11 @@ func (g *Gate) begin() *commit {
 	return c
 }
 
-func (g *Gate) tableRecord(ctx context.Context) (state.Record[state.Table], error) {
-	record, err := state.Get[state.Table](ctx, g.Sink, state.TableKey(g.name))
+// TableRecord reads a table's record. One that is not stored yet has only the name.
+func TableRecord(ctx context.Context, from state.Source, name schema.Name) (state.Record[state.Table], error) {
+	record, err := state.Get[state.Table](ctx, from, state.TableKey(name))
 	if record.Version == 0 {
-		record.Value.Name = g.name
+		record.Value.Name = name
 	}
 	return record, err
 }
@@ -45,7 +47,7 @@ func (c *commit) withTable(ctx context.Context) error {
 	if c.table != nil {
 		return nil
 	}
-	record, err := c.g.tableRecord(ctx)
+	record, err := TableRecord(ctx, c.g.Sink, c.g.name)
 	c.table = &record
 	return err
 }
@@ -119,6 +121,14 @@ func (c *commit) advance(ctx context.Context, offset int64, skipped *events.Rang
 		c.entries = append(c.entries, state.Entry{Key: key, Version: state.AnyVersion})
 	}
 	return nil
+}
+
+// recordAt advances to offset with no rows to load, and stores that.
+func (c *commit) recordAt(ctx context.Context, offset int64, reason string) error {
+	if err := c.advance(ctx, offset, nil, reason); err != nil {
+		return err
+	}
+	return c.record(ctx)
 }
 
 // keepState stores a producer's state with the rows that it describes.

@@ -62,16 +62,16 @@ func (g *Gate) decide(ctx context.Context, e *Event) (*decision, error) {
 // consider plans under the configured policy.
 func (g *Gate) consider(ctx context.Context, e *Event) (*decision, error) {
 	d := &decision{event: e, shape: e.Options.shape(e.Schema)}
-	// The record comes first: DDL and record change together, so if the table is newer than the record, the commit fails.
+	// DDL and record change together, so the record is read on both sides of the table to get a pair that belongs together.
 	var err error
-	if d.record, err = g.tableRecord(ctx); err != nil {
+	if d.record, err = TableRecord(ctx, g.Sink, g.name); err != nil {
 		return nil, err
 	}
 	table, err := g.Sink.Inspect(ctx, d.record.Value.Name)
 	if err != nil {
 		return nil, err
 	}
-	if now, err := g.tableRecord(ctx); err != nil {
+	if now, err := TableRecord(ctx, g.Sink, g.name); err != nil {
 		return nil, err
 	} else if now.Version != d.record.Version {
 		return g.consider(ctx, e)

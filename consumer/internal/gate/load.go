@@ -81,18 +81,15 @@ func (g *Gate) reject(ctx context.Context, events []*Event) error {
 			}
 		}
 	})
-	c := g.begin()
-	if err == nil {
-		err = c.advance(ctx, events[passing-1].Offset+1, nil, "")
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = c.record(ctx)
+	if err := g.begin().recordAt(ctx, events[passing-1].Offset+1, ""); err != nil {
+		return err
 	}
-	if err == nil {
-		g.flood = after
-		g.count(0, bad[:passing])
-	}
-	return err
+	g.flood = after
+	g.count(0, bad[:passing])
+	return nil
 }
 
 func (g *Gate) sendLetters(ctx context.Context, letters iter.Seq[decode.Letter]) error {

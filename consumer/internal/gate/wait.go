@@ -206,14 +206,11 @@ func (g *Gate) abandon(ctx context.Context, why string) error {
 	c.report(r)
 	runs := closed(c.lane.Value.Runs, run.first(), g.wait.next-1)
 	runs[len(runs)-1].TimedOut, c.lane.Value.Runs = g.wait.ready == nil, runs
-	err := c.advance(ctx, g.wait.from+1, nil, "")
-	if err == nil {
-		err = c.record(ctx)
+	if err := c.recordAt(ctx, g.wait.from+1, ""); err != nil {
+		return err
 	}
-	if err == nil {
-		g.resume()
-	}
-	return err
+	g.resume()
+	return nil
 }
 
 // review looks at whether the lane can go on.
@@ -281,8 +278,5 @@ func (g *Gate) clear(ctx context.Context) error {
 	if hold := c.lane.Value.Hold; hold != nil && hold.Offset == c.lane.Value.Mark && hold.Approval == nil {
 		reason = "the held record no longer comes to this table: the configuration sends it to another, or passes it over"
 	}
-	if err := c.advance(ctx, c.lane.Value.Mark, nil, reason); err != nil {
-		return err
-	}
-	return c.record(ctx)
+	return c.recordAt(ctx, c.lane.Value.Mark, reason)
 }
