@@ -61,6 +61,7 @@ type Vector struct {
 	typ      Type
 	layout   layout
 	nulls    []bool
+	absent   []bool // ends with the last absent value
 	ints     []int64
 	floats   []float64
 	nanos    []int32
@@ -89,6 +90,12 @@ func (v *Vector) Len() int { return len(v.nulls) }
 // Null reports whether value i is NULL.
 func (v *Vector) Null(i int) bool { return v.nulls[i] }
 
+// Absent reports whether value i was not sent at all, so that what is stored stays. Such a value is also Null.
+func (v *Vector) Absent(i int) bool { return i < len(v.absent) && v.absent[i] }
+
+// MayHaveAbsent is false if no value is Absent.
+func (v *Vector) MayHaveAbsent() bool { return len(v.absent) > 0 }
+
 // Int returns a Bool as 0 or 1, a Date as days since 1970, or an Int whose type fits an int64.
 func (v *Vector) Int(i int) int64 { return v.ints[i] }
 
@@ -116,6 +123,15 @@ func (v *Vector) Elements(i int) (elements *Vector, from, to int) {
 	from, to = v.span(i)
 	return v.children[0], from, to
 }
+
+// Entries is Elements for a Map.
+func (v *Vector) Entries(i int) (keys, values *Vector, from, to int) {
+	from, to = v.span(i)
+	return v.children[0], v.children[1], from, to
+}
+
+// Field returns the vector of the type's nth Field. A Struct's has a value for each of the Struct's own.
+func (v *Vector) Field(n int) *Vector { return v.children[n] }
 
 func (v *Vector) span(i int) (from, to int) {
 	if i > 0 {
@@ -146,9 +162,15 @@ func (v *Vector) AppendNull() {
 	v.nulls[len(v.nulls)-1] = true
 }
 
+// AppendAbsent adds an Absent value. Only a batch's own vectors may have one, not their fields.
+func (v *Vector) AppendAbsent() {
+	v.absent = append(append(v.absent, make([]bool, v.Len()-len(v.absent))...), true)
+	v.AppendNull()
+}
+
 // Truncate keeps the first n values, and drops any half-made value after them.
 func (v *Vector) Truncate(n int) {
-	v.nulls = v.nulls[:n]
+	v.nulls, v.absent = v.nulls[:n], v.absent[:min(n, len(v.absent))]
 	inner := n
 	switch v.layout {
 	case asInt:
@@ -174,7 +196,7 @@ func (v *Vector) Truncate(n int) {
 // Offsets returns the minutes east of UTC at which each value of an Instant vector was written.
 func (v *Vector) Offsets() *Vector {
 	offsets := NewVector(Type{Kind: Int, Bits: 16})
-	offsets.nulls, offsets.ints = v.nulls, v.extras
+	offsets.nulls, offsets.absent, offsets.ints = v.nulls, v.absent, v.extras
 	return offsets
 }
 
@@ -188,7 +210,7 @@ func (v *Vector) WallClock(zone *time.Location) *Vector {
 		}
 		local.pushClock(seconds, v.nanos[i], 0)
 	}
-	local.nulls = v.nulls
+	local.nulls, local.absent = v.nulls, v.absent
 	return local
 }
 
