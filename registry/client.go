@@ -1,53 +1,133 @@
-// Package registry asks a Confluent-compatible Schema Registry for its verdict on schemas.
+// Package registry speaks to a Confluent-compatible Schema Registry: it finds the schemas that records name,
+// and asks for verdicts on new ones.
 package registry
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/sr"
-
-	"github.com/driftgate/driftgate/registry/avro"
-	"github.com/driftgate/driftgate/schema"
 )
 
-// Client is safe for concurrent use. Every error that it returns is an outage; a refusal is a Verdict.
-type Client struct {
-	api     *sr.Client
-	address string // without credentials
+// Options say how to reach a registry, and how its users name things.
+type Options struct {
+	// URL may carry a user and password. With several, commas between them, the first that answers is used.
+	URL                string
+	Username, Password string
+	Token              string
+	TokenFile          string // read for each request, so that the token can be renewed
+	TLS                *tls.Config
+	Context            string
+
+	Strategy Strategy
+	// PrefixID is GlobalIDs or ContentIDs: which of Apicurio's numbers stands before a record's data.
+	// Unset, eight bytes are a global id, and four are whatever the registry's Confluent API takes.
+	PrefixID string
+	// RequireRegistered refuses every schema that its subject does not have.
+	RequireRegistered bool
 }
 
-// Open checks that the registry answers. The URL may carry a user and password.
-func Open(ctx context.Context, rawURL string) (*Client, error) {
-	if !strings.Contains(rawURL, "://") {
-		rawURL = "http://" + rawURL
+// Client is safe for concurrent use. Every error that it returns is an outage, but for *UnknownError.
+// A refusal is a Verdict.
+type Client struct {
+	options  Options
+	api      *sr.Client
+	apicurio *sr.Client // its own API; nil for any other registry
+	address  string     // without credentials
+	cache    cache
+}
+
+// Open checks that the registry answers.
+func Open(ctx context.Context, options Options) (*Client, error) {
+	c := &Client{options: options}
+	addresses, err := c.options.addresses()
+	if err != nil {
+		return nil, err
 	}
-	address, err := url.Parse(rawURL)
-	if err != nil || address.Host == "" {
-		return nil, errors.New("the schema registry's url is not valid: write http://host:8081, with special characters in a password percent-encoded")
+	c.address = strings.Join(addresses, ",")
+	shared := []sr.ClientOpt{sr.HTTPClient(&http.Client{Transport: newTransport(options.TLS)}), sr.PreReq(c.signIn), sr.UserAgent("driftgate")}
+	own := append(shared[:len(shared):len(shared)], sr.URLs(addresses...))
+	if name := strings.Trim(options.Context, ":."); name != "" {
+		own = append(own, sr.DefaultSchemaContext("."+name))
 	}
-	var options []sr.ClientOpt
-	if user := address.User; user != nil {
-		password, _ := user.Password()
-		options = append(options, sr.BasicAuth(user.Username(), password))
+	c.api, err = sr.NewClient(own...)
+	if native := apicurioAddresses(addresses); err == nil && native != nil {
+		c.apicurio, err = sr.NewClient(append(shared, sr.URLs(native...))...)
 	}
-	address.User, address.RawQuery = nil, ""
-	c := &Client{address: strings.TrimSuffix(address.String(), "/")}
-	if c.api, err = sr.NewClient(append(options, sr.URLs(c.address))...); err == nil {
-		_, err = c.api.Subjects(ctx)
+	if err == nil {
+		_, err = c.api.Subjects(sr.WithParams(ctx, sr.Limit(1)))
 	}
 	return c, c.outage(err)
+}
+
+// addresses moves credentials out of the URL.
+func (o *Options) addresses() (all []string, err error) {
+	several := strings.Split(strings.NewReplacer(", http", "\nhttp", ",http", "\nhttp").Replace(o.URL), "\n") // a password may have a comma
+	for _, raw := range several {
+		if !strings.Contains(raw, "://") && o.TLS != nil {
+			raw = "https://" + raw
+		} else if !strings.Contains(raw, "://") {
+			raw = "http://" + raw
+		}
+		address, err := url.Parse(raw)
+		if err != nil || address.Host == "" || (address.Scheme != "http" && address.Scheme != "https") {
+			return nil, errors.New("the schema registry's url is not valid: write http://host:8081, with special characters in a password percent-encoded")
+		}
+		if o.TLS != nil && address.Scheme == "http" {
+			return nil, errors.New("schema_registry.tls is set, and the url starts with http://: write https://")
+		}
+		if user := address.User; user != nil && o.Username == "" {
+			o.Username = user.Username()
+			o.Password, _ = user.Password()
+		}
+		address.User, address.RawQuery = nil, ""
+		all = append(all, strings.TrimSuffix(address.String(), "/"))
+	}
+	return all, nil
+}
+
+func (c *Client) signIn(request *http.Request) error {
+	token := c.options.Token
+	if c.options.TokenFile != "" {
+		data, err := os.ReadFile(c.options.TokenFile)
+		if err != nil {
+			return err
+		}
+		token = string(data)
+	}
+	if token = strings.TrimSpace(token); token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	} else if c.options.Username != "" {
+		request.SetBasicAuth(c.options.Username, c.options.Password)
+	}
+	return nil
 }
 
 func (c *Client) outage(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("schema registry %s: %w", c.address, err)
+	response, ok := errors.AsType[*sr.ResponseError](err)
+	if !ok {
+		return fmt.Errorf("schema registry %s: %w", c.address, err)
+	}
+	// Only the registry's own message is quoted: a proxy's page may be long, and may repeat the request's headers.
+	said := fmt.Sprintf("%d %s", response.StatusCode, http.StatusText(response.StatusCode))
+	switch {
+	case response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden:
+		said += ": check schema_registry's username and password, or its token, and their rights"
+	case response.ErrorCode != 0:
+		said += fmt.Sprintf(": %.500s", response.Message)
+	case response.StatusCode == http.StatusNotFound:
+		said += ": check the url's path; Apicurio's ends in /apis/ccompat/v7"
+	}
+	return fmt.Errorf("schema registry %s: %s", c.address, said)
 }
 
 func statusOf(err error) int {
@@ -57,67 +137,8 @@ func statusOf(err error) int {
 	return 0
 }
 
-// Verdict is the registry's view of a schema.
-type Verdict struct {
-	Refusal string // why it is incompatible, or ""
-	Version int    // under which the subject has it, or 0
-	// Avro is the schema as it was put to the registry.
-	Avro string
-}
-
-// Check writes columns as an Avro record and puts it to the subject's compatibility check. It registers nothing.
-func (c *Client) Check(ctx context.Context, subject, recordName string, columns []schema.Column) (Verdict, error) {
-	const allVersions = -2
-	latest, err := c.api.SchemaByVersion(ctx, subject, -1)
-	if statusOf(err) == http.StatusNotFound {
-		return Verdict{Avro: avro.Record(recordName, columns)}, nil
-	}
-	if err != nil {
-		return Verdict{}, c.outage(err)
-	}
-	// Avro refuses records of different names, and the name is none of the producer's doing.
-	if name := avro.NameOf(latest.Schema.Schema); name != "" {
-		recordName = name
-	}
-	verdict := Verdict{Avro: avro.Record(recordName, columns)}
-	known, err := c.api.LookupSchema(ctx, subject, sr.Schema{Schema: verdict.Avro})
-	if err == nil {
-		verdict.Version = known.Version
-		return verdict, nil
-	}
-	if status := statusOf(err); status != http.StatusNotFound && status != http.StatusUnprocessableEntity {
-		return verdict, c.outage(err)
-	}
-	result, err := c.api.CheckCompatibility(sr.WithParams(ctx, sr.Verbose), subject, allVersions, sr.Schema{Schema: verdict.Avro})
-	switch {
-	case statusOf(err) == http.StatusUnprocessableEntity:
-		verdict.Refusal = err.Error()
-	case err != nil:
-		return verdict, c.outage(err)
-	case !result.Is:
-		verdict.Refusal = refusal(result.Messages)
-	}
-	return verdict, nil
-}
-
-// refusal leaves out the copy of the old schema that Confluent's registry appends.
-func refusal(messages []string) string {
-	reason := "incompatible"
-	for _, message := range messages {
-		if !strings.HasPrefix(message, "{oldSchema:") {
-			reason += "; " + message
-		}
-	}
-	return reason
-}
-
-// Register adds a checked schema to its subject, and returns the verdict with its version or with a refusal.
-func (c *Client) Register(ctx context.Context, subject string, checked Verdict) (Verdict, error) {
-	registered, err := c.api.CreateSchema(ctx, subject, sr.Schema{Schema: checked.Avro})
-	if status := statusOf(err); status == http.StatusConflict || status == http.StatusUnprocessableEntity {
-		checked.Refusal = err.Error()
-		return checked, nil
-	}
-	checked.Version = registered.Version
-	return checked, c.outage(err)
+// missing tells the registry's own "not found" from that of a proxy which has lost its way to it.
+func missing(err error) bool {
+	response, ok := errors.AsType[*sr.ResponseError](err)
+	return ok && response.StatusCode == http.StatusNotFound && response.ErrorCode != 0
 }

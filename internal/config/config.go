@@ -27,7 +27,7 @@ type Config struct {
 	brokers              []string
 	group                string
 	reports, deadLetters string
-	registry             string
+	registry             registry.Options
 	subject              template
 	register             bool
 	pipelines            []*pipeline
@@ -72,14 +72,11 @@ func (c *Config) read(root node) error {
 	connections := map[string]targets.Target{}
 	var pipelines []node
 	err := keys{
-		"kafka": keys{"brokers": c.readBrokers, "group": text(&c.group), "tls": notBuilt, "sasl": notBuilt}.read,
-		"schema_registry": keys{
-			"url": text(&c.registry), "subject": scalar(&c.subject, parseSubject),
-			"auto_register_schemas": boolean(&c.register), "require_registered": notBuilt,
-		}.read,
-		"reports":      keys{"topic": scalar(&c.reports, parseTopic)}.read,
-		"dead_letters": keys{"topic": scalar(&c.deadLetters, parseTopic)}.read,
-		"http":         keys{"listen": scalar(new(bool), parseListen)}.read,
+		"kafka":           keys{"brokers": c.readBrokers, "group": text(&c.group), "tls": notBuilt, "sasl": notBuilt}.read,
+		"schema_registry": c.readRegistry,
+		"reports":         keys{"topic": scalar(&c.reports, parseTopic)}.read,
+		"dead_letters":    keys{"topic": scalar(&c.deadLetters, parseTopic)}.read,
+		"http":            keys{"listen": scalar(new(bool), parseListen)}.read,
 		"connections": func(n node) error {
 			return n.pairs(func(key, value node) error {
 				var target targets.Target
@@ -117,10 +114,6 @@ func (c *Config) readBrokers(n node) error {
 		return n.errorf("must list at least one host:port")
 	}
 	return err
-}
-
-func parseSubject(text string) (template, error) {
-	return template(text), template(text).check(nil, false)
 }
 
 func parseListen(text string) (bool, error) {
@@ -165,8 +158,11 @@ func (c *Config) With(ctx context.Context, log *slog.Logger, needs Needs, use fu
 	if len(c.pipelines) == 0 {
 		return errors.New("there is no pipeline: give --config FILE, or --topic and --target")
 	}
+	if c.registry.URL == "" && c.registry.RequireRegistered {
+		return errors.New("require_registered needs schema_registry.url")
+	}
 	connected := c.Kafka(log)
-	if c.registry != "" && needs.Registry {
+	if c.registry.URL != "" && needs.Registry {
 		if connected.Registry, err = registry.Open(ctx, c.registry); err != nil {
 			return err
 		}

@@ -46,7 +46,7 @@ func (s Short) Override(c *Config) {
 	if len(s.Brokers) > 0 {
 		c.brokers = s.Brokers
 	}
-	c.registry = cmp.Or(s.Registry, c.registry)
+	c.registry.URL = cmp.Or(s.Registry, c.registry.URL)
 }
 
 // Policy reads keys of schema_evolution that were given as flags, each as the file would have it.

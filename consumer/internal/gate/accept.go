@@ -92,7 +92,7 @@ func (d *decision) isNews() bool {
 
 // register comes after the schema is accepted, and is repeated after a restart, so that nothing held is ever registered.
 func (g *Gate) register(ctx context.Context, d *decision) error {
-	if !g.Registry.Register || d.verdict.Avro == "" || d.verdict.Version > 0 {
+	if !g.Registry.Register || d.verdict.Text == "" || d.verdict.Version > 0 {
 		return nil
 	}
 	verdict := d.verdict

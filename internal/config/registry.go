@@ -1,0 +1,37 @@
+package config
+
+import (
+	"github.com/driftgate/driftgate/registry"
+)
+
+func (c *Config) readRegistry(n node) error {
+	o := &c.registry
+	err := keys{
+		"url": text(&o.URL), "username": text(&o.Username), "password": scalar(&o.Password, anyText),
+		"token": text(&o.Token), "token_file": text(&o.TokenFile), "tls": tlsSettings(&o.TLS), "context": text(&o.Context),
+		"subject": scalar(&c.subject, parseSubject), "subject_strategy": scalar(&o.Strategy, parseStrategy),
+		"prefix_id":             choice(&o.PrefixID, "auto", registry.GlobalIDs, registry.ContentIDs),
+		"auto_register_schemas": boolean(&c.register), "require_registered": boolean(&o.RequireRegistered),
+	}.read(n)
+	switch {
+	case err != nil:
+		return err
+	case o.Token != "" && o.TokenFile != "", o.Username != "" && o.Token+o.TokenFile != "":
+		return n.errorf("give one of username, token and token_file")
+	case o.Password != "" && o.Username == "":
+		return n.errorf("a password needs a username")
+	}
+	return nil
+}
+
+func parseSubject(text string) (template, error) {
+	return template(text), template(text).check(nil, false)
+}
+
+func parseStrategy(text string) (registry.Strategy, error) {
+	word, err := OneOf("any", string(registry.TopicName), string(registry.RecordName), string(registry.TopicRecordName))(text)
+	if word == "any" {
+		word = ""
+	}
+	return registry.Strategy(word), err
+}

@@ -1,0 +1,66 @@
+package registry
+
+import (
+	"sync"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+)
+
+const (
+	maxCachedBytes = 32 << 20
+	entryBytes     = 256
+	// missLife spares the registry a request for each of a flood of bad records. It is short because the id
+	// may be the next one that the registry gives out.
+	missLife = time.Second
+)
+
+type entry struct {
+	schema  *Schema
+	unknown *UnknownError
+	expires time.Time // of unknown
+}
+
+// cache keeps two generations, and drops the older when the younger is full. What is in use moves up.
+type cache struct {
+	flights singleflight.Group
+
+	mu         sync.Mutex
+	young, old map[Lookup]entry
+	bytes      int
+}
+
+func (c *cache) get(l Lookup) (entry, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e, ok := c.young[l]
+	if !ok {
+		if e, ok = c.old[l]; ok {
+			c.add(l, e)
+		}
+	}
+	return e, ok && (e.unknown == nil || time.Now().Before(e.expires))
+}
+
+func (c *cache) put(l Lookup, e entry) {
+	if e.unknown != nil {
+		e.expires = time.Now().Add(missLife)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.add(l, e)
+}
+
+func (c *cache) add(l Lookup, e entry) {
+	size := entryBytes + len(l.Topic)
+	if e.schema != nil {
+		size += e.schema.size()
+	}
+	if known, ok := c.young[l]; ok && known.unknown != nil && e.unknown != nil {
+		size = 0
+	}
+	if c.bytes += size; c.young == nil || c.bytes > maxCachedBytes/2 {
+		c.young, c.old, c.bytes = map[Lookup]entry{}, c.young, size
+	}
+	c.young[l] = e
+}

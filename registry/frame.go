@@ -1,0 +1,177 @@
+package registry
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strconv"
+)
+
+// Part is a record's key or its value.
+type Part uint8
+
+// The parts of a record.
+const (
+	Value Part = iota
+	Key
+)
+
+func (p Part) String() string { return [...]string{"value", "key"}[p] }
+
+// numbering says how a record spells its schema's id.
+type numbering uint8
+
+const (
+	fourBytes  numbering = iota // after the magic byte
+	eightBytes                  // after the magic byte, by Apicurio
+	globalID                    // in one of Apicurio's headers
+	contentID
+	guid
+)
+
+// ID is how a record names its schema. It can key a map.
+type ID struct {
+	numbering numbering
+	number    int64
+	guid      [16]byte
+}
+
+func (id ID) String() string {
+	if g := id.guid; id.numbering == guid {
+		return fmt.Sprintf("%x-%x-%x-%x-%x", g[:4], g[4:6], g[6:8], g[8:10], g[10:])
+	}
+	return strconv.FormatInt(id.number, 10)
+}
+
+// Frame is a key or value with its schema's id taken off.
+type Frame struct {
+	ID ID
+	// Body is the Avro or JSON data. For Protobuf, call Message.
+	Body []byte
+
+	inHeader bool
+	indexes  []byte // what follows the id in Confluent's header
+	message  []byte // the name in Apicurio's header
+}
+
+var headerNames = [...]struct{ confluent, global, content, message string }{
+	Value: {"__value_schema_id", "apicurio.value.globalId", "apicurio.value.contentId", "apicurio.protobuf.type"},
+	Key:   {"__key_schema_id", "apicurio.key.globalId", "apicurio.key.contentId", "apicurio.protobuf.type.key"},
+}
+
+var errCutOff = errors.New("the message ends inside its schema id")
+
+// Unframe finds the schema id of a key or value, in a header or else before the data. header gives the last
+// header of a name, or nil. If framed is false, the data names no schema. An error makes a bad record.
+func Unframe(part Part, data []byte, header func(name string) []byte) (f Frame, framed bool, err error) {
+	names := &headerNames[part]
+	if h := header(names.confluent); h != nil {
+		if len(h) == 0 || h[0] > 1 {
+			return f, true, fmt.Errorf("the header %s does not start with 0 or 1", names.confluent)
+		}
+		f.Body, f.inHeader = data, true
+		f.ID, f.indexes, err = cutID(h)
+		return f, true, err
+	}
+	h, how := header(names.global), globalID
+	if h == nil {
+		h, how = header(names.content), contentID
+	}
+	switch {
+	case h != nil && len(h) != 8:
+		return f, true, errors.New("the schema id in Apicurio's header is not 8 bytes long")
+	case h != nil:
+		f.ID = ID{numbering: how, number: int64(binary.BigEndian.Uint64(h))}
+		f.Body, f.inHeader, f.message = data, true, header(names.message)
+		return f, true, nil
+	case len(data) == 0 || data[0] > 1:
+		return f, false, nil
+	}
+	f.ID, f.Body, err = cutID(data)
+	return f, true, err
+}
+
+func cutID(data []byte) (id ID, rest []byte, err error) {
+	switch {
+	case data[0] == 1 && len(data) >= 17:
+		return ID{numbering: guid, guid: [16]byte(data[1:])}, data[17:], nil
+	case data[0] == 1 || len(data) < 5:
+		return id, nil, errCutOff
+	}
+	id.number = int64(binary.BigEndian.Uint32(data[1:]))
+	if id.number == 0 && len(data) >= 9 { // no registry gives out 0, so these are the high bytes of a longer id
+		return ID{numbering: eightBytes, number: int64(binary.BigEndian.Uint64(data[1:]))}, data[9:], nil
+	}
+	return id, data[5:], nil
+}
+
+// maxNesting bounds a path of message indexes.
+const maxNesting = 100
+
+var errIndexes = errors.New("the Protobuf message indexes are not valid")
+
+// Selector says which message of a Protobuf schema a record holds. The zero Selector is the first.
+type Selector struct {
+	Name    []byte // as Apicurio writes it, or
+	Indexes []byte // as Confluent does: zigzag varints, without their count
+}
+
+// Path returns the indexes, from the outermost message in.
+func (s Selector) Path() []int {
+	if len(s.Indexes) == 0 {
+		return []int{0}
+	}
+	var path []int
+	for rest := s.Indexes; len(rest) > 0; {
+		index, n := binary.Varint(rest)
+		path, rest = append(path, int(index)), rest[max(n, 1):]
+	}
+	return path
+}
+
+// Message splits the Body of a Protobuf record. An error makes a bad record.
+func (f *Frame) Message() (which Selector, body []byte, err error) {
+	if name, body, ok := cutName(f.Body); ok && (!f.inHeader || string(name) == string(f.message)) {
+		return Selector{Name: name}, body, nil
+	}
+	if f.inHeader {
+		if which.Name = f.message; len(f.indexes) > 0 {
+			which.Indexes, _, err = cutIndexes(f.indexes)
+		}
+		return which, f.Body, err
+	}
+	which.Indexes, body, err = cutIndexes(f.Body)
+	return which, body, err
+}
+
+func cutIndexes(data []byte) (indexes, rest []byte, err error) {
+	count, start := binary.Varint(data)
+	if start <= 0 || count < 0 || count > maxNesting {
+		return nil, nil, errIndexes
+	}
+	end := start
+	for range count {
+		index, n := binary.Varint(data[end:])
+		if n <= 0 || index < 0 || index > 1<<20 {
+			return nil, nil, errIndexes
+		}
+		end += n
+	}
+	return data[start:end], data[end:], nil
+}
+
+// cutName takes Apicurio's prefix: a length, and a message whose one field is a name. Read as indexes, the same
+// bytes would lead through the sixth message to one with over thirty nested in it, or, for a name of two
+// letters, to the second one in the sixth. So two letters must start with a capital, as a message's name does.
+func cutName(data []byte) (name, rest []byte, ok bool) {
+	if len(data) < 4 || data[0] > 127 || data[1] != 0x0a || data[0] != data[2]+2 || data[2] == 0 || data[2] > 125 || len(data) <= int(data[0]) {
+		return nil, nil, false
+	}
+	name, rest = data[3:data[0]+1], data[data[0]+1:]
+	for _, c := range name {
+		if letter := c|0x20 >= 'a' && c|0x20 <= 'z'; !letter && c != '_' && c != '.' && (c < '0' || c > '9') {
+			return nil, nil, false
+		}
+	}
+	return name, rest, len(name) != 2 || (name[0] >= 'A' && name[0] <= 'Z')
+}

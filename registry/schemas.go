@@ -1,0 +1,189 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/twmb/franz-go/pkg/sr"
+)
+
+// Type is the language of a schema.
+type Type = sr.SchemaType
+
+// The languages.
+const (
+	Avro       = sr.TypeAvro
+	Protobuf   = sr.TypeProtobuf
+	JSONSchema = sr.TypeJSON
+)
+
+// Schema is a registered schema. It is shared, and must not be changed.
+type Schema struct {
+	ID   int // in the Confluent API; 0 for one of Apicurio's global ids
+	Type Type
+	Text string
+	// References are all that it needs, directly or not, each after those that it needs itself.
+	References []Reference
+	// Subject and Version say where it stands among the schemas of its topic. They are "" and 0 if the
+	// registry does not say. Versions compare only under one subject.
+	Subject string
+	Version int
+}
+
+// Reference is a schema that another names: by an Avro full name, a Protobuf import path or a $ref.
+type Reference struct{ Name, Text string }
+
+func (s *Schema) size() int {
+	size := len(s.Text)
+	for _, r := range s.References {
+		size += len(r.Name) + len(r.Text)
+	}
+	return size
+}
+
+// Lookup asks for the schema of a record's key or value. The topic picks the subject, and with it the
+// context. It can key a map.
+type Lookup struct {
+	ID    ID
+	Topic string
+	Part  Part
+}
+
+// UnknownError says that the registry answered, and has no usable schema under an id. It makes a bad record.
+type UnknownError struct{ reason string }
+
+func (e *UnknownError) Error() string { return e.reason }
+
+func unknown(format string, args ...any) error { return &UnknownError{fmt.Sprintf(format, args...)} }
+
+// Schema finds a schema, be it soft-deleted. For one that it has found before it neither waits nor allocates.
+func (c *Client) Schema(ctx context.Context, l Lookup) (*Schema, error) {
+	e, ok := c.cache.get(l)
+	if !ok {
+		var err error
+		if e, err = c.fetchOnce(ctx, l); err != nil {
+			return nil, err
+		}
+	}
+	if e.unknown != nil {
+		return nil, e.unknown
+	}
+	return e.schema, nil
+}
+
+// fetchOnce lets partitions that meet a new schema together share one request.
+func (c *Client) fetchOnce(ctx context.Context, l Lookup) (entry, error) {
+	flight := c.cache.flights.DoChan(fmt.Sprint(l.ID.numbering, l), func() (any, error) {
+		s, err := c.fetch(ctx, l)
+		if errors.Is(err, errTooLarge) {
+			err = unknown("schema %s is over %d MiB", l.ID, maxResponseBytes>>20)
+		}
+		e := entry{schema: s}
+		if e.unknown, _ = errors.AsType[*UnknownError](err); err != nil && e.unknown == nil {
+			return e, c.outage(err)
+		}
+		c.cache.put(l, e)
+		return e, nil
+	})
+	select {
+	case result := <-flight:
+		return result.Val.(entry), result.Err
+	case <-ctx.Done():
+		return entry{}, ctx.Err()
+	}
+}
+
+func (c *Client) fetch(ctx context.Context, l Lookup) (*Schema, error) {
+	if c.isGlobal(l.ID) {
+		return c.fetchGlobal(ctx, l.ID)
+	}
+	found, err := c.byID(ctx, l)
+	if missing(err) {
+		return nil, unknown("the registry has no schema with id %s", l.ID)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s := &Schema{Type: found.Type, Text: found.Schema}
+	var uses []sr.SubjectVersion
+	if s.ID, uses, err = c.uses(sr.WithParams(ctx, sr.ShowDeleted), l); err != nil {
+		return nil, err
+	}
+	use := c.options.Strategy.likeliest(uses, l)
+	s.Subject, s.Version = use.Subject, use.Version
+	return s, c.resolve(ctx, s, found.References)
+}
+
+func (c *Client) byID(ctx context.Context, l Lookup) (found sr.Schema, err error) {
+	switch {
+	case l.ID.numbering == guid:
+		whole, err := c.api.SchemaByGUID(ctx, l.ID.String())
+		return whole.Schema, err
+	case l.ID.number < 0 || l.ID.number > math.MaxInt32:
+		return found, unknown("the registry has no schema with id %s", l.ID)
+	}
+	if found, err = c.api.SchemaByID(underTopic(ctx, l), int(l.ID.number)); missing(err) {
+		return c.api.SchemaByID(ctx, int(l.ID.number))
+	}
+	return found, err
+}
+
+// underTopic lets the registry look in the context that has the topic's subject, as Confluent's clients do.
+func underTopic(ctx context.Context, l Lookup) context.Context {
+	return sr.WithParams(ctx, sr.Subject(TopicName.subject(l, "")))
+}
+
+// maxReferences bounds what one schema draws in.
+const maxReferences = 1000
+
+// gather adds to s what a list of references leads to, depth first. A cycle is cut where it closes.
+func gather[R comparable](s *Schema, references []R, get func(R) (Reference, []R, error)) error {
+	seen := map[R]bool{}
+	var visit func([]R) error
+	visit = func(references []R) error {
+		for _, r := range references {
+			if seen[r] {
+				continue
+			}
+			if seen[r] = true; len(seen) > maxReferences || s.size() > maxResponseBytes {
+				return unknown("the schema refers to over %d others, or to over %d MiB", maxReferences, maxResponseBytes>>20)
+			}
+			found, more, err := get(r)
+			if err == nil {
+				err = visit(more)
+			}
+			if err != nil {
+				return err
+			}
+			s.References = append(s.References, found)
+		}
+		return nil
+	}
+	return visit(references)
+}
+
+func (c *Client) resolve(ctx context.Context, s *Schema, references []sr.SchemaReference) error {
+	ctx = sr.WithParams(ctx, sr.ShowDeleted)
+	return gather(s, inContextOf(s.Subject, references), func(r sr.SchemaReference) (Reference, []sr.SchemaReference, error) {
+		found, err := c.api.SchemaByVersion(ctx, r.Subject, r.Version)
+		if missing(err) || statusOf(err) == unprocessable {
+			err = unknown("the schema refers to version %d of subject %s, which the registry does not have", r.Version, r.Subject)
+		}
+		return Reference{r.Name, found.Schema.Schema}, inContextOf(r.Subject, found.References), err
+	})
+}
+
+// Latest returns the newest schema of a subject, or nil if it has none. It asks every time.
+func (c *Client) Latest(ctx context.Context, subject string) (*Schema, error) {
+	found, err := c.api.SchemaByVersion(ctx, subject, latestVersion)
+	if missing(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, c.outage(err)
+	}
+	s := &Schema{ID: found.ID, Type: found.Type, Text: found.Schema.Schema, Subject: subject, Version: found.Version}
+	return s, c.outage(c.resolve(ctx, s, found.References))
+}

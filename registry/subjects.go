@@ -1,0 +1,158 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/sr"
+)
+
+// Strategy is how producers name the subjects of their schemas. The zero Strategy is any of the three.
+type Strategy string
+
+// The strategies of Confluent's serializers.
+const (
+	TopicName       Strategy = "topic"        // orders-value
+	RecordName      Strategy = "record"       // com.acme.Order
+	TopicRecordName Strategy = "topic_record" // orders-com.acme.Order
+)
+
+func (s Strategy) subject(l Lookup, record string) string {
+	switch s {
+	case RecordName:
+		return record
+	case TopicRecordName:
+		return l.Topic + "-" + record
+	}
+	return l.Topic + "-" + l.Part.String()
+}
+
+func (s Strategy) choices() []Strategy {
+	if s == "" {
+		return []Strategy{TopicName, TopicRecordName, RecordName}
+	}
+	return []Strategy{s}
+}
+
+// strategyOf guesses from a subject's form which strategy made it for this topic, if any did.
+func strategyOf(subject string, l Lookup) Strategy {
+	switch _, name := splitSubject(subject); {
+	case name == TopicName.subject(l, ""):
+		return TopicName
+	case strings.HasSuffix(name, "-key") || strings.HasSuffix(name, "-value"):
+		return ""
+	case strings.HasPrefix(name, l.Topic+"-"):
+		return TopicRecordName
+	}
+	return RecordName
+}
+
+// likeliest picks, of the subjects that have a schema, the one that its producer would have used.
+// A schema that a subject has taken twice stands at its later version.
+func (s Strategy) likeliest(uses []sr.SubjectVersion, l Lookup) sr.SubjectVersion {
+	if len(uses) == 0 {
+		return sr.SubjectVersion{}
+	}
+	order := []Strategy{s, TopicName, TopicRecordName, RecordName, ""}
+	rank := func(use sr.SubjectVersion) int {
+		if made := strategyOf(use.Subject, l); made != "" {
+			return slices.Index(order, made)
+		}
+		return len(order)
+	}
+	return slices.MinFunc(uses, func(a, b sr.SubjectVersion) int {
+		return cmp.Or(rank(a)-rank(b), strings.Compare(a.Subject, b.Subject), b.Version-a.Version)
+	})
+}
+
+// splitSubject takes the context off ":.context:name".
+func splitSubject(subject string) (context, name string) {
+	if rest, ok := strings.CutPrefix(subject, ":."); ok {
+		context, name, _ = strings.Cut(rest, ":")
+		return "." + context, name
+	}
+	return "", subject
+}
+
+// inContextOf gives the references that name no context that of the subject which makes them.
+func inContextOf(subject string, references []sr.SchemaReference) []sr.SchemaReference {
+	context, _ := splitSubject(subject)
+	for i, r := range references {
+		if own, _ := splitSubject(r.Subject); own == "" && context != "" {
+			references[i].Subject = ":" + context + ":" + r.Subject
+		}
+	}
+	return references
+}
+
+// uses lists the subjects that have a schema. A registry that will not list them has, for us, none: records can
+// be read without.
+func (c *Client) uses(ctx context.Context, l Lookup) (id int, uses []sr.SubjectVersion, err error) {
+	if l.ID.numbering == guid {
+		id, uses, err = c.usesOfGUID(ctx, l)
+	} else {
+		id = int(l.ID.number)
+		if uses, err = c.api.SchemaVersionsByID(underTopic(ctx, l), id); missing(err) {
+			uses, err = c.api.SchemaVersionsByID(ctx, id)
+		}
+	}
+	switch statusOf(err) {
+	case http.StatusNotFound, http.StatusForbidden, http.StatusMethodNotAllowed, http.StatusNotImplemented:
+		return id, nil, nil
+	}
+	return id, uses, err
+}
+
+func (c *Client) usesOfGUID(ctx context.Context, l Lookup) (id int, uses []sr.SubjectVersion, err error) {
+	places, err := c.api.SchemaIDsByGUID(ctx, l.ID.String())
+	for _, place := range places {
+		more, err := c.api.SchemaVersionsByID(sr.InContext(ctx, place.Context), place.ID)
+		if err != nil && !missing(err) {
+			return 0, nil, err
+		}
+		if uses = append(uses, more...); slices.Contains(more, c.options.Strategy.likeliest(uses, l)) {
+			id = place.ID
+		}
+	}
+	return id, uses, err
+}
+
+// RequiresRegistered reports whether Admit can refuse.
+func (c *Client) RequiresRegistered() bool { return c.options.RequireRegistered }
+
+// Admit returns why RequireRegistered refuses a schema that a record names, or "". It passes if the strategy's
+// subject has it and has not deleted it, or if one of others does. record is the Avro or Protobuf full name, or
+// the JSON Schema's title. It asks every time, so that registering the schema lifts a hold.
+func (c *Client) Admit(ctx context.Context, l Lookup, record string, others ...string) (refusal string, err error) {
+	if !c.options.RequireRegistered {
+		return "", nil
+	}
+	var uses []sr.SubjectVersion
+	if c.isGlobal(l.ID) {
+		uses, err = c.usesOfGlobal(ctx, l.ID)
+	} else {
+		_, uses, err = c.uses(ctx, l)
+	}
+	if err != nil {
+		return "", c.outage(err)
+	}
+	var wanted []string
+	for _, strategy := range c.options.Strategy.choices() {
+		if record != "" || strategy == TopicName {
+			wanted = append(wanted, strategy.subject(l, record))
+		}
+	}
+	for _, use := range uses {
+		if _, name := splitSubject(use.Subject); slices.Contains(wanted, name) || slices.Contains(others, name) {
+			return "", nil
+		}
+	}
+	if len(wanted) == 0 {
+		return fmt.Sprintf("require_registered is set, and schema %s has no name to make a subject of", l.ID), nil
+	}
+	return fmt.Sprintf("require_registered is set, and schema %s is not registered under %s", l.ID, strings.Join(wanted, " or ")), nil
+}
