@@ -3,14 +3,15 @@ package evolution
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/driftgate/driftgate/schema"
 )
 
 // planField decides where one source column lands, and what must change for that.
 func (p *planner) planField(f *field) {
-	name := f.source.Name
-	accepted := Accepted{Source: name, Type: f.stored.Type, Nullable: f.source.Nullable, Lossy: lossy(f.source.Type, f.stored.Type)}
+	name, loss := f.source.Name, f.loss()
+	accepted := Accepted{Source: name, Type: f.stored.Type, Nullable: f.source.Nullable, Lossy: loss != ""}
 	if f.stored.Type.Holds(f.source.Type) && !f.source.Type.Holds(f.stored.Type) {
 		accepted.Declared = &f.source.Type
 	}
@@ -52,7 +53,7 @@ func (p *planner) planField(f *field) {
 	}
 	if accepted.Lossy && !p.Older && (before == nil || !before.Lossy) {
 		c.Type, c.Wanted = LossyMapping, &f.stored
-		c.Reason = fmt.Sprintf("column '%s' is %s, stored as %s: finer fractions of a second are cut off", name, f.source.TypeName, f.stored.TypeName)
+		c.Reason = fmt.Sprintf("column '%s' is %s, stored as %s: %s", name, f.source.TypeName, f.stored.TypeName, loss)
 		p.allows(c)
 	}
 	p.Plan.History.Columns = append(p.Plan.History.Columns, accepted)
@@ -60,6 +61,14 @@ func (p *planner) planField(f *field) {
 		accepted.Target = accepted.Generated
 	}
 	p.Mapping = append(p.Mapping, accepted.Target)
+}
+
+// loss says what the target changes in the field's values, or "".
+func (f *field) loss() string {
+	if !lossy(f.source.Type, f.stored.Type) {
+		return f.stored.Loss
+	}
+	return strings.TrimSuffix("finer fractions of a second are cut off; "+f.stored.Loss, "; ")
 }
 
 func lossy(source, stored schema.Type) bool {
@@ -121,7 +130,8 @@ func (p *planner) planType(f *field, before *Accepted) (generated string) {
 			p.allows(c)
 			return ""
 		}
-		c.Reason += fmt.Sprintf(", and %s cannot widen this column", p.Dialect.Name())
+		c.Reason += fmt.Sprintf(", and %s cannot widen this column", p.Dialect.Name()) + c.why()
+		c.DDL = nil
 	}
 	routed := before != nil && before.Generated != "" && before.Type.Same(need)
 	switch {

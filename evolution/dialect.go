@@ -20,7 +20,8 @@ type Dialect interface {
 	// Store gives a column of known type the name and type that the target would use for it.
 	Store(schema.Column) schema.Column
 	// Render returns the DDL that turns the change's Target column into its Wanted one, or
-	// that makes the table, for CreateTable. It returns false if the target cannot do that.
+	// that makes the table, for CreateTable. It returns false if the target cannot do that,
+	// and may then say why in the first statement's Obstacle.
 	Render(schema.Table, Change) ([]Statement, bool)
 }
 

@@ -14,6 +14,9 @@ type Input struct {
 	// Managed are nullable columns that driftgate fills itself, such as a timestamp's offset.
 	Managed []schema.Column
 
+	// Layout, by source or managed column, is for a table that has to be made.
+	Layout schema.Layout
+
 	Target schema.Table
 	// Expected says that the table has been loaded before, so it must still be there.
 	Expected bool

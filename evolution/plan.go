@@ -86,6 +86,14 @@ func (c Change) Risk() Risk {
 	return MetadataOnly
 }
 
+// why is the dialect's reason for not rendering the change, to end a sentence with.
+func (c Change) why() string {
+	if len(c.DDL) == 0 || c.DDL[0].Obstacle == "" {
+		return ""
+	}
+	return ": " + c.DDL[0].Obstacle
+}
+
 // Plan is all or nothing: if it is Breaking or Withheld, none of its DDL may run.
 type Plan struct {
 	Changes []Change

@@ -103,7 +103,7 @@ func (p *planner) render(c *Change) (ok bool) {
 // alters records a change that needs DDL.
 func (p *planner) alters(c Change) {
 	if !p.render(&c) {
-		c.Reason += fmt.Sprintf(", and %s cannot alter the table so", p.Dialect.Name())
+		c.Reason += fmt.Sprintf(", and %s cannot alter the table so", p.Dialect.Name()) + c.why()
 		p.breaks(c)
 		return
 	}
@@ -120,8 +120,27 @@ func (p *planner) relax(name string, source *schema.Column, reason string) {
 	p.alters(Change{Type: NullabilityRelax, Column: name, Source: source, Target: &current, Wanted: &wanted, Reason: reason})
 }
 
+func (p *planner) planLayout() {
+	columns := slices.Concat(p.Columns, p.Managed)
+	target := func(setting, name string) string {
+		if i := schema.Find(columns, name); i >= 0 {
+			return p.Mapping[i]
+		}
+		p.breaks(Change{Type: CreateTable, Column: name, Reason: fmt.Sprintf(
+			"%s names the column '%s', which the source does not send: set it for single tables, under tables", setting, name)})
+		return ""
+	}
+	p.After.Layout = schema.Layout{Period: p.Layout.Period}
+	if p.Layout.PartitionBy != "" {
+		p.After.Layout.PartitionBy = target("partition_by", p.Layout.PartitionBy)
+	}
+	for _, name := range p.Layout.OrderBy {
+		p.After.Layout.OrderBy = append(p.After.Layout.OrderBy, target("order_by", name))
+	}
+}
+
 func (p *planner) planCreate() {
-	if p.Breaking() {
+	if p.planLayout(); p.Breaking() {
 		return
 	}
 	p.After.Exists, p.After.PrimaryKey = true, p.Plan.Key
@@ -131,7 +150,8 @@ func (p *planner) planCreate() {
 	c := Change{Type: CreateTable, Reason: fmt.Sprintf("table %s does not exist yet", p.After.Name)}
 	var ok bool
 	if c.DDL, ok = p.Dialect.Render(p.After, c); !ok {
-		c.Breaking, c.Reason = true, fmt.Sprintf("%s cannot make a table with these columns and this key", p.Dialect.Name())
+		c.Breaking, c.Reason = true, fmt.Sprintf("%s cannot make a table with these columns and this key", p.Dialect.Name())+c.why()
+		c.DDL = nil
 	}
 	p.Changes, p.After.NoSchema = slices.Insert(p.Changes, 0, c), false
 }

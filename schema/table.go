@@ -40,6 +40,8 @@ type Column struct {
 	Computed  bool     // the target takes no value for it
 	Views     []string // the target's views that read it
 	Collation string   // quoted, if it is not the type's own
+	// Loss says what the target changes in the values of a column that it would make, if anything but a second's fraction.
+	Loss string
 	// Native is what a target's sink must know of the column beyond the above. Only that sink reads it.
 	Native string
 }
@@ -69,8 +71,18 @@ type Table struct {
 	PrimaryKeyName string
 	Unique         [][]string // column sets that a merge can rely on being unique
 	Referrers      []string   // views and foreign keys, which would follow the table through a rename
+	Layout         Layout
+	// Setup is what the sink runs when it next adopts the table, so that it can load it.
+	Setup []string
 	// Revision changes whenever anything is attached to the table or taken from it.
 	Revision string
+}
+
+// Layout is how a warehouse arranges a table's rows.
+type Layout struct {
+	PartitionBy string   // a column, or ""
+	Period      string   // hour, day, month or year; if empty, the target chooses by the column's type
+	OrderBy     []string // the sorting key, or the clustering columns
 }
 
 // Column returns the column of exactly that name.

@@ -72,7 +72,8 @@ type Load struct {
 	Rebuild    *Rebuild // the rows go into a new table, which takes Seen's place
 }
 
-// Part is a batch and where its vectors land. Columns that it does not name stay as they are.
+// Part is a batch and where its vectors land. Columns that it does not name, and cells that are
+// absent, stay as they are; in a new row they take their default.
 type Part struct {
 	Batch   *schema.Batch
 	Columns []string
@@ -84,6 +85,12 @@ type Rebuild struct {
 	Shadow  schema.Table
 	DDL     []evolution.Statement // makes Shadow
 	Retired schema.Name
+}
+
+// Finisher is a Sink whose Load commits the rows to a place of its own, and then moves them into the table.
+type Finisher interface {
+	// Finish moves the rows that any interrupted Load has left there.
+	Finish(context.Context) error
 }
 
 // Expander is a Sink that can widen columns without making readers wait for the rewrite.

@@ -175,7 +175,7 @@ func (c *Config) With(ctx context.Context, log *slog.Logger, needs Needs, use fu
 	}()
 	for _, p := range c.pipelines {
 		if open[p.target.ID()] == nil {
-			sink, err := p.target.Open(ctx, !needs.Writes)
+			sink, err := p.target.Open(ctx, targets.Use{ReadOnly: !needs.Writes, Registry: connected.Registry, Register: c.register})
 			if err != nil {
 				return fmt.Errorf("pipeline %s: %w", p.Name, err)
 			}

@@ -44,7 +44,7 @@ func TestAMistakeNamesItsLineAndItsFix(t *testing.T) {
 		"kafka: {sasl: {password: hunter2}}":     "f.yaml:1: kafka.sasl: this setting is not built yet",
 		"http: {listen: 127.0.0.1:9480}":         "not built yet: set it to off",
 		"connections:\n  dwh: ${NO_SUCH_THING}":  "f.yaml:2: connections.dwh: the environment variable NO_SUCH_THING is not set",
-		"connections: {a: \"mysql://hunter2\"}":  "a target is postgres://",
+		"connections: {a: \"mysql://hunter2\"}":  "URL starts with postgres://",
 		"schema_registry: {subject: \"{name}\"}": "nothing fills {name}",
 
 		head + "    sink:\n      options:\n        schema_evolution.enabeld: false": `f.yaml:7: pipelines[0].sink.options.schema_evolution: unknown key "enabeld": did you mean "enabled"?`,
@@ -53,7 +53,7 @@ func TestAMistakeNamesItsLineAndItsFix(t *testing.T) {
 		head + "    sink: {options: {schema_evolution: {ddl_mode: safe_window}}}":   "needs a window",
 		head + "    sink: {options: {batch: {max_rows: 0}}}":                        "above 0",
 		head + "    sink: {options: {columns: {types: {a: blorb}}}}":                `"blorb", which is not known`,
-		head + "    sink: {options: {order_by: [id]}}":                              "not built yet",
+		head + "    sink: {options: {order_by: [id]}}":                              "are for ClickHouse and BigQuery",
 		head + "    sink: {table: {name: {table}}}":                                 "put quotes around",
 		head + "    sink: {table: {name: \"{1}\"}}":                                 "nothing fills {1}",
 		head + "    sink: {connection_id: dhw}":                                     "one of the connections: dwh",

@@ -19,10 +19,13 @@ type tableSettings struct {
 	preset, onBreaking, onRemoved, onBadRecord string
 }
 
+// unset is a max_wait that the target is to choose, as it does a max_rows or a max_bytes of 0.
+const unset = -1
+
 func defaultSettings() tableSettings {
 	var s tableSettings
 	s.Policy, s.DDLMode, s.LockBudget, s.RunTimeout = evolution.DefaultPolicy(), "online", 2*time.Second, time.Hour
-	s.MaxRows, s.MaxBytes, s.MaxWait = 50_000, 32<<20, 200*time.Millisecond
+	s.MaxRows, s.MaxBytes, s.MaxWait = 0, 0, unset
 	s.Shaping.Offsets, s.Shaping.Deletes = "utc_instant", "hard"
 	return s
 }
@@ -49,8 +52,9 @@ func (s *tableSettings) options() reader {
 		"lowercase_names":  boolean(&s.Policy.LowercaseNames),
 		"shared":           boolean(&s.Shared),
 		"run_timeout":      duration(&s.RunTimeout, time.Millisecond),
-		"partition_by":     notBuilt,
-		"order_by":         notBuilt,
+		"partition_by":     s.partitionBy,
+		"order_by":         list(&s.Layout.OrderBy, someText),
+		"cluster_by":       list(&s.Layout.OrderBy, someText),
 		"flatten":          notBuilt,
 	}.read
 }

@@ -52,7 +52,10 @@ func (p *pipeline) read(n node, connections map[string]targets.Target) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(p.connect(connections, connection, kind), p.complete()); err != nil {
+	if err := p.connect(connections, connection, kind); err != nil {
+		return n.errorf("%w", err)
+	}
+	if err := p.complete(); err != nil {
 		return n.errorf("%w", err)
 	}
 	if tables.Node == nil {
@@ -97,6 +100,14 @@ func (p *pipeline) resolve(settings tableSettings) (*consumer.TableOptions, erro
 		if !schema.KnownType(typeName) {
 			return nil, fmt.Errorf("columns.types gives %s the type %q, which is not known", column, typeName)
 		}
+	}
+	batch := p.target.Batch()
+	settings.MaxRows, settings.MaxBytes = cmp.Or(settings.MaxRows, batch.Rows), cmp.Or(settings.MaxBytes, batch.Bytes)
+	if settings.MaxWait == unset {
+		settings.MaxWait = batch.Wait
+	}
+	if layout := settings.Layout; !p.target.Arranges() && (layout.PartitionBy != "" || len(layout.OrderBy) > 0) {
+		return nil, fmt.Errorf("partition_by and order_by are for ClickHouse and BigQuery: in %s, make the table as you want it beforehand", p.target.Dialect().Name())
 	}
 	return settings.resolve()
 }

@@ -11,43 +11,56 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/registry"
 	"github.com/driftgate/driftgate/sinks"
-	"github.com/driftgate/driftgate/sinks/bigquery"
-	"github.com/driftgate/driftgate/sinks/clickhouse"
-	"github.com/driftgate/driftgate/sinks/mssql"
-	"github.com/driftgate/driftgate/sinks/postgres"
-	"github.com/driftgate/driftgate/sinks/sqlite"
 )
 
-type opener func(ctx context.Context, address string) (sinks.Sink, error)
-
 type kind struct {
-	dialect        evolution.Dialect
-	open, readOnly opener // nil for a kind that can only be planned for
-	driver         string // for database/sql
+	dialect evolution.Dialect
+	scheme  string
+	example string
+	open    func(ctx context.Context, address string, use Use) (sinks.Sink, error)
+	batch   Batch // where it differs from the usual
+	// arranges says that its tables take a schema.Layout.
+	arranges bool
 }
 
-var kinds = map[string]kind{
-	"postgres":   {postgres.Dialect(), postgres.Open, postgres.Open, "pgx"},
-	"sqlite":     {sqlite.Dialect(), sqlite.Open, sqlite.OpenReadOnly, "sqlite"},
-	"mssql":      {dialect: mssql.Dialect()},
-	"clickhouse": {dialect: clickhouse.Dialect()},
-	"bigquery":   {dialect: bigquery.Dialect()},
+// Batch is the limits of a batch that the configuration does not set.
+type Batch struct {
+	Rows, Bytes int
+	Wait        time.Duration
+}
+
+// Use is what a target is opened for, and with.
+type Use struct {
+	// ReadOnly keeps a target from even being created.
+	ReadOnly bool
+	Registry *registry.Client // may be nil
+	Register bool
+}
+
+// byURL is the open of a kind that needs only its address, and creates nothing before the first write.
+func byURL(open func(context.Context, string) (sinks.Sink, error)) func(context.Context, string, Use) (sinks.Sink, error) {
+	return func(ctx context.Context, address string, _ Use) (sinks.Sink, error) { return open(ctx, address) }
+}
+
+var kinds = map[string]*kind{
+	"postgres": &postgresKind, "sqlite": &sqliteKind, "mssql": &sqlServerKind, "clickhouse": &clickHouseKind, "bigquery": &bigQueryKind,
 }
 
 var aliases = map[string]string{"postgresql": "postgres", "sqlite3": "sqlite", "sqlserver": "mssql"}
 
-func kindOf(name string) (kind, bool) {
+func kindOf(name string) *kind {
 	name = strings.ToLower(name)
-	k, ok := kinds[cmp.Or(aliases[name], name)]
-	return k, ok
+	return kinds[cmp.Or(aliases[name], name)]
 }
 
 // Dialect returns the dialect of that name.
 func Dialect(name string) (evolution.Dialect, error) {
-	if k, ok := kindOf(name); ok {
+	if k := kindOf(name); k != nil {
 		return k.dialect, nil
 	}
 	return nil, fmt.Errorf("must be one of %s", strings.Join(slices.Sorted(maps.Keys(kinds)), ", "))
@@ -55,26 +68,28 @@ func Dialect(name string) (evolution.Dialect, error) {
 
 // Target is a connection's URL. It prints without its secrets.
 type Target struct {
-	kind    kind
+	kind    *kind
 	address string
 }
 
 // Parse reads a URL. No error of it quotes the URL.
 func Parse(rawURL string) (Target, error) {
 	scheme, rest, _ := strings.Cut(strings.TrimSpace(rawURL), ":")
-	k, known := kindOf(scheme)
+	k := kindOf(scheme)
 	switch {
-	case (known && k.open == nil) || strings.EqualFold(scheme, "kafka"):
-		return Target{}, fmt.Errorf("loading into %s is not built yet: use postgres or sqlite", scheme)
-	case !known || rest == "":
-		return Target{}, errors.New("a target is postgres://user:password@host:5432/database or sqlite:PATH")
-	case k.driver == "sqlite":
+	case k == nil:
+		return Target{}, errors.New("a target's URL starts with postgres://, sqlserver://, clickhouse://, bigquery://, kafka:// or sqlite: and a path")
+	case strings.Trim(rest, "/") == "" && k != &postgresKind, rest == "":
+		return Target{}, errors.New("write it as " + k.example)
+	case k.open == nil:
+		return Target{}, fmt.Errorf("loading into %s is not built yet", scheme)
+	case k == &sqliteKind:
 		return Target{k, strings.TrimPrefix(rest, "//")}, nil
 	}
-	address := "postgres:" + rest
-	if parsed, err := url.Parse(address); err != nil || strings.Contains(parsed.Path+parsed.Fragment, "@") {
+	address := k.scheme + ":" + rest
+	if parsed, err := url.Parse(address); err != nil || strings.Contains(parsed.Opaque+parsed.Path+parsed.Fragment, "@") {
 		// A stray character would make a part of the password look like the host or the database, and get it printed.
-		return Target{}, errors.New("not a valid URL: percent-encode the special characters in its password")
+		return Target{}, errors.New("not a valid URL: write " + k.example + ", and percent-encode the special characters in a password")
 	}
 	return Target{k, address}, nil
 }
@@ -82,33 +97,41 @@ func Parse(rawURL string) (Target, error) {
 // Dialect is the target's.
 func (t Target) Dialect() evolution.Dialect { return t.kind.dialect }
 
+// Batch is what suits the target.
+func (t Target) Batch() Batch {
+	own := t.kind.batch
+	return Batch{cmp.Or(own.Rows, 50_000), cmp.Or(own.Bytes, 32<<20), cmp.Or(own.Wait, 200*time.Millisecond)}
+}
+
+// Arranges reports whether the target makes tables by partition_by and order_by.
+func (t Target) Arranges() bool { return t.kind.arranges }
+
 // ID is the same for targets of the same URL. It has the secrets, and is not for printing.
 func (t Target) ID() string { return t.address }
 
 func (t Target) String() string {
-	if parsed, err := url.Parse(t.address); err == nil && t.kind.driver != "sqlite" {
+	if parsed, err := url.Parse(t.address); err == nil && t.kind != &sqliteKind {
 		return parsed.Scheme + "://" + parsed.Host + parsed.Path
 	}
 	return "sqlite:" + t.address
 }
 
-// Open connects. A target that is only to be read is not even created.
-func (t Target) Open(ctx context.Context, readOnly bool) (sinks.Sink, error) {
-	open := t.kind.open
-	if readOnly {
-		open = t.kind.readOnly
-	}
-	sink, err := open(ctx, t.address)
+// Open connects.
+func (t Target) Open(ctx context.Context, use Use) (sinks.Sink, error) {
+	sink, err := t.kind.open(ctx, t.address, use)
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the target %s: %w", t, err)
 	}
 	return sink, nil
 }
 
-// DB opens the target for plain SQL.
+// DB opens PostgreSQL or SQLite for plain SQL.
 func (t Target) DB() (*sql.DB, error) {
-	if t.kind.driver == "sqlite" {
-		return sql.Open(t.kind.driver, t.address+"?_pragma=busy_timeout(10000)")
+	switch t.kind {
+	case &sqliteKind:
+		return sql.Open("sqlite", t.address+"?_pragma=busy_timeout(10000)")
+	case &postgresKind:
+		return sql.Open("pgx", t.address)
 	}
-	return sql.Open(t.kind.driver, t.address)
+	return nil, errors.New("this works only with a postgres or a sqlite target")
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/schema"
-	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
+	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 )
 
 const (
@@ -27,7 +27,7 @@ type dialect struct{}
 func (dialect) Name() string    { return "bigquery" }
 func (dialect) FoldsCase() bool { return true }
 
-func quote(name string) string { return sqlsink.Escaped(name, '`') }
+func quote(name string) string { return sqltext.Escaped(name, '`') }
 
 var (
 	notInName = regexp.MustCompile(`[^A-Za-z0-9_]`)
@@ -59,7 +59,7 @@ func (dialect) ParseColumn(name, typeName string, nullable bool) schema.Column {
 }
 
 func (dialect) Store(c schema.Column) schema.Column {
-	return sqlsink.Stored(c, usable(c.Name, false), storedType(c.Type, 0), typeName)
+	return sqltext.Stored(c, usable(c.Name, false), storedType(c.Type, 0), typeName)
 }
 
 var numeric, bigNumeric = system.Type("NUMERIC"), system.Type("BIGNUMERIC")
@@ -128,24 +128,24 @@ func (dialect) Render(table schema.Table, c evolution.Change) ([]evolution.State
 	name := strings.TrimPrefix(quote(table.Name.Schema)+"."+quote(table.Name.Table), "``.")
 	if c.Type == evolution.CreateTable {
 		table.PrimaryKey = nil // BigQuery would not enforce it, and would then refuse to widen it
-		return []evolution.Statement{sqlsink.CreateTable(name, table, defineColumn, quote, "")}, true
+		return []evolution.Statement{sqltext.CreateTable(name, table, defineColumn, quote, "")}, true
 	}
 	column := quote(c.Wanted.Name)
 	alter := "ALTER TABLE " + name + " ALTER COLUMN " + column
 	switch c.Type {
 	case evolution.AddColumn, evolution.AddGeneratedColumn:
 		// A new column is always nullable, and its default does not reach the rows that are there.
-		ddl := []evolution.Statement{sqlsink.Quick("ALTER TABLE " + name + " ADD COLUMN " + column + " " + c.Wanted.TypeName)}
+		ddl := []evolution.Statement{sqltext.Quick("ALTER TABLE " + name + " ADD COLUMN " + column + " " + c.Wanted.TypeName)}
 		if value := literal(*c.Wanted); value != "" {
-			ddl = append(ddl, sqlsink.Quick(alter+" SET DEFAULT "+value),
+			ddl = append(ddl, sqltext.Quick(alter+" SET DEFAULT "+value),
 				evolution.Statement{SQL: "UPDATE " + name + " SET " + column + " = " + value + " WHERE " + column + " IS NULL", Risk: evolution.LowLock})
 		}
 		return ddl, c.Wanted.Nullable || len(ddl) > 1
 	case evolution.NullabilityRelax:
-		return []evolution.Statement{sqlsink.Quick(alter + " DROP NOT NULL")}, c.Wanted.Type.Kind != schema.Array
+		return []evolution.Statement{sqltext.Quick(alter + " DROP NOT NULL")}, c.Wanted.Type.Kind != schema.Array
 	case evolution.TypeWiden:
 		fromBig := strings.HasPrefix(strings.ToUpper(c.Target.TypeName), "BIG") && strings.HasPrefix(c.Wanted.TypeName, "NUMERIC")
-		return []evolution.Statement{sqlsink.Quick(alter + " SET DATA TYPE " + c.Wanted.TypeName)},
+		return []evolution.Statement{sqltext.Quick(alter + " SET DATA TYPE " + c.Wanted.TypeName)},
 			alterable(c.Target.Type, c.Wanted.Type) && (c.Target.Type.Kind == schema.Int || !fromBig)
 	default:
 		return nil, false
@@ -180,7 +180,7 @@ func literal(c schema.Column) string {
 	if v == nil || c.Type.Nested() {
 		return ""
 	}
-	text := sqlsink.Escaped(string(v.Format(nil, 0)), '\'')
+	text := sqltext.Escaped(string(v.Format(nil, 0)), '\'')
 	switch c.Type.Kind {
 	case schema.Text:
 		return text

@@ -10,7 +10,7 @@ import (
 
 	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/schema"
-	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
+	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 )
 
 const maxPrecision = 76
@@ -23,7 +23,7 @@ type dialect struct{}
 func (dialect) Name() string    { return "clickhouse" }
 func (dialect) FoldsCase() bool { return false }
 
-func quote(name string) string { return sqlsink.Escaped(name, '`') }
+func quote(name string) string { return sqltext.Escaped(name, '`') }
 
 func usable(name string, taken bool) string {
 	if name != "" && !taken {
@@ -51,7 +51,7 @@ func (dialect) ParseColumn(name, typeName string, nullable bool) schema.Column {
 // Store maps a name with a dot, which ClickHouse would take for a part of a nested column.
 func (dialect) Store(c schema.Column) schema.Column {
 	taken := strings.Contains(c.Name, ".") || slices.Contains([]string{"_row_exists", "_block_number", "_block_offset"}, c.Name)
-	return sqlsink.Stored(c, usable(c.Name, taken), storedType(c.Type), typeName)
+	return sqltext.Stored(c, usable(c.Name, taken), storedType(c.Type), typeName)
 }
 
 func storedType(t schema.Type) schema.Type {
@@ -125,9 +125,9 @@ func (dialect) Render(table schema.Table, c evolution.Change) ([]evolution.State
 		if len(table.PrimaryKey) > 0 {
 			engine = " ENGINE = ReplacingMergeTree"
 		}
-		return []evolution.Statement{sqlsink.CreateTable(name, table, defineColumn, quote, engine)}, true
+		return []evolution.Statement{sqltext.CreateTable(name, table, defineColumn, quote, engine)}, true
 	case evolution.AddColumn, evolution.AddGeneratedColumn:
-		return []evolution.Statement{sqlsink.Quick("ALTER TABLE " + name + " ADD COLUMN " + defineColumn(*c.Wanted))}, true
+		return []evolution.Statement{sqltext.Quick("ALTER TABLE " + name + " ADD COLUMN " + defineColumn(*c.Wanted))}, true
 	case evolution.TypeWiden, evolution.NullabilityRelax:
 		wanted := *c.Wanted
 		wanted.Default = nil // the column keeps the one that it has
@@ -146,9 +146,9 @@ func defineColumn(c schema.Column) string {
 	}
 	definition := quote(c.Name) + " " + c.TypeName
 	if v := c.DefaultValue(); v != nil {
-		text := sqlsink.Escaped(strings.TrimSuffix(string(v.Format(nil, 0)), map[bool]string{true: "+00:00"}[c.Type.Kind == schema.Instant]), '\'')
+		text := sqltext.Escaped(strings.TrimSuffix(string(v.Format(nil, 0)), map[bool]string{true: "+00:00"}[c.Type.Kind == schema.Instant]), '\'')
 		if c.Type.Nested() {
-			text = "JSONExtract(" + text + ", " + sqlsink.Escaped(c.TypeName, '\'') + ")"
+			text = "JSONExtract(" + text + ", " + sqltext.Escaped(c.TypeName, '\'') + ")"
 		}
 		definition += " DEFAULT " + text
 	}

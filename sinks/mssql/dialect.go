@@ -10,7 +10,7 @@ import (
 
 	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/schema"
-	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
+	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 )
 
 const (
@@ -52,7 +52,7 @@ func (dialect) ParseColumn(name, typeName string, nullable bool) schema.Column {
 }
 
 func (dialect) Store(c schema.Column) schema.Column {
-	return sqlsink.Stored(c, usable(c.Name, false), storedType(c.Type), typeName)
+	return sqltext.Stored(c, usable(c.Name, false), storedType(c.Type), typeName)
 }
 
 func storedType(t schema.Type) schema.Type {
@@ -112,9 +112,9 @@ func (dialect) Render(table schema.Table, c evolution.Change) ([]evolution.State
 	name := quote(table.Name.Schema) + "." + quote(table.Name.Table)
 	switch c.Type {
 	case evolution.CreateTable:
-		return []evolution.Statement{sqlsink.CreateTable(name, table, defineColumn, quote, "")}, len(table.Columns) <= maxColumns
+		return []evolution.Statement{sqltext.CreateTable(name, table, defineColumn, quote, "")}, len(table.Columns) <= maxColumns
 	case evolution.AddColumn, evolution.AddGeneratedColumn:
-		statement := sqlsink.Quick("ALTER TABLE " + name + " ADD " + defineColumn(*c.Wanted))
+		statement := sqltext.Quick("ALTER TABLE " + name + " ADD " + defineColumn(*c.Wanted))
 		if c.Wanted.DefaultValue() != nil { // only the Enterprise edition fills the rows without writing them
 			statement.SQL, statement.Risk = statement.SQL+" WITH VALUES", evolution.Blocking
 		}
@@ -123,7 +123,7 @@ func (dialect) Render(table schema.Table, c evolution.Change) ([]evolution.State
 		// ALTER COLUMN defines the column anew: what it leaves out is lost.
 		wanted := *c.Wanted
 		wanted.Default = nil
-		statement := sqlsink.Quick("ALTER TABLE " + name + " ALTER COLUMN " + defineColumn(wanted))
+		statement := sqltext.Quick("ALTER TABLE " + name + " ALTER COLUMN " + defineColumn(wanted))
 		if c.Type == evolution.TypeWiden && !onlyLonger(c.Target.Type, wanted.Type) {
 			statement.Risk = evolution.Blocking
 		}

@@ -6,11 +6,12 @@ import (
 
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
+	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 )
 
 // Convert goes through text and a type without modifiers, so that a value which does not fit is an error, not cut short.
 func (e engine) Convert(table schema.Table, from, to schema.Column) []string {
-	name := sqlsink.Quote(from.Name)
+	name := sqltext.Quote(from.Name)
 	alter := "ALTER TABLE " + e.QuoteTable(table.Name) + " ALTER COLUMN " + name
 	using := name + "::text::" + e.StageType(to)
 	if to.Type.Kind == schema.JSON {
@@ -26,10 +27,10 @@ func (e engine) Convert(table schema.Table, from, to schema.Column) []string {
 func (e engine) Rekey(table schema.Table, key []string) (statements []string) {
 	alter := "ALTER TABLE " + e.QuoteTable(table.Name)
 	if table.PrimaryKeyName != "" {
-		statements = append(statements, alter+" DROP CONSTRAINT "+sqlsink.Quote(table.PrimaryKeyName))
+		statements = append(statements, alter+" DROP CONSTRAINT "+sqltext.Quote(table.PrimaryKeyName))
 	}
 	if len(key) > 0 {
-		statements = append(statements, alter+" ADD PRIMARY KEY ("+sqlsink.QuoteAll(key)+")")
+		statements = append(statements, alter+" ADD PRIMARY KEY ("+sqltext.QuoteAll(key)+")")
 	}
 	return statements
 }
@@ -69,4 +70,8 @@ func (e engine) Views(ctx context.Context, c sqlsink.Conn, table schema.Name, co
 		create = append(create, grants...)
 	}
 	return drop, create, err
+}
+
+func (e engine) Rename(table schema.Table, from, to string) string {
+	return "ALTER TABLE " + e.QuoteTable(table.Name) + " RENAME COLUMN " + sqltext.Quote(from) + " TO " + sqltext.Quote(to)
 }

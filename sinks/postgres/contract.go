@@ -6,13 +6,13 @@ import (
 
 	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/schema"
-	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
+	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 )
 
 // script collects statements that change only the catalog.
 type script []evolution.Statement
 
-func (s *script) add(statement string) { *s = append(*s, sqlsink.Quick(statement)) }
+func (s *script) add(statement string) { *s = append(*s, sqltext.Quick(statement)) }
 
 func (s *script) addIf(needed bool, statement string) {
 	if needed {
@@ -40,16 +40,16 @@ func (x *expansion) contractSQL(ctx context.Context, attached []attachment) ([]e
 
 func (x *expansion) replaceColumn(s *script, c evolution.Change, facts columnFacts) {
 	alter := "ALTER TABLE " + x.table + " "
-	name, twin := sqlsink.Quote(c.Target.Name), sqlsink.Quote(twinOf(c.Target.Name))
+	name, twin := sqltext.Quote(c.Target.Name), sqltext.Quote(twinOf(c.Target.Name))
 	alterTwin := alter + "ALTER COLUMN " + twin + " "
 	s.addIf(!c.Target.Nullable, alterTwin+"SET NOT NULL")
-	s.add(alter + "DROP CONSTRAINT " + sqlsink.Quote(filledCheck(c.Target.Name)))
+	s.add(alter + "DROP CONSTRAINT " + sqltext.Quote(filledCheck(c.Target.Name)))
 	s.addIf(facts.Default != "", alterTwin+"SET DEFAULT "+facts.Default)
 	s.addIf(facts.Statistics >= 0, fmt.Sprintf("%sSET STATISTICS %d", alterTwin, facts.Statistics))
 	switch {
 	case facts.Identity != "":
 		retired := evolution.HashedName(facts.Sequence, "driftgate_sequence", maxNameBytes)
-		s.add("ALTER SEQUENCE " + facts.Sequence + " RENAME TO " + sqlsink.Quote(retired))
+		s.add("ALTER SEQUENCE " + facts.Sequence + " RENAME TO " + sqltext.Quote(retired))
 		s.add(alterTwin + "ADD GENERATED " + facts.Identity + " (" + facts.Options + " SEQUENCE NAME " + x.sibling(facts.SequenceName) + ")")
 		s.add("SELECT setval(" + literal(x.sibling(facts.SequenceName)) + ", last_value, is_called) FROM " + x.sibling(retired))
 	case facts.Sequence != "":
@@ -66,7 +66,7 @@ func (x *expansion) replaceColumn(s *script, c evolution.Change, facts columnFac
 
 func (x *expansion) replaceAttachment(s *script, a attachment) {
 	alter := "ALTER TABLE " + x.table + " "
-	name, twin := sqlsink.Quote(a.Name), sqlsink.Quote(a.Twin)
+	name, twin := sqltext.Quote(a.Name), sqltext.Quote(a.Twin)
 	object := "CONSTRAINT " + name + " ON " + x.table
 	switch {
 	case a.Create == "":

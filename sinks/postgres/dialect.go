@@ -9,7 +9,7 @@ import (
 	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
-	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
+	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 )
 
 const (
@@ -52,7 +52,7 @@ func (dialect) TableName(name schema.Name) schema.Name {
 }
 
 func (dialect) QuoteTable(name schema.Name) string {
-	return sqlsink.Quote(name.Schema) + "." + sqlsink.Quote(name.Table)
+	return sqltext.Quote(name.Schema) + "." + sqltext.Quote(name.Table)
 }
 
 func (dialect) ParseColumn(name, typeName string, nullable bool) schema.Column {
@@ -64,7 +64,7 @@ func (dialect) ParseColumn(name, typeName string, nullable bool) schema.Column {
 }
 
 func (dialect) Store(c schema.Column) schema.Column {
-	return sqlsink.Stored(c, usable(c.Name, slices.Contains(systemColumns, c.Name)), storedType(c.Type), typeName)
+	return sqltext.Stored(c, usable(c.Name, slices.Contains(systemColumns, c.Name)), storedType(c.Type), typeName)
 }
 
 // storedType is the narrowest type of PostgreSQL's for t. It loses nothing but fractions of a microsecond.
@@ -125,10 +125,10 @@ func (d dialect) Render(table schema.Table, c evolution.Change) ([]evolution.Sta
 	name := d.QuoteTable(table.Name)
 	if c.Type == evolution.CreateTable {
 		var ddl script
-		ddl.addIf(table.NoSchema, "CREATE SCHEMA IF NOT EXISTS "+sqlsink.Quote(table.Name.Schema))
-		return append(ddl, sqlsink.CreateTable(name, table, defineColumn, sqlsink.Quote, "")), true
+		ddl.addIf(table.NoSchema, "CREATE SCHEMA IF NOT EXISTS "+sqltext.Quote(table.Name.Schema))
+		return append(ddl, sqltext.CreateTable(name, table, defineColumn, sqltext.Quote, "")), true
 	}
-	alter := "ALTER TABLE " + name + " ALTER COLUMN " + sqlsink.Quote(c.Wanted.Name)
+	alter := "ALTER TABLE " + name + " ALTER COLUMN " + sqltext.Quote(c.Wanted.Name)
 	statement := evolution.Statement{Risk: evolution.MetadataOnly}
 	switch c.Type {
 	case evolution.AddColumn, evolution.AddGeneratedColumn:
@@ -143,7 +143,7 @@ func (d dialect) Render(table schema.Table, c evolution.Change) ([]evolution.Sta
 		}
 		if views := c.Target.Views; len(views) > 0 {
 			statement.Obstacle = fmt.Sprintf("cannot alter type of a column used by a view or rule: %s depends on column %s",
-				strings.Join(views, ", "), sqlsink.Quote(c.Target.Name))
+				strings.Join(views, ", "), sqltext.Quote(c.Target.Name))
 		}
 	default:
 		return nil, false
@@ -152,7 +152,7 @@ func (d dialect) Render(table schema.Table, c evolution.Change) ([]evolution.Sta
 }
 
 func (d dialect) Swap(table, shadow, retired schema.Name) []evolution.Statement {
-	return sqlsink.SwapByRename(d.QuoteTable, table, shadow, retired)
+	return sqltext.SwapByRename(d.QuoteTable, table, shadow, retired)
 }
 
 // rewrites reports whether widening the column makes PostgreSQL write every row again.
@@ -178,7 +178,7 @@ func collated(c schema.Column) string {
 }
 
 func defineColumn(c schema.Column) string {
-	return sqlsink.DefineColumn(c, func(v *schema.Vector) string { return literal(string(inputText(v, 0))) })
+	return sqltext.DefineColumn(c, func(v *schema.Vector) string { return literal(string(inputText(v, 0))) })
 }
 
 // inputText spells a value as PostgreSQL reads it.

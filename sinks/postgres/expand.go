@@ -12,6 +12,7 @@ import (
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
+	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 	"github.com/driftgate/driftgate/sinks/state"
 )
 
@@ -161,14 +162,14 @@ func (x *expansion) briefly(ctx context.Context, statements func(schema.Table) [
 }
 
 func (x *expansion) function() string {
-	return stateSchema + "." + sqlsink.Quote(evolution.HashedName(x.table, "widen", maxNameBytes)) + "()"
+	return stateSchema + "." + sqltext.Quote(evolution.HashedName(x.table, "widen", maxNameBytes)) + "()"
 }
 
 func (x *expansion) undoSQL(now schema.Table) []string {
 	statements := []string{"DROP TRIGGER IF EXISTS " + copyTrigger + " ON " + x.table, "DROP FUNCTION IF EXISTS " + x.function()}
 	for _, c := range now.Columns {
 		if isTwin(c) {
-			statements = append(statements, "ALTER TABLE "+x.table+" DROP COLUMN "+sqlsink.Quote(c.Name))
+			statements = append(statements, "ALTER TABLE "+x.table+" DROP COLUMN "+sqltext.Quote(c.Name))
 		}
 	}
 	return statements
@@ -181,13 +182,13 @@ func (x *expansion) addTwins(ctx context.Context) error {
 	var body strings.Builder
 	resumable := len(slices.DeleteFunc(slices.Clone(x.seen.Columns), func(c schema.Column) bool { return !isTwin(c) })) == len(x.changes)
 	for _, c := range x.changes {
-		column, twin := sqlsink.Quote(c.Target.Name), sqlsink.Quote(twinOf(c.Target.Name))
+		column, twin := sqltext.Quote(c.Target.Name), sqltext.Quote(twinOf(c.Target.Name))
 		filled := twin + " IS NOT NULL"
 		if c.Target.Nullable {
 			filled += " OR " + column + " IS NULL"
 		}
 		x.done = append(x.done, fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s %s, ADD CONSTRAINT %s CHECK (%s) NOT VALID",
-			x.table, twin, collated(*c.Wanted), sqlsink.Quote(filledCheck(c.Target.Name)), filled))
+			x.table, twin, collated(*c.Wanted), sqltext.Quote(filledCheck(c.Target.Name)), filled))
 		fmt.Fprintf(&body, "NEW.%s := NEW.%s; ", twin, column)
 		existing, _ := x.seen.Column(twinOf(c.Target.Name))
 		resumable = resumable && existing.Type.Same(c.Wanted.Type)
@@ -210,9 +211,9 @@ func (x *expansion) addTwins(ctx context.Context) error {
 func (x *expansion) fill(ctx context.Context) error {
 	var sets, unfilled, validations []string
 	for _, name := range x.columns() {
-		column, twin := sqlsink.Quote(name), sqlsink.Quote(twinOf(name))
+		column, twin := sqltext.Quote(name), sqltext.Quote(twinOf(name))
 		sets, unfilled = append(sets, twin+" = "+column), append(unfilled, twin+" IS NULL AND "+column+" IS NOT NULL")
-		validations = append(validations, "ALTER TABLE "+x.table+" VALIDATE CONSTRAINT "+sqlsink.Quote(filledCheck(name)))
+		validations = append(validations, "ALTER TABLE "+x.table+" VALIDATE CONSTRAINT "+sqltext.Quote(filledCheck(name)))
 	}
 	update := "UPDATE " + x.table + " SET " + strings.Join(sets, ", ") + " WHERE (" + strings.Join(unfilled, " OR ") + ")"
 	x.done = append(append(x.done, update), validations...)
@@ -258,7 +259,7 @@ func (x *expansion) unhurried(ctx context.Context, statements ...string) error {
 // build gives each index and check on the old columns its like on the twins, and reports whether any was missing.
 func (x *expansion) build(ctx context.Context, attached []attachment) (built bool, err error) {
 	for i, a := range attached {
-		twin := sqlsink.Quote(a.Twin)
+		twin := sqltext.Quote(a.Twin)
 		statements := []string{"ALTER TABLE " + x.table + " ADD CONSTRAINT " + twin + " " + strings.TrimSuffix(a.Definition, " NOT VALID") + " NOT VALID"}
 		if a.Create != "" {
 			statements = []string{a.Create + " CONCURRENTLY " + twin + " ON " + x.table + " " + a.Definition}

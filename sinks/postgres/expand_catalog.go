@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
+	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 )
 
 // dependents starts a query with the objects that depend on columns $2 of table $1.
@@ -90,14 +91,14 @@ func (x *expansion) attachments(ctx context.Context) (attached []attachment, err
 		statements := []string{"CREATE TEMPORARY TABLE driftgate_model (LIKE " + x.table + ") ON COMMIT DROP"}
 		for _, a := range attached {
 			if a.Create == "" {
-				statements = append(statements, alter+"ADD CONSTRAINT "+sqlsink.Quote(a.Twin)+" "+a.Definition)
+				statements = append(statements, alter+"ADD CONSTRAINT "+sqltext.Quote(a.Twin)+" "+a.Definition)
 			} else {
-				statements = append(statements, a.Create+" "+sqlsink.Quote(a.Twin)+" ON pg_temp.driftgate_model "+a.Definition)
+				statements = append(statements, a.Create+" "+sqltext.Quote(a.Twin)+" ON pg_temp.driftgate_model "+a.Definition)
 			}
 		}
 		for _, name := range x.columns() {
-			twin := sqlsink.Quote(twinOf(name))
-			statements = append(statements, alter+"DROP COLUMN "+twin, alter+"RENAME COLUMN "+sqlsink.Quote(name)+" TO "+twin)
+			twin := sqltext.Quote(twinOf(name))
+			statements = append(statements, alter+"DROP COLUMN "+twin, alter+"RENAME COLUMN "+sqltext.Quote(name)+" TO "+twin)
 		}
 		if err := c.Exec(ctx, statements...); err != nil {
 			return err

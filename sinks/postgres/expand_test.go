@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/driftgate/driftgate/sinks"
-	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
+	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 )
 
 const richTable = `
@@ -102,7 +102,7 @@ func TestExpansionRebuildsAnIndexThatWasCutShortAndSeesANewOne(t *testing.T) {
 		meddled = true
 		d.exec("CREATE INDEX late ON t (n)")
 		twin := d.query("SELECT 'driftgate_twin_' || 't_pkey'::regclass::oid")
-		if _, err := d.ExecContext(t.Context(), "CREATE UNIQUE INDEX CONCURRENTLY "+twin+" ON t ("+sqlsink.Quote(twinOf("n"))+")"); err == nil {
+		if _, err := d.ExecContext(t.Context(), "CREATE UNIQUE INDEX CONCURRENTLY "+twin+" ON t ("+sqltext.Quote(twinOf("n"))+")"); err == nil {
 			t.Error("the build that was to fail did not")
 		}
 	}))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/rows"
 	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
 )
 
@@ -47,44 +48,27 @@ func (engine) Empty(stage string) string { return "TRUNCATE " + stage }
 func (engine) CheckAtOnce() []string     { return []string{"SET CONSTRAINTS ALL IMMEDIATE"} }
 func (engine) InsertOptions() string     { return "OVERRIDING SYSTEM VALUE" }
 
-func (engine) Check(source schema.Type, target schema.Column) sqlsink.Check {
-	return checkFor(source, target.Type)
+func (engine) Check(source schema.Type, target schema.Column) rows.Check {
+	return rows.Deep(source, target.Type, checkFor)
 }
 
-func checkFor(source, target schema.Type) sqlsink.Check {
+func checkFor(source, target schema.Type) rows.Check {
 	switch {
 	case source.Kind == schema.Text:
-		return sqlsink.Refusing("PostgreSQL's text cannot hold a NUL character", func(v *schema.Vector, i int) bool {
+		return rows.Refusing("PostgreSQL's text cannot hold a NUL character", func(v *schema.Vector, i int) bool {
 			return bytes.IndexByte(v.Bytes(i), 0) >= 0
 		})
 	case target.Kind == schema.JSON:
-		return sqlsink.Refusing(`PostgreSQL's jsonb cannot hold \u0000`, func(v *schema.Vector, i int) bool {
+		return rows.Refusing(`PostgreSQL's jsonb cannot hold \u0000`, func(v *schema.Vector, i int) bool {
 			text, nul := textOf(v, i), []byte(`\u0000`)
 			return bytes.Contains(text, nul) && bytes.Contains(bytes.ReplaceAll(text, []byte(`\\`), nil), nul)
 		})
 	case source.Kind == schema.Decimal && target.Kind == schema.Int:
-		return sqlsink.WholeNumbers
+		return rows.WholeNumbers
 	case source.Kind == schema.Decimal && target.Precision == 0:
-		return sqlsink.Refusing("more digits than PostgreSQL's numeric holds", func(v *schema.Vector, i int) bool { return !fitsNumeric(v.Bytes(i)) })
-	case target.Kind == schema.Array:
-		return eachElement(checkFor(source.Elem(), target.Elem()))
+		return rows.Refusing("more digits than PostgreSQL's numeric holds", func(v *schema.Vector, i int) bool { return !fitsNumeric(v.Bytes(i)) })
 	}
 	return nil
-}
-
-func eachElement(check sqlsink.Check) sqlsink.Check {
-	if check == nil {
-		return nil
-	}
-	return func(v *schema.Vector, i int) (reason string) {
-		elements, from, to := v.Elements(i)
-		for j := from; j < to && reason == ""; j++ {
-			if !elements.Null(j) {
-				reason = check(elements, j)
-			}
-		}
-		return reason
-	}
 }
 
 func (engine) Stage(ctx context.Context, c sqlsink.Conn, staging sqlsink.Staging) error {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
+	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 )
 
 const (
@@ -103,7 +104,7 @@ func dataFault(e *pgconn.PgError) (reason string, ok bool) {
 	case e.Code == "23502":
 		reason = "NULL in a column that is NOT NULL"
 	case class == "23" && e.ConstraintName != "":
-		reason = "refused by the constraint " + sqlsink.Quote(e.ConstraintName)
+		reason = "refused by the constraint " + sqltext.Quote(e.ConstraintName)
 	case class == "P0", e.Routine == "exec_stmt_raise": // RAISE may give any code
 		reason = "refused by a trigger"
 	case e.Code == "54000":

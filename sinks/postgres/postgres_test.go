@@ -12,6 +12,7 @@ import (
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
+	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 	"github.com/driftgate/driftgate/sinks/sinktest"
 )
 
@@ -96,7 +97,7 @@ func TestSuite(t *testing.T) {
 				return err
 			},
 			Read: func(table schema.Name, column schema.Column) ([]string, error) {
-				value := sqlsink.Quote(column.Name)
+				value := sqltext.Quote(column.Name)
 				if column.Type.Kind == schema.Bytes {
 					value = "encode(" + value + ", 'base64')"
 				}

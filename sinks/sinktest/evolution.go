@@ -2,6 +2,7 @@ package sinktest
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +17,7 @@ type step struct{ columns, row string }
 var evolutions = []struct {
 	name   string
 	key    []string
+	needs  Ability
 	policy func(*evolution.Policy)
 	steps  []step
 	want   map[string]string
@@ -26,7 +28,7 @@ var evolutions = []struct {
 		want:  map[string]string{"note": `null "x"`},
 	},
 	{
-		name:  "add a required column with a default",
+		name: "add a required column with a default", needs: Backfill,
 		steps: []step{{"id int", `[1]`}, {"id int; n int!=7", `[2, 8]`}},
 		want:  map[string]string{"n": `7 8`},
 	},
@@ -36,12 +38,12 @@ var evolutions = []struct {
 		want:  map[string]string{"n": `1 null`, "s": `"a" "ab"`},
 	},
 	{
-		name: "widen the key", key: []string{"id"},
+		name: "widen the key", key: []string{"id"}, needs: WidenKey,
 		steps: []step{{"id int; n int", `[1, 1]`}, {"id bigint; n int", `[5000000000, 2]`}, {"id decimal(25,0); n int", `[1, 3]`}},
 		want:  map[string]string{"n": `3 2`},
 	},
 	{
-		name: "widen a decimal key to an integer", key: []string{"id"},
+		name: "widen a decimal key to an integer", key: []string{"id"}, needs: WidenKey,
 		steps: []step{{"id decimal(4,0); n int", `[10, 1]`}, {"id decimal(4,0); n int", `[9, 2]`}, {"id bigint; n int", `[10, 3]`}},
 		want:  map[string]string{"id": `9 10`, "n": `2 3`},
 	},
@@ -51,7 +53,7 @@ var evolutions = []struct {
 		want:  map[string]string{"n": `1 null 3 null`, "__dpone__nc__n": `null "two" null "four"`},
 	},
 	{
-		name: "a merge leaves the original of a generated column", key: []string{"id"}, policy: func(p *evolution.Policy) { p.OnTypeChange = evolution.NewColumn },
+		name: "a merge leaves the original of a generated column", key: []string{"id"}, needs: AbsentCells, policy: func(p *evolution.Policy) { p.OnTypeChange = evolution.NewColumn },
 		steps: []step{{"id int; n int", `[1, 1]`}, {"id int; n text", `[1, "one"]`}},
 		want:  map[string]string{"n": `1`, "__dpone__nc__n": `"one"`},
 	},
@@ -74,7 +76,14 @@ func testEvolution(t *testing.T, target Target) {
 			if c.policy != nil {
 				c.policy(&x.policy)
 			}
-			for _, s := range c.steps {
+			for n, s := range c.steps {
+				if n > 0 && x.lacks(t, c.needs) {
+					breaks := func(s step) bool { return x.decide(columns(s.columns), x.inspect()).Has(evolution.KeyChange) }
+					if c.needs == WidenKey && !slices.ContainsFunc(c.steps[n:], breaks) {
+						t.Error("the plan does not know that the key cannot widen")
+					}
+					return
+				}
 				x.evolve(columns(s.columns)).add(s.row)
 			}
 			for column, values := range c.want {
@@ -87,12 +96,17 @@ func testEvolution(t *testing.T, target Target) {
 // testDefaults gives each edge value to the rows already there, as the default of a new column.
 func testDefaults(t *testing.T, target Target) {
 	n := 0
-	for typeName, values := range edges {
-		for _, value := range values {
-			if value[0] == '?' || len(value) > 1000 {
+	if target.lacks(t, Backfill) {
+		return
+	}
+	for _, typeName := range slices.Sorted(maps.Keys(edges)) {
+		for _, value := range edges[typeName] {
+			if value[0] == '?' || len(value) > 1000 || slices.Contains(target.Refuses[typeName], value) {
 				continue
 			}
-			n++
+			if n++; n%max(target.Stride, 1) != 0 {
+				continue
+			}
 			source := valueColumns(typeName + "!")
 			source[1].Default = []byte(value)
 			x := newTable(t, target, fmt.Sprint("defaults", n)).evolve(source[:1]).add("[1]").evolve(source)

@@ -1,6 +1,7 @@
 package sinktest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -16,6 +17,7 @@ import (
 // modelRow is a row of the reference for a merge, which applies records one by one.
 type modelRow struct {
 	value, version int
+	note           string
 	deleted        bool
 }
 
@@ -24,27 +26,27 @@ type mergeModel struct {
 	versioned, soft bool
 }
 
-// apply takes a version of 0 for none.
-func (m mergeModel) apply(key, value, version int, deleting bool) {
+// apply takes a version of 0 for none, and an empty note for an absent one.
+func (m mergeModel) apply(key, value, version int, note string, deleting bool) {
 	old, exists := m.rows[key]
 	switch {
 	case m.versioned && exists && version != 0 && version < old.version:
 	case !deleting:
-		m.rows[key] = modelRow{value: value, version: version}
+		m.rows[key] = modelRow{value: value, version: version, note: cmp.Or(note, old.note, "null")}
 	case !m.soft:
 		delete(m.rows, key)
 	case exists:
-		m.rows[key] = modelRow{old.value, max(old.version, version), true}
+		m.rows[key] = modelRow{old.value, max(old.version, version), old.note, true}
 	}
 }
 
 func testMerge(t *testing.T, target Target) {
 	for seed := range uint64(16) {
 		model := mergeModel{rows: map[int]modelRow{}, versioned: seed&1 != 0, soft: seed&2 != 0}
-		indexed := seed&4 != 0
-		t.Run(fmt.Sprintf("seed %d versioned %v soft %v indexed %v", seed, model.versioned, model.soft, indexed), func(t *testing.T) {
+		indexed, sparse := seed&4 != 0, seed&8 != 0
+		t.Run(fmt.Sprintf("seed %d versioned %v soft %v indexed %v sparse %v", seed, model.versioned, model.soft, indexed, sparse), func(t *testing.T) {
 			// The same key is spelled in two ways, and 10 is the highest version although it sorts first as text.
-			source := columns("id decimal(5,1)!; part text!; value int; version decimal; gone int")
+			source := columns("id decimal(5,1)!; part text!; value int; version decimal; gone int; note int")
 			x := newTable(t, target, fmt.Sprint("merge", seed))
 			if !indexed {
 				x.evolve(source)
@@ -58,26 +60,38 @@ func testMerge(t *testing.T, target Target) {
 			if model.soft {
 				load.OnDelete = []string{"gone"}
 			}
+			probe := x.part(`[1, "p", 1, 1, null, "~"]`)
+			for ability, needed := range map[Ability]bool{MergeWithoutKey: !indexed, Versions: model.versioned, SoftDeletes: model.soft, AbsentCells: sparse} {
+				if needed && x.denies(ability, load, probe) {
+					return
+				}
+			}
 			random := rand.New(rand.NewPCG(seed, 1))
-			for batch := range 12 {
+			for batch := range max(12/max(target.Stride, 1), 4) {
 				var rows []string
 				for i := range 1 + random.IntN(20) {
-					key, value, version, deleting := random.IntN(5), 100*batch+i, 7+random.IntN(4), random.IntN(3) == 0
+					key, value, version, deleting := random.IntN(5), 100*batch+i+1, 7+random.IntN(4), random.IntN(3) == 0
 					id := fmt.Sprint(key, []string{"", ".0"}[random.IntN(2)])
-					row := fmt.Sprintf(`[%s, "p", %d, %d, null]`, id, value, version)
+					note := fmt.Sprint(-value)
+					if sparse && random.IntN(2) == 0 {
+						note = ""
+					}
+					row := fmt.Sprintf(`[%s, "p", %d, %d, null, %s]`, id, value, version, cmp.Or(note, `"~"`))
 					if deleting && (!model.versioned || random.IntN(2) == 0) {
-						row, version = fmt.Sprintf(`-[%s, "p", null, null, 1]`, id), 0
+						row, version = fmt.Sprintf(`-[%s, "p", null, null, 1, null]`, id), 0
 					} else if deleting {
-						row = fmt.Sprintf(`-[%s, "p", null, %d, 1]`, id, version)
+						row = fmt.Sprintf(`-[%s, "p", null, %d, 1, null]`, id, version)
 					}
 					rows = append(rows, row)
-					model.apply(key, value, version, deleting)
+					model.apply(key, value, version, note, deleting)
 				}
 				must(t, x.load(load, nil, x.part(rows...)))
-				var values, gone []string
+				var values, notes, gone []string
 				for _, key := range slices.Sorted(maps.Keys(model.rows)) {
+					notes = append(notes, model.rows[key].note)
 					values, gone = append(values, fmt.Sprint(model.rows[key].value)), append(gone, map[bool]string{true: "1", false: "null"}[model.rows[key].deleted])
 				}
+				x.expect("note", strings.Join(notes, " "))
 				x.expect("value", strings.Join(values, " "))
 				if x.expect("gone", strings.Join(gone, " ")); t.Failed() {
 					t.Fatalf("after batch %d: %v", batch, rows)
@@ -87,7 +101,35 @@ func testMerge(t *testing.T, target Target) {
 	}
 }
 
+func testAbsentCells(t *testing.T, target Target) {
+	x := newTable(t, target, "absent", "id").evolve(columns("id int!; n int; body text!; tier int!=7")).add(`[1, 1, "kept", 1]`, `[2, 2, "two", 2]`)
+	part := x.part(`[1, 10, "~", "~"]`, `[3, 3, "three", "~"]`, `[2, "~", "second", "~"]`, `[3, null, "~", "~"]`)
+	if x.denies(AbsentCells, sinks.Load{}, part) {
+		return
+	}
+	must(t, x.load(sinks.Load{}, nil, part))
+	x.expect("n", "10 2 null")
+	x.expect("body", `"kept" "second" "three"`)
+	x.expect("tier", "1 2 7")
+	refused, ok := errors.AsType[*sinks.Refused](x.load(sinks.Load{}, nil, x.part(`[1, 11, "~", 1]`, `[4, 4, "~", 4]`)))
+	if !ok || len(refused.Rows) != 1 || refused.Rows[0].Row != 1 {
+		t.Errorf("a new row without a required cell gave %+v", refused)
+	}
+	x.expect("n", "10 2 null")
+
+	x = newTable(t, target, "absent_appended").evolve(columns("id int; n int; tier int=7")).add(`[1, "~", 1]`, `[2, 2, "~"]`, `[3, 3, null]`)
+	x.expect("n", "null 2 3")
+	x.expect("tier", "1 7 null")
+}
+
 func testRefusedRows(t *testing.T, target Target) {
+	if target.lacks(t, Constraints) {
+		return
+	}
+	bad := []int{3, 17, 39}
+	if target.lacks(t, UniqueKeys) {
+		bad = bad[:1]
+	}
 	newTable(t, target, "other").evolve(columns("id int")) // makes the schema
 	x := newTable(t, target, "refusing")
 	x.exec("CREATE TABLE {t} (id int PRIMARY KEY, n int CHECK (n <> 13131313), tag text UNIQUE)")
@@ -108,18 +150,21 @@ func testRefusedRows(t *testing.T, target Target) {
 			t.Errorf("a refusal names its column and quotes no value: %+v", r)
 		}
 	}
-	if got := slices.Sorted(maps.Keys(part.Skip)); !slices.Equal(got, []int{3, 17, 39}) {
+	if got := slices.Sorted(maps.Keys(part.Skip)); !slices.Equal(got, bad) {
 		t.Fatalf("refused %v", got)
 	}
 	must(t, x.load(sinks.Load{}, nil, part))
-	if n := len(x.read("id")); n != 38 {
-		t.Errorf("%d rows, want 38", n)
+	if n := len(x.read("id")); n != 41-len(bad) {
+		t.Errorf("%d rows, want %d", n, 41-len(bad))
 	}
 }
 
 func testReplacing(t *testing.T, target Target) {
 	x := newTable(t, target, "replacing").evolve(columns("id int; day decimal(3,1)")).add(`[1, 1]`, `[2, 2]`, `[3, null]`, `[4, 3]`)
 	byDay := sinks.Load{ReplaceBy: []string{"day"}}
+	if x.denies(Replacing, byDay, x.part(`[5, 1]`)) && x.denies(Replacing, sinks.Load{ReplaceAll: true}, x.part(`[5, 1]`)) {
+		return
+	}
 	must(t, x.load(byDay, nil, x.part(`[5, 1.0]`), x.part(`[6, 1]`, `[7, 2]`)))
 	x.expect("id", "3 4 5 6 7")
 	must(t, x.load(byDay, nil, x.part(`[8, null]`), x.part(`[9, null]`, `[10, 1]`)))
@@ -148,6 +193,9 @@ func testRebuild(t *testing.T, target Target) {
 		x.source, x.history = columns("id int; v "+[]string{"int", "boolean"}[round]), nil
 		x.plan = x.decide(x.source, schema.Table{Name: newTable(t, target, "shadow").name})
 		load := sinks.Load{Rebuild: &sinks.Rebuild{Shadow: x.plan.After, DDL: x.plan.DDL(), Retired: retired.name}}
+		if x.denies(Rebuilding, load, x.part("[2, "+row+"]")) {
+			return
+		}
 		if err := x.load(load, nil, x.part("[2, "+row+"]"), sinks.Part{}); !errors.Is(err, errInterrupted) {
 			t.Errorf("an interrupted rebuild gave %v", err)
 		}

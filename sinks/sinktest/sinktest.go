@@ -23,13 +23,20 @@ type Target struct {
 	Exec func(table schema.Name, statement string) error
 	// Read returns a column's values in order of the column id, each as the JSON that an event would have.
 	Read func(table schema.Name, column schema.Column) ([]string, error)
+
+	// Lacks has what the target cannot do, and why.
+	Lacks map[Ability]string
+	// Refuses has, by type name, the edge values beyond the target's range. It must refuse exactly these, and may refuse those marked in the suite.
+	Refuses map[string][]string
+	// Stride, if above 1, tries only one in so many pairs of types and defaults, on a target whose tables are slow to make.
+	Stride int
 }
 
 // Run runs the suite. open is called for each group of cases.
 func Run(t *testing.T, open func(*testing.T) Target) {
 	for name, test := range map[string]func(*testing.T, Target){
 		"EdgeValues": testEdgeValues, "WiderTypes": testWiderTypes, "Evolution": testEvolution, "Defaults": testDefaults, "Names": testNames,
-		"MergeEqualsOneByOne": testMerge, "RefusedRows": testRefusedRows, "Replacing": testReplacing, "Rebuild": testRebuild,
+		"MergeEqualsOneByOne": testMerge, "AbsentCells": testAbsentCells, "RefusedRows": testRefusedRows, "Replacing": testReplacing, "Rebuild": testRebuild,
 		"State": testState, "OnceOnly": testOnceOnly, "Adoption": testAdoption,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -108,7 +115,7 @@ func (x *table) evolve(source []schema.Column) *table {
 	return x
 }
 
-// part reads rows, each a JSON array. One that starts with "-" is a delete.
+// part reads rows, each a JSON array. One that starts with "-" is a delete, and the cell "~" is absent.
 func (x *table) part(rows ...string) sinks.Part {
 	x.t.Helper()
 	batch := &schema.Batch{}
@@ -120,7 +127,9 @@ func (x *table) part(rows ...string) sinks.Part {
 		var cells []json.RawMessage
 		must(x.t, json.Unmarshal([]byte(row), &cells))
 		for i, cell := range cells {
-			if err := batch.Vectors[i].AppendJSON(cell); err != nil {
+			if string(cell) == `"~"` {
+				batch.Vectors[i].AppendAbsent()
+			} else if err := batch.Vectors[i].AppendJSON(cell); err != nil {
 				x.t.Fatalf("%s as %s: %v", cell, x.source[i].Type, err)
 			}
 		}

@@ -91,6 +91,9 @@ func testAdoption(t *testing.T, target Target) {
 		t.Errorf("the table is %+v, and in other letter case %+v", seen, other)
 	}
 	plan := x.decide(columns("id int; n int"), seen)
+	if target.lacks(t, ByHand) {
+		return
+	}
 	for _, byHand := range []string{"ALTER TABLE {t} ADD COLUMN extra int", "DROP TABLE {t}", "CREATE TABLE {t} (id int)"} {
 		x.exec("%s", byHand)
 		alter := sinks.Alteration{Seen: seen, After: plan.After, DDL: plan.DDL(), Budget: budget}

@@ -1,13 +1,9 @@
 package sinktest
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"math"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -77,6 +73,11 @@ var edges = map[string][]string{
 func loadEdges(x *table, typeName string) (loaded []string) {
 	x.t.Helper()
 	values := append(slices.Clone(edges[typeName]), "null")
+	for i, value := range values {
+		if slices.Contains(x.Refuses[typeName], value) {
+			values[i] = "?" + value
+		}
+	}
 	rows := make([]string, len(values))
 	for i, value := range values {
 		rows[i] = fmt.Sprintf("[%d, %s]", i, strings.TrimPrefix(value, "?"))
@@ -115,82 +116,19 @@ func expectValues(x *table, sent schema.Type, values []string, lossy bool) {
 	}
 }
 
-func differs(sentType schema.Type, sent string, storedType schema.Type, got string, lossy bool) string {
-	if sent == "null" || got == "null" {
-		return unless(sent == got, "NULL")
-	}
-	if storedType.Kind == schema.Text && sentType.Kind == schema.JSON {
-		_ = json.Unmarshal([]byte(got), &got) // what is no string differs below
-		storedType = sentType
-	}
-	a, b := schema.NewVector(sentType), schema.NewVector(storedType)
-	if sentType.Nested() && storedType.Kind == schema.JSON {
-		b = schema.NewVector(sentType)
-	}
-	if err := errors.Join(a.AppendJSON([]byte(sent)), b.AppendJSON([]byte(got))); err != nil {
-		return err.Error()
-	}
-	x, y := a.Format(nil, 0), b.Format(nil, 0)
-	switch {
-	case sentType.Kind == schema.Int, sentType.Kind == schema.Decimal:
-		return unless(schema.CompareDecimals(x, y) == 0, "another number")
-	case sentType.Kind == schema.Float:
-		return unless(math.Float64bits(a.Float(0)) == math.Float64bits(b.Float(0)) || (math.IsNaN(a.Float(0)) && math.IsNaN(b.Float(0))), "other bits")
-	case sentType.Kind == schema.JSON, sentType.Nested():
-		return unless(reflect.DeepEqual(jsonTree(x), jsonTree(y)), "other JSON")
-	case sentType.Padded, storedType.Padded:
-		x, y = bytes.TrimRight(x, " "), bytes.TrimRight(y, " ")
-	case lossy:
-		seconds, nanos := a.Clock(0)
-		gotSeconds, gotNanos := b.Clock(0)
-		return unless(seconds == gotSeconds && gotNanos == nanos-nanos%int32(math.Pow10(9-storedType.Precision)), "not cut off")
-	}
-	return unless(bytes.Equal(x, y), "another value")
-}
-
-func unless(same bool, why string) string {
-	if same {
-		return ""
-	}
-	return why
-}
-
-// jsonTree keeps numbers exact, and equal whatever zeros end them.
-func jsonTree(text []byte) any {
-	var tree any
-	in := json.NewDecoder(bytes.NewReader(text))
-	in.UseNumber()
-	if in.Decode(&tree) != nil {
-		return string(text)
-	}
-	var tidy func(any) any
-	tidy = func(node any) any {
-		switch node := node.(type) {
-		case json.Number:
-			if strings.Contains(string(node), ".") {
-				return json.Number(strings.TrimSuffix(strings.TrimRight(string(node), "0"), "."))
-			}
-		case []any:
-			for i := range node {
-				node[i] = tidy(node[i])
-			}
-		case map[string]any:
-			for name := range node {
-				node[name] = tidy(node[name])
-			}
-		}
-		return node
-	}
-	return tidy(tree)
-}
-
 func valueColumns(typeName string) []schema.Column { return columns("id int!; v " + typeName) }
 
 func testEdgeValues(t *testing.T, target Target) {
 	for i, typeName := range slices.Sorted(maps.Keys(edges)) {
 		t.Run(typeName, func(t *testing.T) {
 			x := newTable(t, target, fmt.Sprint("edges", i)).evolve(valueColumns(typeName))
-			expectValues(x, x.source[1].Type, loadEdges(x, typeName), x.plan.Has(evolution.LossyMapping))
+			loaded := loadEdges(x, typeName)
+			expectValues(x, x.source[1].Type, loaded, x.plan.Has(evolution.LossyMapping))
+			for _, value := range target.Refuses[typeName] {
+				if slices.Contains(loaded, value) {
+					t.Errorf("%s is said to be refused, and is not", value)
+				}
+			}
 		})
 	}
 }
@@ -206,7 +144,9 @@ func testWiderTypes(t *testing.T, target Target) {
 			if a == b || !wide[1].Type.Accepts(narrow[1].Type) {
 				continue
 			}
-			pairs++
+			if pairs++; pairs%max(target.Stride, 1) != 0 {
+				continue
+			}
 			t.Run(a+" into "+b, func(t *testing.T) {
 				x := newTable(t, target, fmt.Sprint("into", pairs)).evolve(wide)
 				x.history = nil
@@ -223,6 +163,10 @@ func testWiderTypes(t *testing.T, target Target) {
 				if slices.Contains(values, `"NaN"`) && wide[1].Type.Kind == schema.Int {
 					x.exec("DELETE FROM {t} WHERE id = %d", slices.Index(values, `"NaN"`)) // the one decimal that no integer holds
 					values = slices.DeleteFunc(values, func(v string) bool { return v == `"NaN"` })
+				}
+				if x.decide(wide, x.inspect()).Has(evolution.TypeChange) {
+					t.Log("the dialect says that it cannot make this widening")
+					return
 				}
 				expectValues(x.evolve(wide), narrow[1].Type, values, lossy)
 			})

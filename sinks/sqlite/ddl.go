@@ -8,6 +8,7 @@ import (
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
+	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 )
 
 // Lock has nothing to do: a transaction already has the whole file to itself.
@@ -26,7 +27,7 @@ func (e engine) Adopt(ctx context.Context, c sqlsink.Conn, name schema.Name) err
 	if table, err := e.Inspect(ctx, c, name); err != nil || table.Adopted {
 		return err
 	}
-	index := sqlsink.Quote(adoptionIndex(name))
+	index := sqltext.Quote(adoptionIndex(name))
 	return c.Exec(ctx, "DROP INDEX IF EXISTS "+index, "CREATE INDEX "+index+" ON "+e.QuoteTable(name)+" (0 + 0) WHERE false")
 }
 
@@ -40,7 +41,7 @@ func (e engine) Convert(table schema.Table, from, to schema.Column) []string {
 			return nil // a column of a key cannot be dropped
 		}
 	}
-	alter, name := "ALTER TABLE "+e.QuoteTable(table.Name), sqlsink.Quote(from.Name)
+	alter, name := "ALTER TABLE "+e.QuoteTable(table.Name), sqltext.Quote(from.Name)
 	return []string{
 		alter + " ADD COLUMN driftgate_converted " + to.TypeName,
 		"UPDATE " + e.QuoteTable(table.Name) + " SET driftgate_converted = " + name,
@@ -54,10 +55,14 @@ func (e engine) Rekey(table schema.Table, key []string) []string {
 	if len(table.PrimaryKey) > 0 || len(key) == 0 {
 		return nil
 	}
-	return []string{"CREATE UNIQUE INDEX " + sqlsink.Quote(table.Name.Table+"_key") + " ON " + e.QuoteTable(table.Name) + " (" + sqlsink.QuoteAll(key) + ")"}
+	return []string{"CREATE UNIQUE INDEX " + sqltext.Quote(table.Name.Table+"_key") + " ON " + e.QuoteTable(table.Name) + " (" + sqltext.QuoteAll(key) + ")"}
 }
 
 // Views lists none: a view does not stand in the way of a column's type.
 func (engine) Views(context.Context, sqlsink.Conn, schema.Name, []string) (drop, create []string, err error) {
 	return nil, nil, nil
+}
+
+func (e engine) Rename(table schema.Table, from, to string) string {
+	return "ALTER TABLE " + e.QuoteTable(table.Name) + " RENAME COLUMN " + sqltext.Quote(from) + " TO " + sqltext.Quote(to)
 }

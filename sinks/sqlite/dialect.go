@@ -9,7 +9,7 @@ import (
 	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
-	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
+	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 )
 
 // Dialect returns SQLite's dialect.
@@ -36,16 +36,16 @@ func (dialect) TableName(name schema.Name) schema.Name {
 	return schema.Name{Table: usable(name.Table, strings.HasPrefix(folded, "sqlite_") || strings.HasPrefix(folded, "driftgate_"))}
 }
 
-func (dialect) QuoteTable(name schema.Name) string { return sqlsink.Quote(name.Table) }
+func (dialect) QuoteTable(name schema.Name) string { return sqltext.Quote(name.Table) }
 
 // ParseColumn sets Native to the start of the column's definition, as driftgate would have written it.
 func (dialect) ParseColumn(name, typeName string, nullable bool) schema.Column {
-	return schema.Column{Name: name, Type: parseType(typeName), TypeName: typeName, Nullable: nullable, Native: sqlsink.Quote(name) + " " + typeName}
+	return schema.Column{Name: name, Type: parseType(typeName), TypeName: typeName, Nullable: nullable, Native: sqltext.Quote(name) + " " + typeName}
 }
 
 func (d dialect) Store(c schema.Column) schema.Column {
-	c = sqlsink.Stored(c, usable(c.Name, false), storedType(c.Type), typeName)
-	c.Native = sqlsink.Quote(c.Name) + " " + c.TypeName
+	c = sqltext.Stored(c, usable(c.Name, false), storedType(c.Type), typeName)
+	c.Native = sqltext.Quote(c.Name) + " " + c.TypeName
 	return c
 }
 
@@ -53,11 +53,11 @@ func (d dialect) Render(table schema.Table, c evolution.Change) ([]evolution.Sta
 	name := d.QuoteTable(table.Name)
 	switch c.Type {
 	case evolution.CreateTable:
-		return []evolution.Statement{sqlsink.CreateTable(name, table, defineColumn, sqlsink.Quote, "")}, true
+		return []evolution.Statement{sqltext.CreateTable(name, table, defineColumn, sqltext.Quote, "")}, true
 	case evolution.AddColumn, evolution.AddGeneratedColumn:
-		return []evolution.Statement{sqlsink.Quick("ALTER TABLE " + name + " ADD COLUMN " + defineColumn(*c.Wanted))}, true
+		return []evolution.Statement{sqltext.Quick("ALTER TABLE " + name + " ADD COLUMN " + defineColumn(*c.Wanted))}, true
 	case evolution.NullabilityRelax:
-		return []evolution.Statement{sqlsink.Quick("ALTER TABLE " + name + " ALTER COLUMN " + sqlsink.Quote(c.Wanted.Name) + " DROP NOT NULL")}, true
+		return []evolution.Statement{sqltext.Quick("ALTER TABLE " + name + " ALTER COLUMN " + sqltext.Quote(c.Wanted.Name) + " DROP NOT NULL")}, true
 	case evolution.TypeWiden:
 		return d.widen(table, *c.Target, *c.Wanted)
 	default:
@@ -76,16 +76,16 @@ func (d dialect) widen(table schema.Table, from, to schema.Column) ([]evolution.
 	}
 	head := from.Native[:len(from.Native)-len(from.TypeName)]
 	ddl := []evolution.Statement{
-		sqlsink.Quick("PRAGMA writable_schema = ON"),
-		sqlsink.Quick(fmt.Sprintf("UPDATE sqlite_schema SET sql = replace(sql, %s, %s) WHERE type = 'table' AND name = %s",
+		sqltext.Quick("PRAGMA writable_schema = ON"),
+		sqltext.Quick(fmt.Sprintf("UPDATE sqlite_schema SET sql = replace(sql, %s, %s) WHERE type = 'table' AND name = %s",
 			quoteText(from.Native), quoteText(head+to.TypeName), quoteText(table.Name.Table))),
-		sqlsink.Quick("PRAGMA writable_schema = RESET"),
+		sqltext.Quick("PRAGMA writable_schema = RESET"),
 		// Any DDL makes other connections read the definitions again.
-		sqlsink.Quick("CREATE VIEW driftgate_reload AS SELECT 1"),
-		sqlsink.Quick("DROP VIEW driftgate_reload"),
+		sqltext.Quick("CREATE VIEW driftgate_reload AS SELECT 1"),
+		sqltext.Quick("DROP VIEW driftgate_reload"),
 	}
 	if converts { // storing a value again gives it the new affinity, where that loses nothing
-		column := sqlsink.Quote(from.Name)
+		column := sqltext.Quote(from.Name)
 		ddl = append(ddl, evolution.Statement{
 			SQL:  fmt.Sprintf("UPDATE %s SET %s = %s", d.QuoteTable(table.Name), column, column),
 			Risk: evolution.LowLock,
@@ -95,11 +95,11 @@ func (d dialect) widen(table schema.Table, from, to schema.Column) ([]evolution.
 }
 
 func (d dialect) Swap(table, shadow, retired schema.Name) []evolution.Statement {
-	return sqlsink.SwapByRename(d.QuoteTable, table, shadow, retired)
+	return sqltext.SwapByRename(d.QuoteTable, table, shadow, retired)
 }
 
 func defineColumn(c schema.Column) string {
-	return sqlsink.DefineColumn(c, func(v *schema.Vector) string {
+	return sqltext.DefineColumn(c, func(v *schema.Vector) string {
 		switch value := valueOf(v, 0, c.Type.Kind, false).(type) {
 		case string:
 			return quoteText(value)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
+	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 )
 
 func (engine) StateTable() string { return "driftgate_state" }
@@ -81,7 +82,7 @@ func (e engine) Inspect(ctx context.Context, c sqlsink.Conn, name schema.Name) (
 // spelling finds the column's name and type in the table's definition. It gives ""
 // unless that text stands there just once, so that replacing it is safe.
 func spelling(definition string, c schema.Column) string {
-	found := sqlsink.Quote(c.Name) + " " + c.TypeName
+	found := sqltext.Quote(c.Name) + " " + c.TypeName
 	if !strings.Contains(definition, found) {
 		pattern := "[(,]\\s*[\"`\\[']?" + regexp.QuoteMeta(c.Name) + "[\"`\\]']?\\s+(?i:" + regexp.QuoteMeta(c.TypeName) + ")"
 		compiled, err := regexp.Compile(pattern)

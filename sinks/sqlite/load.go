@@ -13,6 +13,7 @@ import (
 
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/rows"
 	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
 )
 
@@ -30,17 +31,17 @@ func (engine) Ordered(value string, target schema.Column) string {
 	return value
 }
 
-func (engine) Check(source schema.Type, target schema.Column) sqlsink.Check {
+func (engine) Check(source schema.Type, target schema.Column) rows.Check {
 	switch kind := target.Type.Kind; {
 	case kind == schema.Float:
-		return sqlsink.Refusing("SQLite would store NaN as NULL, and -0 as 0", func(v *schema.Vector, i int) bool {
+		return rows.Refusing("SQLite would store NaN as NULL, and -0 as 0", func(v *schema.Vector, i int) bool {
 			return math.IsNaN(v.Float(i)) || (v.Float(i) == 0 && math.Signbit(v.Float(i)))
 		})
 	case kind == schema.Int && source.Kind == schema.Decimal:
-		return sqlsink.WholeNumbers
+		return rows.WholeNumbers
 	case (kind == schema.Decimal || kind == schema.JSON) && affinityOf(target.TypeName) != text:
 		// A column made by hand under the usual name turns whatever looks like a number into a float.
-		return sqlsink.Refusing("a column of type "+target.TypeName+" keeps only 15 digits: make it "+typeName(target.Type), beyondAFloat)
+		return rows.Refusing("a column of type "+target.TypeName+" keeps only 15 digits: make it "+typeName(target.Type), beyondAFloat)
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
+	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 	"github.com/driftgate/driftgate/sinks/sinktest"
 )
 
@@ -64,7 +65,7 @@ func newTarget(t *testing.T) sinktest.Target {
 	return sinktest.Target{
 		Sink: sink,
 		Exec: func(table schema.Name, statement string) error {
-			_, err := db.ExecContext(t.Context(), strings.ReplaceAll(statement, "{t}", sqlsink.Quote(table.Table)))
+			_, err := db.ExecContext(t.Context(), strings.ReplaceAll(statement, "{t}", sqltext.Quote(table.Table)))
 			return err
 		},
 		Read: func(table schema.Name, column schema.Column) (values []string, err error) {
@@ -74,7 +75,7 @@ func newTarget(t *testing.T) sinktest.Target {
 			}
 			defer conn.Close()
 			var value any
-			query := "SELECT " + sqlsink.Quote(column.Name) + " FROM " + sqlsink.Quote(table.Table) + " ORDER BY id + 0"
+			query := "SELECT " + sqltext.Quote(column.Name) + " FROM " + sqltext.Quote(table.Table) + " ORDER BY id + 0"
 			err = sqlsink.Conn{Conn: conn}.Each(t.Context(), query, nil, []any{&value}, func() error {
 				values = append(values, spell(value, column.Type))
 				return nil

@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,6 +15,7 @@ const (
 	Lanes         = "lane/"
 	Outbox        = "outbox/"
 	RetiredTables = "retired/"
+	Journals      = "journal/"
 	// ResetsKey is rewritten by every reset, so that a running daemon learns of one from a single read.
 	ResetsKey = "resets/"
 )
@@ -55,6 +57,21 @@ func LedgerOf(name schema.Name) string { return key("ledger") + TableID(name) }
 
 // RetiredKey is the key of a Retired.
 func RetiredKey(name schema.Name) string { return RetiredTables + TableID(name) }
+
+// JournalKey is the key of a table's unfinished work, in a target without transactions.
+func JournalKey(tableID string) string { return Journals + tableID }
+
+// AdoptionKey is the key of what tells a table from another of its name, in a target that cannot mark the table itself.
+func AdoptionKey(name schema.Name) string { return key("adopted") + TableID(name) }
+
+// Owner returns the TableID of the one table that a key or a prefix belongs to, or "".
+func Owner(key string) string {
+	segments := strings.SplitAfterN(key, "/", 4)
+	if len(segments) < 4 || !slices.Contains([]string{Tables, Lanes, Outbox, Journals, "ledger/", "adopted/"}, segments[0]) {
+		return ""
+	}
+	return segments[1] + segments[2]
+}
 
 // Report returns the entries that put a report into the table's ledger and into the outbox.
 // They must be written together with t, whose count of reports it raises.

@@ -15,10 +15,10 @@ const AnyVersion = -1
 
 // Entry is a JSON value under a key. Keys are ASCII.
 type Entry struct {
-	Key string
+	Key string `json:"key"`
 	// Version counts the writes so far. In an Update it is the count expected: 0 for a key that is absent.
-	Version int64
-	Value   []byte // in an Update, nil deletes
+	Version int64  `json:"version"`
+	Value   []byte `json:"value"` // in an Update, nil deletes
 }
 
 // Update is written whole, or not at all if any version differs.

@@ -79,7 +79,7 @@ func (g *Gate) consider(ctx context.Context, e *Event) (*decision, error) {
 	g.Observer.Checked(g.partition.Pipeline, table.Name.String(), g.labels(e))
 	options := e.Options
 	d.input = evolution.Input{
-		Columns: d.shape.Columns, Managed: d.shape.Managed, Key: d.shape.Key,
+		Columns: d.shape.Columns, Managed: d.shape.Managed, Key: d.shape.Key, Layout: options.Layout,
 		Target: table, Expected: len(d.record.Value.Feeders) > 0, Shared: options.Shared, Excluded: options.Shaping.Excluded,
 		Policy: options.Policy, Dialect: g.Sink.Dialect(),
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/driftgate/driftgate/consumer/internal/decode"
 	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/schema"
 )
 
 // The strategies. With none set, an event is merged if it has a key, and else appended.
@@ -27,6 +28,7 @@ type Options struct {
 	UniqueKey []string
 	ReplaceBy []string
 	Shaping   decode.Shaping
+	Layout    schema.Layout
 
 	Policy     evolution.Policy
 	Recreate   bool // on_breaking: recreate

@@ -8,6 +8,8 @@ import (
 
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/remedy"
+	"github.com/driftgate/driftgate/sinks/internal/rows"
 )
 
 // Engine is what differs from one database to the next.
@@ -66,7 +68,7 @@ type Stager interface {
 	// Ordered is the expression by which the column's values compare as schema.Vector.Compare has them.
 	Ordered(value string, target schema.Column) string
 	// Check returns the test of whether the column keeps a value of source exactly, or nil if it keeps them all.
-	Check(source schema.Type, target schema.Column) Check
+	Check(source schema.Type, target schema.Column) rows.Check
 	// Empty returns the statement that empties a staging table.
 	Empty(stage string) string
 	// CheckAtOnce returns what makes deferred constraints fail with the statement, so that the row at fault can be found.
@@ -79,11 +81,8 @@ type Stager interface {
 	RowFault(context.Context, Conn, error) (sinks.RefusedRow, bool)
 }
 
-// A Check says why value i, which is not NULL, is refused, or "".
-type Check func(v *schema.Vector, i int) string
-
 // Staging is rows on their way into a staging table, which has a column for
-// each of Columns and, if there are Steps, an integer column after them.
+// each of Columns and, if there are Steps, the integer column step after them.
 type Staging struct {
 	Table   string
 	Vectors []*schema.Vector
@@ -95,10 +94,7 @@ type Staging struct {
 
 // Adviser writes SQL for a person to run.
 type Adviser interface {
-	// Convert returns SQL that forces a column to another type, or nil.
-	Convert(table schema.Table, from, to schema.Column) []string
-	// Rekey returns SQL that makes key the table's key, or nil.
-	Rekey(table schema.Table, key []string) []string
+	remedy.Adviser
 	// Views returns SQL that drops the views on these columns, and SQL that makes them again.
 	Views(ctx context.Context, c Conn, table schema.Name, columns []string) (drop, create []string, err error)
 }

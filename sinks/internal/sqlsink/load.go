@@ -3,16 +3,13 @@ package sqlsink
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/rows"
 	"github.com/driftgate/driftgate/sinks/state"
 )
-
-// mostRefused ends the search for bad rows: this many are enough to tell a flood.
-const mostRefused = 1000
 
 // Load implements sinks.Sink.
 func (s *Sink) Load(ctx context.Context, l sinks.Load, u state.Update) error {
@@ -53,10 +50,9 @@ type writer struct {
 	load   sinks.Load
 	table  schema.Table
 
-	part      sinks.Part
-	columns   []schema.Column // of the staging table, by their targets
-	temporary []string        // tables to drop at the end
-	refused   []sinks.RefusedRow
+	part      *rows.Sieve
+	stepped   bool     // whether the staging table has the column step
+	temporary []string // tables to drop at the end
 }
 
 func (w *writer) writeAll(ctx context.Context) error {
@@ -77,31 +73,25 @@ func (w *writer) writeAll(ctx context.Context) error {
 }
 
 func (w *writer) write(ctx context.Context, part sinks.Part) error {
-	reshaped := !slices.Equal(part.Columns, w.part.Columns)
-	w.part = part
+	sieve, err := rows.Screen(w.load, w.table, part, w.engine.Check)
+	if err != nil {
+		return err
+	}
+	stepped := len(w.load.Key) > 0 || slices.ContainsFunc(part.Batch.Vectors, (*schema.Vector).MayHaveAbsent)
+	reshaped := w.part == nil || !slices.Equal(part.Columns, w.part.Columns) || stepped != w.stepped
+	w.part, w.stepped = sieve, stepped
 	if reshaped {
 		if err := w.createStage(ctx); err != nil {
 			return err
 		}
 	}
-	if err := w.try(ctx, w.acceptableRows()); err != nil {
+	if err := sieve.Bisect(sieve.Rows, func(some []int) (*sinks.RefusedRow, error) { return w.try(ctx, some) }); err != nil {
 		return err
 	}
-	if len(w.refused) > 0 {
-		slices.SortFunc(w.refused, func(a, b sinks.RefusedRow) int { return a.Row - b.Row })
-		return &sinks.Refused{Rows: w.refused}
-	}
-	return nil
+	return sieve.Refusal()
 }
 
 func (w *writer) createStage(ctx context.Context) error {
-	w.columns = make([]schema.Column, len(w.part.Columns))
-	for i, name := range w.part.Columns {
-		var ok bool
-		if w.columns[i], ok = w.table.Column(name); !ok {
-			return fmt.Errorf("table %s has no column %q", w.table.Name, name)
-		}
-	}
 	var statements []string
 	if len(w.temporary) > 0 {
 		statements = append(statements, "DROP TABLE "+stageTable)
@@ -112,52 +102,39 @@ func (w *writer) createStage(ctx context.Context) error {
 	return w.conn.Exec(ctx, append(statements, w.createStageSQL())...)
 }
 
-// try applies rows. If the database refuses them, it halves them until those at fault stand alone.
-func (w *writer) try(ctx context.Context, rows []int) error {
-	if len(rows) == 0 || len(w.refused) >= mostRefused {
-		return nil
-	}
-	err := savepoint(ctx, w.conn, func() error { return w.apply(ctx, rows) })
+// try applies some rows, or else none and says what is wrong with one of them.
+func (w *writer) try(ctx context.Context, some []int) (*sinks.RefusedRow, error) {
+	err := savepoint(ctx, w.conn, func() error { return w.apply(ctx, some) })
 	if errors.Is(err, errLostTransaction) {
-		return err
+		return nil, err
 	}
-	var fault sinks.RefusedRow
+	var fault *sinks.RefusedRow
 	if err != nil {
-		var ok bool
-		if fault, ok = w.engine.RowFault(ctx, w.conn, err); !ok {
-			return err
+		row, ok := w.engine.RowFault(ctx, w.conn, err)
+		if fault = &row; !ok {
+			return nil, err
 		}
 	}
-	if emptying := w.conn.Exec(ctx, w.engine.Empty(stageTable)); emptying != nil || err == nil {
-		return emptying
-	}
-	if len(rows) == 1 {
-		fault.Row = rows[0]
-		w.refused = append(w.refused, fault)
-		return nil
-	}
-	if err := w.try(ctx, rows[:len(rows)/2]); err != nil {
-		return err
-	}
-	return w.try(ctx, rows[len(rows)/2:])
+	return fault, w.conn.Exec(ctx, w.engine.Empty(stageTable))
 }
 
-func (w *writer) apply(ctx context.Context, rows []int) error {
-	staging := Staging{Table: stageTable, Vectors: w.part.Batch.Vectors, Columns: w.columns, Rows: rows}
-	for _, c := range w.columns {
-		staging.Matched = append(staging.Matched, slices.Contains(w.load.Key, c.Name) || slices.Contains(w.load.ReplaceBy, c.Name))
+func (w *writer) apply(ctx context.Context, some []int) error {
+	staging := Staging{Table: stageTable, Vectors: w.part.Batch.Vectors, Columns: w.part.Targets, Rows: some}
+	for _, name := range w.part.Columns {
+		staging.Matched = append(staging.Matched, slices.Contains(w.load.Key, name) || slices.Contains(w.load.ReplaceBy, name))
 	}
 	var statements []string
 	if len(w.load.ReplaceBy) > 0 {
-		statements = w.replaceSQL(rows)
+		statements = w.replaceSQL(some)
 	}
-	if len(w.load.Key) == 0 {
-		statements = append(statements, w.insertSQL("true"))
-	} else {
-		staging.Rows, staging.Steps = schedule(w.load, w.part, rows)
-		for _, step := range slices.Compact(slices.Sorted(slices.Values(staging.Steps))) {
-			statements = append(statements, w.stepSQL(step)...)
+	if w.stepped {
+		steps := w.part.Schedule(w.load, some)
+		staging.Rows, staging.Steps = rows.Numbered(steps)
+		for n, step := range steps {
+			statements = append(statements, w.stepSQL(n, step)...)
 		}
+	} else {
+		statements = append(statements, w.insertSQL(w.part.Columns, "true"))
 	}
 	if err := w.engine.Stage(ctx, w.conn, staging); err != nil {
 		return err

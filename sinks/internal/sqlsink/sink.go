@@ -9,8 +9,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/remedy"
 	"github.com/driftgate/driftgate/sinks/state"
 )
 
@@ -54,6 +56,22 @@ func (s *Sink) HasRows(ctx context.Context, name schema.Name) (has bool, err err
 		return c.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM "+s.engine.QuoteTable(name)+")").Scan(&has)
 	})
 	return has, err
+}
+
+// Remedy implements sinks.Reader.
+func (s *Sink) Remedy(ctx context.Context, table schema.Table, plan evolution.Plan) (string, error) {
+	script, viewed := remedy.Statements(s.engine, table, plan)
+	if len(viewed) > 0 {
+		err := s.Connected(ctx, func(c Conn) error {
+			drop, create, err := s.engine.Views(ctx, c, table.Name, viewed)
+			script = slices.Concat(drop, script, create)
+			return err
+		})
+		if err != nil {
+			return "", err
+		}
+	}
+	return remedy.Script(script, "BEGIN", "COMMIT"), nil
 }
 
 // Connected lends a connection to use, and classifies the error.

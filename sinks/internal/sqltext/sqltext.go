@@ -1,4 +1,5 @@
-package sqlsink
+// Package sqltext has the pieces of SQL text that several dialects write alike.
+package sqltext
 
 import (
 	"encoding/json"
@@ -11,11 +12,20 @@ import (
 	"github.com/driftgate/driftgate/schema"
 )
 
+// Each joins what render makes of each name.
+func Each(names []string, separator string, render func(name string) string) string {
+	parts := make([]string, len(names))
+	for i, name := range names {
+		parts[i] = render(name)
+	}
+	return strings.Join(parts, separator)
+}
+
 // Quote quotes an identifier.
 func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
 // QuoteAll quotes identifiers as a list.
-func QuoteAll(names []string) string { return each(names, ", ", Quote) }
+func QuoteAll(names []string) string { return Each(names, ", ", Quote) }
 
 // Escaped puts text between marks, for the dialects that escape with a backslash.
 func Escaped(text string, mark rune) string {
@@ -40,7 +50,7 @@ func CreateTable(quotedName string, table schema.Table, define func(schema.Colum
 		parts[i] = define(c)
 	}
 	if len(table.PrimaryKey) > 0 {
-		parts = append(parts, "PRIMARY KEY ("+each(table.PrimaryKey, ", ", quote)+")")
+		parts = append(parts, "PRIMARY KEY ("+Each(table.PrimaryKey, ", ", quote)+")")
 	}
 	return Quick("CREATE TABLE " + quotedName + " (" + strings.Join(parts, ", ") + ")" + options)
 }

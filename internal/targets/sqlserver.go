@@ -1,0 +1,7 @@
+package targets
+
+import "github.com/driftgate/driftgate/sinks/mssql"
+
+var sqlServerKind = kind{
+	dialect: mssql.Dialect(), scheme: "sqlserver", example: "sqlserver://user:password@host:1433?database=NAME",
+}

@@ -1,0 +1,241 @@
+// Package journal lets work that a target cannot do in a transaction go together with a state update.
+//
+// Each table has one entry, its head, which names at most one piece of unfinished work. Every write
+// to the table's state rewrites the head, and whoever finds work there finishes it first.
+package journal
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+// Store is a target's state. Put writes all of an update, or returns sinks.ErrFenced and writes none.
+type Store interface {
+	state.Source
+	Put(context.Context, state.Update) error
+}
+
+// Outcome is how work ended.
+type Outcome struct {
+	CalledOff bool         // it had no effect, and never will
+	Entries   state.Update // to write as it ends
+}
+
+// Journal keeps work of type W, which must survive encoding as JSON.
+type Journal[W any] struct {
+	Store Store
+	// Finish brings work to its end, or calls it off. Anybody may call it, again, at once and however
+	// late, with the effect of one call. stamp is the work's own, and higher than any before it for the table.
+	Finish func(ctx context.Context, work W, stamp int64) (Outcome, error)
+	// Patience is how long work is left to the process that began it.
+	Patience time.Duration
+
+	locks sync.Map // a channel for each head's key
+}
+
+type head[W any] struct {
+	Stamp    int64        `json:"stamp"` // microseconds since 1970, but never going back
+	Work     *W           `json:"work,omitempty"`
+	Deferred state.Update `json:"deferred,omitempty"` // written if the work takes effect
+}
+
+// ErrOvertaken means that somebody else wrote to the table's state during a Turn. Nothing was written.
+var ErrOvertaken = errors.New("another instance wrote to the table first")
+
+// Turn is a table with no unfinished work. It keeps out this process's other turns until it Ends.
+type Turn[W any] struct {
+	journal *Journal[W]
+	head    state.Record[head[W]]
+	End     func()
+}
+
+func (j *Journal[W]) lock(ctx context.Context, key string) (unlock func(), err error) {
+	stored, _ := j.locks.LoadOrStore(key, make(chan struct{}, 1))
+	lock := stored.(chan struct{})
+	select {
+	case lock <- struct{}{}:
+		return func() { <-lock }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// Take waits for the table's unfinished work, or finishes it.
+func (j *Journal[W]) Take(ctx context.Context, table schema.Name) (*Turn[W], error) {
+	return j.take(ctx, state.JournalKey(state.TableID(table)))
+}
+
+func (j *Journal[W]) take(ctx context.Context, key string) (*Turn[W], error) {
+	unlock, err := j.lock(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	t := &Turn[W]{journal: j, head: state.Record[head[W]]{Key: key}, End: unlock}
+	if err := t.Again(ctx); err != nil {
+		unlock()
+		return nil, err
+	}
+	return t, nil
+}
+
+// Again renews a turn that was overtaken.
+func (t *Turn[W]) Again(ctx context.Context) (err error) {
+	t.head, err = t.journal.await(ctx, t.head.Key, func(h head[W]) bool { return h.Work == nil })
+	return err
+}
+
+// await returns the head once it is as wanted. Having no work must be.
+func (j *Journal[W]) await(ctx context.Context, key string, wanted func(head[W]) bool) (state.Record[head[W]], error) {
+	var stamp int64
+	var since time.Time // by our own clock, in case the owner's is ahead
+	for {
+		h, err := state.Get[head[W]](ctx, j.Store, key)
+		if err != nil || wanted(h.Value) {
+			return h, err
+		}
+		if stamp != h.Value.Stamp {
+			stamp, since = h.Value.Stamp, time.Now()
+		}
+		if max(time.Since(since), time.Since(time.UnixMicro(stamp))) > j.Patience {
+			if _, err := j.settle(ctx, h); err != nil {
+				return h, err
+			}
+			continue
+		}
+		select {
+		case <-time.After(j.Patience / 50):
+		case <-ctx.Done():
+			return h, ctx.Err()
+		}
+	}
+}
+
+// settle finishes the head's work, and reports whether that took effect and this call recorded it.
+func (j *Journal[W]) settle(ctx context.Context, h state.Record[head[W]]) (bool, error) {
+	stamp := h.Value.Stamp
+	outcome, err := j.Finish(ctx, *h.Value.Work, stamp)
+	for err == nil && h.Value.Work != nil && h.Value.Stamp == stamp {
+		u := slices.Clone(outcome.Entries)
+		if !outcome.CalledOff {
+			u = append(u, h.Value.Deferred...)
+		}
+		for i := range u {
+			u[i].Version = state.AnyVersion // the head stands guard for them all
+		}
+		h.Value = head[W]{Stamp: stamp}
+		if err = j.Store.Put(ctx, append(u, h.Put())); !errors.Is(err, sinks.ErrFenced) {
+			return err == nil && !outcome.CalledOff, err
+		}
+		h, err = state.Get[head[W]](ctx, j.Store, h.Key)
+	}
+	return false, err
+}
+
+// begin writes u and the head. It tells a head that has moved from a u that is out of date.
+func (t *Turn[W]) begin(ctx context.Context, work W, u, deferred state.Update) error {
+	next := t.head
+	next.Value = head[W]{Stamp: max(time.Now().UnixMicro(), t.head.Value.Stamp+1), Work: &work, Deferred: deferred}
+	err := t.journal.Store.Put(ctx, append(slices.Clip(u), next.Put()))
+	if errors.Is(err, sinks.ErrFenced) {
+		if err := t.journal.verify(ctx, u); err != nil {
+			return err
+		}
+		return ErrOvertaken
+	}
+	if err == nil {
+		t.head = next
+		t.head.Version++
+	}
+	return err
+}
+
+func (j *Journal[W]) verify(ctx context.Context, u state.Update) error {
+	for _, e := range u {
+		if e.Version == state.AnyVersion {
+			continue
+		}
+		stored, err := j.Store.List(ctx, e.Key)
+		if err != nil {
+			return err
+		}
+		if (len(stored) == 0 && e.Version != 0) || (len(stored) > 0 && stored[0].Version != e.Version) {
+			return sinks.ErrFenced
+		}
+	}
+	return nil
+}
+
+// Commit writes u together with work that is sure to be finished, and then finishes it. Unless the
+// error is sinks.ErrFenced or ErrOvertaken, both may have been written.
+func (t *Turn[W]) Commit(ctx context.Context, work W, u state.Update) error {
+	if err := t.begin(ctx, work, u, nil); err != nil {
+		return err
+	}
+	_, err := t.journal.settle(ctx, t.head)
+	return err
+}
+
+// Attempt runs work that the target may refuse. u is written if, and only if, the work takes effect.
+func (t *Turn[W]) Attempt(ctx context.Context, work W, u state.Update, run func() error) error {
+	if err := t.journal.verify(ctx, u); err != nil {
+		return err
+	}
+	if err := t.begin(ctx, work, nil, u); err != nil {
+		return err
+	}
+	failure := run()
+	if tookEffect, err := t.journal.settle(ctx, t.head); err != nil || tookEffect {
+		return err
+	}
+	return failure
+}
+
+// Write hands u to put, which must act as Store.Put does, with what keeps it from undercutting an Attempt.
+// Every conditional write to a table's state, other than a Turn's, goes through it.
+func (j *Journal[W]) Write(ctx context.Context, u state.Update, put func(context.Context, state.Update) error) error {
+	var keys []string
+	for _, e := range u {
+		if owner := state.Owner(e.Key); owner != "" && e.Version != state.AnyVersion {
+			keys = append(keys, state.JournalKey(owner))
+		}
+	}
+	slices.Sort(keys)
+	for keys = slices.Compact(keys); ; {
+		guarded := slices.Clip(u)
+		for _, key := range keys {
+			h, err := j.await(ctx, key, func(h head[W]) bool { return h.Deferred == nil })
+			if err != nil {
+				return err
+			}
+			guarded = append(guarded, h.Put())
+		}
+		if err := put(ctx, guarded); !errors.Is(err, sinks.ErrFenced) || len(keys) == 0 {
+			return err
+		}
+		if err := j.verify(ctx, u); err != nil {
+			return err
+		}
+	}
+}
+
+// FinishAll finishes what any process has left of any table's work.
+func (j *Journal[W]) FinishAll(ctx context.Context) error {
+	heads, err := state.List[head[W]](ctx, j.Store, state.Journals)
+	for _, h := range heads {
+		if h.Value.Work == nil {
+			continue
+		}
+		turn, failure := j.take(ctx, h.Key)
+		if err = errors.Join(err, failure); failure == nil {
+			turn.End()
+		}
+	}
+	return err
+}

@@ -1,0 +1,157 @@
+package rows
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+)
+
+// Step is rows that one set-based statement can apply: none has the key of another.
+type Step struct {
+	Deletes bool
+	Columns []string // the part's, less those that are absent in these rows
+	Rows    []int
+}
+
+// Schedule drops the rows that later ones make pointless, and puts the others
+// into steps which, run in order, equal applying the rows one by one.
+func (s *Sieve) Schedule(l sinks.Load, rows []int) []Step {
+	p := scheduler{isDelete: s.Batch.Deletes, soft: len(l.OnDelete) > 0}
+	for _, v := range s.Batch.Vectors {
+		if v.MayHaveAbsent() {
+			p.sparse = append(p.sparse, v)
+		}
+	}
+	if len(rows) > 0 && len(l.Key) == 0 && len(p.sparse) == 0 {
+		return []Step{{Columns: s.Columns, Rows: rows}}
+	}
+	if l.Version != "" {
+		p.version = s.Vector(l.Version)
+	}
+	keys := make([]*schema.Vector, len(l.Key))
+	for i, name := range l.Key {
+		keys[i] = s.Vector(name)
+	}
+	p.slots = make([]slot, 0, len(rows))
+	latest := make(map[string]int, len(rows)*min(len(keys), 1))
+	var key []byte
+	for _, row := range rows {
+		key = key[:0]
+		for _, v := range keys {
+			key = v.AppendKey(key, row)
+		}
+		previous, seen := latest[string(key)]
+		if !seen || len(keys) == 0 {
+			previous = none
+		}
+		latest[string(key)] = p.add(row, previous)
+	}
+	return p.steps(s.Part)
+}
+
+const none = -1
+
+// slot is a row that is still to be applied, unless row is none.
+type slot struct {
+	row, previous int   // previous is the slot before it with the same key
+	round         int32 // the even ones delete, and the odd ones upsert
+}
+
+type scheduler struct {
+	isDelete []bool
+	version  *schema.Vector
+	soft     bool
+	sparse   []*schema.Vector // those that may have absent cells
+	slots    []slot
+}
+
+// add puts row after the slot previous, and returns the key's latest slot.
+func (s *scheduler) add(row, previous int) int {
+	for previous != none && !s.isDelete[row] && !s.isDelete[s.slots[previous].row] {
+		earlier := s.slots[previous].row
+		if s.version != nil && s.version.Compare(row, earlier) < 0 {
+			return previous
+		}
+		if !s.covers(row, earlier) {
+			break
+		}
+		s.slots[previous].row, previous = none, s.slots[previous].previous
+	}
+	if s.erasesThePast(row) {
+		for ; previous != none; previous = s.slots[previous].previous {
+			s.slots[previous].row = none
+		}
+	}
+	var round int32
+	if previous != none {
+		round = s.slots[previous].round + 1
+	}
+	if (round%2 == 0) != s.isDelete[row] {
+		round++
+	}
+	s.slots = append(s.slots, slot{row: row, previous: previous, round: round})
+	return len(s.slots) - 1
+}
+
+// covers reports whether row has every cell that earlier has.
+func (s *scheduler) covers(row, earlier int) bool {
+	return !slices.ContainsFunc(s.sparse, func(v *schema.Vector) bool { return v.Absent(row) && !v.Absent(earlier) })
+}
+
+// erasesThePast reports whether the result of row is the same whatever came before it.
+func (s *scheduler) erasesThePast(row int) bool {
+	unconditional := s.version == nil || s.version.Null(row)
+	if s.isDelete[row] {
+		return unconditional && !s.soft
+	}
+	return unconditional && s.soft && !slices.ContainsFunc(s.sparse, func(v *schema.Vector) bool { return v.Absent(row) })
+}
+
+// steps groups the slots by round, and within it by the cells that are absent.
+func (s *scheduler) steps(part sinks.Part) (steps []Step) {
+	type group struct {
+		round  int32
+		absent string
+	}
+	groups := map[group]*Step{}
+	absent := make([]byte, len(s.sparse))
+	for _, slot := range s.slots {
+		if slot.row == none {
+			continue
+		}
+		deletes := s.isDelete[slot.row]
+		for i, v := range s.sparse {
+			if absent[i] = 0; v.Absent(slot.row) && !deletes {
+				absent[i] = 1
+			}
+		}
+		step := groups[group{slot.round, string(absent)}]
+		if step == nil {
+			step = &Step{Deletes: deletes}
+			for i, v := range part.Batch.Vectors {
+				if deletes || !v.Absent(slot.row) {
+					step.Columns = append(step.Columns, part.Columns[i])
+				}
+			}
+			groups[group{slot.round, string(absent)}] = step
+		}
+		step.Rows = append(step.Rows, slot.row)
+	}
+	for _, g := range slices.SortedFunc(maps.Keys(groups), func(a, b group) int {
+		return cmp.Or(cmp.Compare(a.round, b.round), cmp.Compare(a.absent, b.absent))
+	}) {
+		steps = append(steps, *groups[g])
+	}
+	return steps
+}
+
+// Numbered lists the rows of all steps, and for each the index of its step.
+func Numbered(steps []Step) (rows []int, numbers []int32) {
+	for n, step := range steps {
+		rows, numbers = append(rows, step.Rows...), append(numbers, slices.Repeat([]int32{int32(n)}, len(step.Rows))...)
+	}
+	return rows, numbers
+}
