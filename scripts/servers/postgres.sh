@@ -24,7 +24,7 @@ start_postgres() {
   port=$(free_port)
   pg initdb -D "$work/pg" -U postgres -A trust -E UTF8 --locale=C -N >/dev/null
   pg pg_ctl -D "$work/pg" -l "$work/pg/log" -w start \
-    -o "-p $port -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c timezone=UTC -c max_connections=300" >/dev/null
+    -o "-p $port -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c timezone=UTC -c max_connections=300 -c wal_level=logical" >/dev/null
   cleanups+=(stop_postgres)
   export DRIFTGATE_TEST_POSTGRES="postgres://postgres@127.0.0.1:$port/postgres?sslmode=disable"
 }
