@@ -3,7 +3,6 @@ package schema
 import (
 	"bytes"
 	"errors"
-	"math"
 	"regexp"
 	"strconv"
 )
@@ -65,16 +64,8 @@ func (v *Vector) appendInterval(text []byte) error {
 	if err != nil {
 		return err
 	}
-	// Seconds and their fraction must agree in sign.
-	if nanos *= int32(fractionSign); seconds > 0 && nanos < 0 {
-		seconds, nanos = seconds-1, nanos+1e9
-	} else if seconds < 0 && nanos > 0 {
-		seconds, nanos = seconds+1, nanos-1e9
-	}
-	const mostSeconds = math.MaxInt64/1_000_000 - 1
-	if p.overflow || months != int64(int32(months)) || days != int64(int32(days)) || max(seconds, -seconds) > mostSeconds {
+	if p.overflow {
 		return v.outOfRange()
 	}
-	v.pushClock(seconds, nanos, months<<32|int64(uint32(days)))
-	return nil
+	return v.AppendInterval(months, days, seconds, nanos*int32(fractionSign))
 }

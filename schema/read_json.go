@@ -11,6 +11,10 @@ import (
 
 var errNotJSON = errors.New("not JSON that a database keeps whole: it repeats a key or is not valid Unicode")
 
+func validJSON(text []byte) bool { return jsontext.Value(text).IsValid() }
+
+func trimSpace(text []byte) []byte { return bytes.Trim(text, " \t\r\n") }
+
 // AppendJSON adds the value that raw, one JSON value with no space around it, stands for.
 // A JSON column takes raw itself; a string there is a string, whatever it contains.
 func (v *Vector) AppendJSON(raw []byte) error {
@@ -19,10 +23,7 @@ func (v *Vector) AppendJSON(raw []byte) error {
 		v.AppendNull()
 		return nil
 	case v.typ.Kind == JSON:
-		if !jsontext.Value(raw).IsValid() {
-			return errNotJSON
-		}
-		return v.pushData(append(v.data, raw...))
+		return v.AppendDocument(raw)
 	case first == '[' || first == '{':
 		n := v.Len()
 		err := v.appendNested(raw)
@@ -55,8 +56,8 @@ func (v *Vector) appendNested(raw []byte) error {
 	}
 	values, width := v.children[len(v.children)-1], v.typ.Elem().Cells()
 	err := eachMember(raw, func(name, value []byte) error {
-		if values.Len()*width > maxNestedCells {
-			return errTooLarge
+		if err := v.Room(width); err != nil {
+			return err
 		}
 		if object {
 			if err := v.children[0].AppendText(name); err != nil {

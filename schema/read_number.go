@@ -169,6 +169,9 @@ func (v *Vector) appendInt(text []byte) error {
 
 func (v *Vector) appendWideInt(n numeral) error {
 	data := n.appendTo(v.data, 0)
+	if len(n.whole) < 19 { // fewer than any wide integer has
+		return v.pushData(data)
+	}
 	value, _ := new(big.Int).SetString(string(data[len(v.data):]), 10)
 	if value.Sign() < 0 {
 		value.Not(value)

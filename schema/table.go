@@ -35,6 +35,10 @@ type Column struct {
 
 	Default json.RawMessage // a source's literal, written as a row would have it
 	Aliases []string        // a source's former names
+	// ID is what a source's column keeps when it is renamed, such as a Protobuf field's number. Most have none.
+	ID string
+	// Defaulted says that the source has a default for it which no table should copy.
+	Defaulted bool
 
 	Filled    bool     // the target gives it a value when an insert does not
 	Computed  bool     // the target takes no value for it

@@ -84,6 +84,9 @@ func NewVector(t Type) *Vector {
 // Type is the type of the values.
 func (v *Vector) Type() Type { return v.typ }
 
+// Kind is Type().Kind, without the copy.
+func (v *Vector) Kind() Kind { return v.typ.Kind }
+
 // Len counts the values, NULLs included.
 func (v *Vector) Len() int { return len(v.nulls) }
 

@@ -98,11 +98,11 @@ func FuzzAValueReadsBackFromItsText(f *testing.F) {
 		if raw = bytes.TrimSpace(raw); v.typ.Kind == Unknown || !json.Valid(raw) || v.AppendJSON(raw) != nil {
 			return
 		}
-		text := v.formatJSON(nil, 0)
+		text := v.FormatJSON(nil, 0)
 		if beyondTheYears := bytes.Contains(text, []byte(`"0000-`)) || bytes.Contains(text, []byte(`"10000-`)); beyondTheYears {
 			return
 		}
-		if err := v.AppendJSON(text); err != nil || !bytes.Equal(v.formatJSON(nil, 1), text) {
+		if err := v.AppendJSON(text); err != nil || !bytes.Equal(v.FormatJSON(nil, 1), text) {
 			t.Errorf("%s %s is written as %s, which reads back with %v", name, raw, text, err)
 		}
 	})

@@ -105,17 +105,18 @@ func (v *Vector) formatNested(out []byte, i int) []byte {
 		}
 		switch v.typ.Kind {
 		case Struct:
-			out = v.children[j].formatJSON(append(appendQuoted(out, []byte(v.typ.Fields[j].Name)), ':'), i)
+			out = v.children[j].FormatJSON(append(appendQuoted(out, []byte(v.typ.Fields[j].Name)), ':'), i)
 		case Map:
-			out = v.children[1].formatJSON(append(appendQuoted(out, v.children[0].Format(nil, j)), ':'), j)
+			out = v.children[1].FormatJSON(append(appendQuoted(out, v.children[0].Format(nil, j)), ':'), j)
 		default:
-			out = v.children[0].formatJSON(out, j)
+			out = v.children[0].FormatJSON(out, j)
 		}
 	}
 	return append(out, brackets[1])
 }
 
-func (v *Vector) formatJSON(out []byte, i int) []byte {
+// FormatJSON appends value i as JSON that AppendJSON reads back.
+func (v *Vector) FormatJSON(out []byte, i int) []byte {
 	switch {
 	case v.nulls[i]:
 		return append(out, "null"...)

@@ -1,0 +1,108 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"math"
+
+	"github.com/driftgate/driftgate/schema"
+)
+
+// counted is a time written as a count of units that have so many digits of a second.
+func counted(kind schema.Kind, digits int) meaning {
+	return fixed(schema.Int, schema.Type{Kind: kind, Precision: digits}, putCount(digits, false))
+}
+
+// withInfinities is counted, with the numbers that Debezium writes for PostgreSQL's infinities.
+func withInfinities(kind schema.Kind, digits int) meaning {
+	return fixed(schema.Int, schema.Type{Kind: kind, Precision: digits}, putCount(digits, true))
+}
+
+func putCount(digits int, infinities bool) put {
+	perSecond := int64(math.Pow10(digits))
+	// In any unit they are these or further out. In nanoseconds these are real times, of the years 2262 and 1677.
+	var highest, lowest int64 = 9223372036825200000, -9223372036832400000
+	if digits == 9 {
+		highest, lowest = math.MaxInt64, math.MinInt64
+	} else if digits == 3 {
+		highest, lowest = highest/1000, lowest/1000
+	}
+	return func(m *Message, at Slot, to *schema.Vector) error {
+		n, err := m.Int(at)
+		switch {
+		case err != nil:
+			return err
+		case infinities && n >= highest:
+			return to.AppendClock(schema.Infinity, 0)
+		case infinities && n <= lowest:
+			return to.AppendClock(schema.NegativeInfinity, 0)
+		}
+		seconds, rest := n/perSecond, n%perSecond
+		if rest < 0 {
+			seconds, rest = seconds-1, rest+perSecond
+		}
+		return to.AppendClock(seconds, int32(rest*(1e9/perSecond)))
+	}
+}
+
+func putDays(m *Message, at Slot, to *schema.Vector) error {
+	days, err := m.Int(at)
+	if err != nil {
+		return err
+	}
+	return to.AppendDate(min(max(days, math.MinInt32), math.MaxInt32))
+}
+
+// putPostgresDays knows what is left of the infinite dates once Debezium has cut their count of days to 32 bits.
+func putPostgresDays(m *Message, at Slot, to *schema.Vector) error {
+	switch days, _ := m.Int(at); days {
+	case -2147472692:
+		return to.AppendDate(schema.Infinity)
+	case -2147472691:
+		return to.AppendDate(schema.NegativeInfinity)
+	}
+	return putDays(m, at, to)
+}
+
+// spelled is a time that Debezium writes in ISO 8601. With no word on its precision, it may have the finest.
+func spelled(kind schema.Kind) meaning {
+	return meaning{schema.Text, func(n *Node) (schema.Type, put) {
+		t := schema.Type{Kind: kind}
+		switch digits, ok := parameter(n, sourceScale); {
+		case kind == schema.Interval:
+			t.Precision = 6
+		case kind != schema.Date && ok && digits >= 0 && digits <= 9:
+			t.Precision = max(digits, 6) // MySQL's is in the length, and its scale is 0
+		case kind != schema.Date:
+			t.Precision = 9
+		}
+		return t, putSpelled
+	}}
+}
+
+func putSpelled(m *Message, at Slot, to *schema.Vector) error {
+	text, err := m.Text(at)
+	if err != nil {
+		return err
+	}
+	const absurdDigits = 6 // of a year that only stands for infinity
+	if len(text) > absurdDigits && (text[0] == '+' || text[0] == '-') && bytes.IndexByte(text[1:], '-') >= absurdDigits && text[1] > '1' {
+		return to.AppendText(append(text[:1:1], "infinity"...))
+	}
+	if to.Kind() != schema.Instant {
+		text = bytes.TrimSuffix(text, []byte("Z"))
+	}
+	return to.AppendText(text)
+}
+
+var errDuration = errors.New("not a duration, which has 12 bytes")
+
+func putDuration(m *Message, at Slot, to *schema.Vector) error {
+	data := m.values[at].data
+	if len(data) != 12 {
+		return errDuration
+	}
+	part := func(i int) int64 { return int64(binary.LittleEndian.Uint32(data[4*i:])) }
+	return to.AppendInterval(part(0), part(1), part(2)/1e3, int32(part(2)%1e3*1e6))
+}
