@@ -51,19 +51,23 @@ func Open(ctx context.Context, options Options) (*Client, error) {
 		return nil, err
 	}
 	c.address = strings.Join(addresses, ",")
-	shared := []sr.ClientOpt{sr.HTTPClient(&http.Client{Transport: newTransport(options.TLS)}), sr.PreReq(c.signIn), sr.UserAgent("driftgate")}
-	own := append(shared[:len(shared):len(shared)], sr.URLs(addresses...))
-	if name := strings.Trim(options.Context, ":."); name != "" {
-		own = append(own, sr.DefaultSchemaContext("."+name))
-	}
-	c.api, err = sr.NewClient(own...)
+	client, agent := sr.HTTPClient(&http.Client{Transport: newTransport(options.TLS)}), sr.UserAgent("driftgate")
+	c.api, err = sr.NewClient(client, agent, sr.URLs(addresses...), sr.PreReq(c.signIn), sr.DefaultSchemaContext("."+strings.Trim(options.Context, ":.")))
 	if native := apicurioAddresses(addresses); err == nil && native != nil {
-		c.apicurio, err = sr.NewClient(append(shared, sr.URLs(native...))...)
+		c.apicurio, err = sr.NewClient(client, agent, sr.URLs(native...), sr.PreReq(func(request *http.Request) error {
+			request.Header.Set("Accept", "*/*")
+			return c.signIn(request)
+		}))
 	}
 	if err == nil {
-		_, err = c.api.Subjects(sr.WithParams(ctx, sr.Limit(1)))
+		err = c.ping(ctx)
 	}
 	return c, c.outage(err)
+}
+
+func (c *Client) ping(ctx context.Context) error {
+	_, err := c.api.Subjects(sr.WithParams(ctx, sr.Limit(1)))
+	return err
 }
 
 // addresses moves credentials out of the URL.
@@ -122,10 +126,10 @@ func (c *Client) outage(err error) error {
 	switch {
 	case response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden:
 		said += ": check schema_registry's username and password, or its token, and their rights"
+	case response.StatusCode == http.StatusNotFound:
+		said += ": check the url's path; Apicurio's ends in /apis/ccompat/v7, or v6"
 	case response.ErrorCode != 0:
 		said += fmt.Sprintf(": %.500s", response.Message)
-	case response.StatusCode == http.StatusNotFound:
-		said += ": check the url's path; Apicurio's ends in /apis/ccompat/v7"
 	}
 	return fmt.Errorf("schema registry %s: %s", c.address, said)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/http"
 
 	"github.com/twmb/franz-go/pkg/sr"
 )
@@ -120,6 +121,9 @@ func (c *Client) byID(ctx context.Context, l Lookup) (found sr.Schema, err error
 	switch {
 	case l.ID.numbering == guid:
 		whole, err := c.api.SchemaByGUID(ctx, l.ID.String())
+		if statusOf(err) == http.StatusNotFound && !missing(err) && c.ping(ctx) == nil {
+			err = unknown("the record names its schema by a GUID, and the registry has none")
+		}
 		return whole.Schema, err
 	case l.ID.number < 0 || l.ID.number > math.MaxInt32:
 		return found, unknown("the registry has no schema with id %s", l.ID)

@@ -12,6 +12,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
+
+	"github.com/driftgate/driftgate/schema"
 )
 
 // fixture is a registry, a producer's client for it, and ours.
@@ -205,6 +207,23 @@ func TestTheCacheIsBoundedAndKeepsWhatIsInUse(t *testing.T) {
 			t.Fatalf("after %d: the first is there: %t; %d entries", id, ok, len(c.young)+len(c.old))
 		}
 	}
+}
+
+func TestRequireRegisteredTakesASchemaWrittenByHand(t *testing.T) {
+	f := newFixture(t, Options{RequireRegistered: true})
+	check := func(price string) Verdict {
+		system := schema.System("api")
+		v, err := f.Check(t.Context(), "s", "t", []schema.Column{system.Column("id", "int", false), system.Column("price", price, true)})
+		must(t, err)
+		return v
+	}
+	same(t, "in an empty subject", strings.Contains(check("decimal(9,2)").Refusal, `does not have {"fields"`), true)
+	_, err := f.producer.CreateSchema(t.Context(), "s", sr.Schema{Schema: `{"type": "record", "name": "Mine", "doc": "mine", "fields": [
+		{"name": "price", "type": [{"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}, "null"]},
+		{"name": "id", "type": {"type": "int", "note": 1}, "default": 0}]}`})
+	must(t, err)
+	same(t, "alike", fmt.Sprint(check("decimal(9,2)").Refusal, check("decimal(9,2)").Version), "1")
+	same(t, "wider", check("decimal(10,2)").Refusal != "", true)
 }
 
 func TestRequireRegistered(t *testing.T) {

@@ -3,7 +3,6 @@ package registry
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -119,40 +118,4 @@ func (c *Client) usesOfGUID(ctx context.Context, l Lookup) (id int, uses []sr.Su
 		}
 	}
 	return id, uses, err
-}
-
-// RequiresRegistered reports whether Admit can refuse.
-func (c *Client) RequiresRegistered() bool { return c.options.RequireRegistered }
-
-// Admit returns why RequireRegistered refuses a schema that a record names, or "". It passes if the strategy's
-// subject has it and has not deleted it, or if one of others does. record is the Avro or Protobuf full name, or
-// the JSON Schema's title. It asks every time, so that registering the schema lifts a hold.
-func (c *Client) Admit(ctx context.Context, l Lookup, record string, others ...string) (refusal string, err error) {
-	if !c.options.RequireRegistered {
-		return "", nil
-	}
-	var uses []sr.SubjectVersion
-	if c.isGlobal(l.ID) {
-		uses, err = c.usesOfGlobal(ctx, l.ID)
-	} else {
-		_, uses, err = c.uses(ctx, l)
-	}
-	if err != nil {
-		return "", c.outage(err)
-	}
-	var wanted []string
-	for _, strategy := range c.options.Strategy.choices() {
-		if record != "" || strategy == TopicName {
-			wanted = append(wanted, strategy.subject(l, record))
-		}
-	}
-	for _, use := range uses {
-		if _, name := splitSubject(use.Subject); slices.Contains(wanted, name) || slices.Contains(others, name) {
-			return "", nil
-		}
-	}
-	if len(wanted) == 0 {
-		return fmt.Sprintf("require_registered is set, and schema %s has no name to make a subject of", l.ID), nil
-	}
-	return fmt.Sprintf("require_registered is set, and schema %s is not registered under %s", l.ID, strings.Join(wanted, " or ")), nil
 }

@@ -62,12 +62,16 @@ func (c *Client) judge(ctx context.Context, subject string, exists bool, v Verdi
 		}
 	}
 	if c.options.RequireRegistered {
-		v.Refusal = "require_registered is set, and the subject does not have it"
+		return c.findAlike(ctx, subject, v)
 	}
-	if !exists || v.Refusal != "" {
+	if !exists {
 		return v, nil
 	}
-	result, err := c.api.CheckCompatibility(sr.WithParams(ctx, sr.Verbose), subject, allVersions, v.schema())
+	ctx = sr.WithParams(ctx, sr.Verbose)
+	result, err := c.api.CheckCompatibility(ctx, subject, allVersions, v.schema())
+	if statusOf(err) == http.StatusNotFound { // older registries check only against one version
+		result, err = c.api.CheckCompatibility(ctx, subject, latestVersion, v.schema())
+	}
 	switch {
 	case statusOf(err) == unprocessable:
 		v.Refusal = err.Error()
