@@ -75,6 +75,9 @@ var meanings = map[string]meaning{
 
 // logical returns the Landing of a Node that has a logical type which we know.
 func logical(n *Node) (l Landing, ok bool) {
+	if n.Put != nil {
+		return Landing{Type: n.Type, put: n.Put}, true
+	}
 	written := n.Type.Kind
 	if n.Form == Struct {
 		written = schema.Struct
@@ -119,17 +122,22 @@ func propagated(n *Node, t schema.Type) schema.Type {
 
 const mostDigits = 1000
 
-// landDecimal gives a scale below 0 or above the precision the nearest type that holds its values.
+// DecimalOf gives a scale below 0 or above the precision the nearest type that holds its values. A precision of 0 is any.
+func DecimalOf(precision, scale int) schema.Type {
+	t := schema.Type{Kind: schema.Decimal}
+	if precision > 0 && max(precision, scale, precision-scale) <= mostDigits {
+		t.Precision, t.Scale = max(precision, scale, precision-scale), max(scale, 0)
+	}
+	return t
+}
+
 func landDecimal(n *Node) (schema.Type, put) {
 	scale, ok := parameter(n, Scale)
 	if !ok {
 		return schema.Type{}, putPlain
 	}
-	t := schema.Type{Kind: schema.Decimal}
-	if precision, _ := parameter(n, Precision); precision > 0 && max(precision, scale, precision-scale) <= mostDigits {
-		t.Precision, t.Scale = max(precision, scale, precision-scale), max(scale, 0)
-	}
-	return t, func(m *Message, at Slot, to *schema.Vector) error { return putUnscaled(m, at, scale, to) }
+	precision, _ := parameter(n, Precision)
+	return DecimalOf(precision, scale), func(m *Message, at Slot, to *schema.Vector) error { return putUnscaled(m, at, scale, to) }
 }
 
 func putUnscaled(m *Message, at Slot, scale int, to *schema.Vector) error {

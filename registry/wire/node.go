@@ -49,6 +49,8 @@ type Node struct {
 	// Logical is a Kafka Connect schema's name, an Avro logical type or a well-known message. One that is not known means nothing.
 	Logical    string
 	Parameters map[string]string // as Kafka Connect has them
+	// Put, if set, makes a Struct stand for one value of Type. It adds that value to a vector.
+	Put func(m *Message, at Slot, to *schema.Vector) error
 	// Symbols names the numbers of an enum, whose Type is Text. A number without a name lands as its digits.
 	Symbols map[int64]string
 	// Open says that a Struct read from JSON may have other members too, so that as a whole it lands as JSON.
