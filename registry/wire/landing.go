@@ -100,6 +100,9 @@ func (p *lander) node(n *Node) *Landing {
 		if parts[i] = p.field(f); parts[i] == nil {
 			return nil
 		}
+		if parts[i].Type.Kind == schema.Unknown {
+			return &Landing{put: putPlain}
+		}
 		if t.Fields = append(t.Fields, schema.Field{Type: parts[i].Type}); n.Form == Struct {
 			t.Fields[i].Name = f.Name
 		}
@@ -175,13 +178,20 @@ func asJSON(n *Node) *Landing {
 	}}
 }
 
+// Column describes a field that lands so.
+func (f Field) Column(l *Landing) schema.Column {
+	c := schema.Column{Name: f.Name, Type: l.Type, TypeName: l.Type.String(), Nullable: f.Nullable, Default: f.Default, Aliases: f.Aliases}
+	if l.Type.Kind == schema.Unknown {
+		c.TypeName = f.Node.Logical
+	}
+	return c
+}
+
 // Columns returns a record's fields as columns.
 func (n *Node) Columns() []schema.Column {
 	columns := make([]schema.Column, len(n.Fields))
 	for i, f := range n.Fields {
-		t := Land(f).Type
-		columns[i] = schema.Column{Name: f.Name, Type: t, TypeName: t.String(), Nullable: f.Nullable, Default: f.Default, Aliases: f.Aliases}
-		if f.Number > 0 {
+		if columns[i] = f.Column(Land(f)); f.Number > 0 {
 			columns[i].ID = fmt.Sprintf("%s.%d", n.Name, f.Number)
 		}
 	}

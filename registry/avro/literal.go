@@ -1,0 +1,136 @@
+package avro
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/driftgate/driftgate/registry/wire"
+	"github.com/driftgate/driftgate/schema"
+)
+
+var errDefault = errors.New("the default is not of the field's type")
+
+// literal turns a field's default into a column's, or gives nil if it is none of the type's values.
+func (l *layout) literal(value any) json.RawMessage {
+	spelled, _ := json.Marshal(value) // it was read from JSON
+	return wire.Literal(l.node, spelled, func(_ []byte, m *wire.Message) error { return l.set(value, m, wire.Top) })
+}
+
+func (l *layout) set(value any, m *wire.Message, at wire.Slot) error {
+	if l.encoding == asUnion {
+		return l.setUnion(value, m, at)
+	}
+	switch value := value.(type) {
+	case nil:
+		if m.SetNull(at); l.encoding == asNull {
+			return nil
+		}
+	case bool:
+		if m.SetJSON(at, strconv.AppendBool(nil, value)); l.encoding == asBoolean {
+			return nil
+		}
+	case json.Number:
+		return l.setNumber(value.String(), m, at)
+	case string:
+		return l.setString(value, m, at)
+	case []any:
+		if l.encoding == asBlocks {
+			return l.setElements(value, m, at)
+		}
+	case object:
+		if l.encoding == asRecord {
+			return l.setRecord(value, m, at)
+		}
+		if l.node.Form == wire.Map {
+			var entries []any
+			for _, key := range slices.Sorted(maps.Keys(value)) {
+				entries = append(entries, key, value[key])
+			}
+			return l.setElements(entries, m, at)
+		}
+	}
+	return errDefault
+}
+
+// setUnion takes the first branch that the value is one of.
+func (l *layout) setUnion(value any, m *wire.Message, at wire.Slot) (err error) {
+	for i, part := range l.parts {
+		inner := at
+		if m.SetNull(at); l.branches != nil && part.encoding != asNull {
+			if inner, err = m.SetBranch(at, l.branches[i]); err != nil {
+				return err
+			}
+		}
+		if part.set(value, m, inner) == nil {
+			return nil
+		}
+	}
+	return errDefault
+}
+
+func (l *layout) setNumber(text string, m *wire.Message, at wire.Slot) error {
+	switch l.encoding {
+	case asLong:
+		n, err := strconv.ParseInt(text, 10, 64)
+		m.SetInt(at, n)
+		return err
+	case asFloat, asDouble:
+		f, err := strconv.ParseFloat(text, l.node.Type.Bits)
+		m.SetFloat(at, f)
+		return err
+	default:
+		return errDefault
+	}
+}
+
+func (l *layout) setString(text string, m *wire.Message, at wire.Slot) error {
+	switch l.node.Type.Kind {
+	case schema.Text:
+		if m.SetBytes(at, []byte(text)); l.encoding == asNull {
+			return errDefault
+		}
+		return nil
+	case schema.Float: // NaN and the infinities
+		return l.setNumber(text, m, at)
+	case schema.Bytes:
+		var data []byte
+		for _, code := range text {
+			if data = append(data, byte(code)); code > 0xff {
+				return errDefault
+			}
+		}
+		m.SetBytes(at, data)
+		return nil
+	default:
+		return errDefault
+	}
+}
+
+func (l *layout) setElements(values []any, m *wire.Message, list wire.Slot) error {
+	if m.SetList(list); len(values)%len(l.parts) != 0 {
+		return errDefault
+	}
+	for i, value := range values {
+		at, err := m.Append(list)
+		if err == nil {
+			err = l.parts[i%len(l.parts)].set(value, m, at)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *layout) setRecord(values object, m *wire.Message, at wire.Slot) error {
+	first, err := m.SetStruct(at, len(l.parts))
+	for i, f := range l.node.Fields {
+		if value, ok := values[f.Name]; ok && err == nil {
+			err = l.parts[i].set(value, m, first+wire.Slot(i))
+		}
+	}
+	return err
+}

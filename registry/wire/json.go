@@ -1,0 +1,157 @@
+package wire
+
+import "errors"
+
+var (
+	errRepeated = errors.New("an object has a key twice")
+	errNotPair  = errors.New("a map's entry is not a key and a value")
+)
+
+// FromJSON returns the schema of messages that are JSON. A Map is an object, or an array of
+// [key, value] or of {"key": …, "value": …}. There are no Unions: make them JSON Scalars.
+func FromJSON(root Field) *Schema {
+	r := jsonReader{}
+	r.index(root.Node)
+	return &Schema{Root: root.Node, Nullable: root.Nullable, Read: func(body []byte, m *Message) error {
+		s := Scan(body)
+		if err := r.read(&s, root.Node, m, Top); err != nil {
+			return err
+		}
+		return s.End()
+	}}
+}
+
+// jsonReader has each Struct's fields by name.
+type jsonReader map[*Node]map[string]int
+
+func (r jsonReader) index(n *Node) {
+	if _, done := r[n]; done || n.Form == Scalar {
+		return
+	}
+	r[n] = make(map[string]int, len(n.Fields))
+	for i, f := range n.Fields {
+		r[n][f.Name] = i
+		r.index(f.Node)
+	}
+}
+
+// read keeps a value of another form than the Node's as it is, so that only its own column refuses it.
+func (r jsonReader) read(s *Scanner, n *Node, m *Message, at Slot) (err error) {
+	switch first := s.Peek(); {
+	case n.Form == Struct && first == '{':
+		return r.readStruct(s, n, m, at)
+	case n.Form == Map && first == '{':
+		m.SetList(at)
+		for more := s.Enter(); more && err == nil; more = s.More('}') {
+			var key Slot
+			if key, err = m.Append(at); err == nil {
+				m.SetBytes(key, s.Name())
+				err = r.readElement(s, n.Fields[1].Node, m, at)
+			}
+		}
+	case (n.Form == List || n.Form == Map) && first == '[':
+		m.SetList(at)
+		for more := s.Enter(); more && err == nil; more = s.More(']') {
+			if n.Form == List {
+				err = r.readElement(s, n.Fields[0].Node, m, at)
+			} else {
+				err = r.readEntry(s, n, m, at)
+			}
+		}
+	default:
+		if text := s.Value(); text != nil {
+			m.SetJSON(at, text)
+		}
+	}
+	return err
+}
+
+func (r jsonReader) readElement(s *Scanner, n *Node, m *Message, list Slot) error {
+	at, err := m.Append(list)
+	if err != nil {
+		return err
+	}
+	return r.read(s, n, m, at)
+}
+
+func (r jsonReader) readEntry(s *Scanner, n *Node, m *Message, list Slot) (err error) {
+	var slots [2]Slot
+	for i := range slots {
+		if slots[i], err = m.Append(list); err != nil {
+			return err
+		}
+	}
+	closing, count := s.Peek()+'}'-'{', 0
+	for more := s.Enter(); more; more = s.More(closing) {
+		i := count
+		if closing == '}' {
+			switch string(s.Name()) {
+			case "key":
+				i = 0
+			case "value":
+				i = 1
+			default:
+				return errNotPair
+			}
+		}
+		if count++; count > len(slots) || !m.Missing(slots[i]) {
+			return errNotPair
+		}
+		if err := r.read(s, n.Fields[i].Node, m, slots[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r jsonReader) readStruct(s *Scanner, n *Node, m *Message, at Slot) error {
+	first, err := m.SetStruct(at, len(n.Fields))
+	if err != nil {
+		return err
+	}
+	start, i := s.at, -1
+	for more := s.Enter(); more; more = s.More('}') {
+		name, known := s.Name(), true
+		if i++; i >= len(n.Fields) || n.Fields[i].Name != string(name) { // they mostly come in order
+			i, known = r[n][string(name)]
+		}
+		switch {
+		case !known:
+			if text := s.Value(); text != nil && text[0] != 'n' {
+				err = m.addStranger(at, name)
+			}
+		case !m.Missing(first + Slot(i)):
+			err = errRepeated
+		default:
+			err = r.read(s, n.Fields[i].Node, m, first+Slot(i))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	m.values[at].data = s.data[start:s.at]
+	return nil
+}
+
+func (m *Message) addStranger(of Slot, name []byte) error {
+	at, err := m.grow(1)
+	if err == nil {
+		m.SetBytes(at, name)
+		m.values[at].next, m.values[of].aux = Slot(m.values[of].aux), int32(at)
+	}
+	return err
+}
+
+// Literal turns a value that a schema spells in its own way into a Field's Default. It returns nil for
+// NULL, and for what is no value of the Node.
+func Literal(n *Node, spelled []byte, read func(body []byte, m *Message) error) []byte {
+	var m Message
+	if m.Reset(len(spelled)); len(spelled) == 0 || read(spelled, &m) != nil || m.Null(Top) {
+		return nil
+	}
+	text, err := m.AppendJSON(nil, Field{Node: n}, Top)
+	if err != nil {
+		return nil
+	}
+	return text
+}
