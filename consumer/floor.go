@@ -38,85 +38,90 @@ func (p *partition) floor() state.Floor {
 	return floor
 }
 
-// saveFloor stores the floor if it has moved.
-func (p *partition) saveFloor(ctx context.Context) error {
-	p.saving.Lock()
-	defer p.saving.Unlock()
-	floor := p.floor()
-	entry := state.Record[state.Floor]{Key: state.FloorKey(p.id), Version: state.AnyVersion, Value: floor}.Put()
-	if !bytes.Equal(entry.Value, p.saved) {
-		if err := p.pipeline.Sink.Record(ctx, state.Update{entry}); err != nil {
-			return fmt.Errorf("storing how far %s has been read: %w", p.id.Topic, err)
-		}
-		p.saved, p.savedOffset, p.copied = entry.Value, floor.Offset, false
-	}
-	return nil
+// savedFloor is the floor last stored.
+type savedFloor struct {
+	value  []byte
+	offset int64
+	copied bool // the group has it too
 }
 
 // copyFloor gives the stored floor to the group, for tools that show lag. It reports whether the group has it.
 func (p *partition) copyFloor(ctx context.Context) bool {
-	p.saving.Lock()
-	defer p.saving.Unlock()
-	if p.copied || p.saved == nil {
+	if p.saved.copied || p.saved.value == nil {
 		return true
 	}
 	const patience = 2 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	err := p.pipeline.assigner.commit(ctx, p.id, p.savedOffset)
-	if p.copied = err == nil; !p.copied {
+	err := p.pipeline.assigner.commit(ctx, p.id, p.saved.offset)
+	if p.saved.copied = err == nil; err != nil {
 		p.pipeline.log.Debug("the group's offset, which only lag tools read, was not moved", "topic", p.id.Topic, "reason", err)
 	}
-	return p.copied
+	return p.saved.copied
 }
 
-// saveFloors stores every floor before it copies any, so that a slow group costs no progress.
-func saveFloors(ctx context.Context, partitions []*partition) error {
-	for _, p := range partitions {
-		if err := p.saveFloor(ctx); err != nil {
-			return err
+// saveFloors stores the floors that have moved, in one write. Only then does it copy any, so that a slow group costs no progress.
+func (p *pipeline) saveFloors(ctx context.Context, partitions []*partition) error {
+	p.saving.Lock()
+	defer p.saving.Unlock()
+	var update state.Update
+	moved := map[*partition]savedFloor{}
+	for _, part := range partitions {
+		floor := part.floor()
+		entry := state.Record[state.Floor]{Key: state.FloorKey(part.id), Version: state.AnyVersion, Value: floor}.Put()
+		if !bytes.Equal(entry.Value, part.saved.value) {
+			update, moved[part] = append(update, entry), savedFloor{value: entry.Value, offset: floor.Offset}
 		}
 	}
-	for _, p := range partitions {
-		if !p.copyFloor(ctx) {
+	if len(update) > 0 {
+		if err := p.Sink.Record(ctx, update); err != nil {
+			return fmt.Errorf("storing how far the topics have been read: %w", err)
+		}
+	}
+	for part, saved := range moved {
+		part.saved = saved
+	}
+	for _, part := range partitions {
+		if !part.copyFloor(ctx) {
 			break
 		}
 	}
 	return nil
 }
 
-// floors returns a topic's, and first stores those that are missing, so that every instance starts alike.
-// A topic or a partition that came after the pipeline is read from its beginning, whatever source.start says.
-func (p *pipeline) floors(ctx context.Context, topic kadm.TopicDetail, late bool) (map[int32]state.Floor, error) {
+// floors returns those of some topics, and first stores those that are missing, so that every instance starts alike.
+func (p *pipeline) floors(ctx context.Context, topics []*topic) (map[state.Partition]state.Floor, error) {
 	stored, err := state.List[state.Floor](ctx, p.Sink, state.FloorsOf(p.Name))
 	if err != nil {
 		return nil, err
 	}
-	floors := map[int32]state.Floor{}
+	floors, begun := map[state.Partition]state.Floor{}, map[string]bool{}
 	for _, record := range stored {
-		if floor := record.Value; floor.Topic == topic.Topic {
-			if late = true; floor.TopicID == topic.ID.String() {
-				floors[floor.Number] = floor
-			}
-		}
-	}
-	if len(floors) >= len(topic.Partitions) {
-		return floors, nil
-	}
-	start := p.Start
-	if late {
-		start = Start{}
-	}
-	first, err := start.offsets(ctx, p.admin, topic.Topic)
-	if err != nil {
-		return nil, fmt.Errorf("finding where to start in %s: %w", topic.Topic, err)
+		floors[record.Value.Partition], begun[record.Value.Topic] = record.Value, true
 	}
 	var update state.Update
-	for number := range topic.Partitions {
-		if _, ok := floors[number]; !ok {
-			floors[number] = state.Floor{Partition: p.partitionID(topic, number), Offset: first[number]}
-			update = append(update, state.Record[state.Floor]{Key: state.FloorKey(floors[number].Partition), Value: floors[number]}.Put())
+	for _, t := range topics {
+		start := p.Start
+		if t.late || begun[t.Topic] {
+			start = Start{} // what came after the pipeline is read from its beginning
 		}
+		var first map[int32]int64
+		for number := range t.Partitions {
+			id := p.partitionID(t.TopicDetail, number)
+			if _, ok := floors[id]; ok {
+				continue
+			}
+			if first == nil {
+				if first, err = start.offsets(ctx, p.admin, t.Topic); err != nil {
+					return nil, fmt.Errorf("finding where to start in %s: %w", t.Topic, err)
+				}
+			}
+			floors[id] = state.Floor{Partition: id, Offset: first[number]}
+			update = append(update, state.Record[state.Floor]{Key: state.FloorKey(id), Value: floors[id]}.Put())
+		}
+	}
+	if len(update) == 0 {
+		return floors, nil
 	}
 	return floors, p.Sink.Record(ctx, update)
 }

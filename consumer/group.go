@@ -97,7 +97,7 @@ func (m *member) lose(ctx context.Context, _ *kgo.Client, lost map[string][]int3
 	}
 	m.mu.Unlock()
 	gone := slices.DeleteFunc(m.pipeline.current(), func(p *partition) bool { return m.owns(p.id.Topic, p.id.Number) })
-	if err := retire(ctx, gone); err != nil {
+	if err := m.pipeline.retire(ctx, gone); err != nil {
 		m.pipeline.log.Warn("the partitions' next owner will read some records again, and pass over them", "reason", err)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/driftgate/driftgate/consumer/internal/gate"
 	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/state"
 )
 
@@ -84,6 +85,11 @@ func (l *lane) enqueue(e *gate.Event, cost int64) bool {
 func (l *lane) full() bool {
 	options := l.queue[0].Options
 	return l.queued.rows >= options.MaxRows || l.queued.bytes >= int64(options.MaxBytes)
+}
+
+func (l *lane) crowds() bool {
+	share := l.partition.pipeline.crowding.Load()
+	return share > 0 && l.queued.bytes >= share
 }
 
 // dequeue takes events off the front while keep says so, and returns them with their cost. It needs partition.mu.
@@ -218,7 +224,8 @@ func (l *lane) take() (events []*gate.Event, ripe time.Duration, err error) {
 		return nil, never, nil
 	}
 	options := l.queue[0].Options
-	if left := options.MaxWait - time.Since(l.since); left > 0 && !l.full() && !p.finished && !p.pipeline.starved.Load() {
+	wait := max(options.MaxWait, sinks.PaceOf(p.pipeline.Sink).Gather)
+	if left := wait - time.Since(l.since); left > 0 && !l.full() && !p.finished && !l.crowds() {
 		return nil, left, nil
 	}
 	events, l.lent = l.dequeue(func(e *gate.Event, taken batchSize) bool {

@@ -25,10 +25,7 @@ type partition struct {
 	known    map[string]state.Record[state.Lane] // stored lanes that have not been started
 	gap      *state.Gap
 
-	saving      sync.Mutex
-	saved       []byte // the floor last stored
-	savedOffset int64
-	copied      bool // the group has it too
+	saved savedFloor // under pipeline.saving
 }
 
 // newPartition starts the lanes that have work to do before any new record comes.

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// budgetBytes bounds the messages that a pipeline has read and not yet loaded.
+	// budgetBytes bounds the messages that a pipeline has read and not yet loaded, unless its target asks for more.
 	budgetBytes = 32 << 20
 	pollEvery   = 100 * time.Millisecond
 	// shutdownPatience bounds each of the last things that are stored or sent.
@@ -38,9 +38,11 @@ type pipeline struct {
 	assigner assigner
 	draining bool
 
-	budget  *semaphore.Weighted
-	starved atomic.Bool   // the main reader is waiting for the budget, so lanes must not wait for more
-	readers chan struct{} // a place for each second reader
+	room   int64 // the size of the budget
+	budget *semaphore.Weighted
+	// crowding is set while the main reader waits for the budget. A lane that has queued so many bytes must not wait for more.
+	crowding atomic.Int64
+	readers  chan struct{} // a place for each second reader
 
 	// run's goroutine alone uses these.
 	main       fetcher
@@ -50,6 +52,8 @@ type pipeline struct {
 
 	mu         sync.Mutex
 	partitions map[partitionKey]*partition
+
+	saving sync.Mutex // for storing floors
 }
 
 type partitionKey struct {
@@ -60,7 +64,7 @@ type partitionKey struct {
 // cost is an event's share of the budget. One larger than the budget takes it all.
 func (p *pipeline) cost(e *gate.Event) int64 {
 	const overhead = 512
-	return min(int64(len(e.Value)+len(e.Key)+overhead), budgetBytes)
+	return min(int64(len(e.Value)+len(e.Key)+overhead), p.room)
 }
 
 // reserve reports whether it got the bytes before ctx ended.
@@ -68,9 +72,16 @@ func (p *pipeline) reserve(ctx context.Context, bytes int64) bool {
 	if p.budget.TryAcquire(bytes) {
 		return true
 	}
-	p.starved.Store(true)
-	defer p.starved.Store(false)
-	for _, part := range p.current() {
+	// While there is no room, some lane has more than an even share. The others are spared a small load.
+	partitions, lanes := p.current(), int64(0)
+	for _, part := range partitions {
+		part.mu.Lock()
+		lanes += int64(len(part.lanes))
+		part.mu.Unlock()
+	}
+	p.crowding.Store(max((p.room-bytes)/max(lanes, 1), 1))
+	defer p.crowding.Store(0)
+	for _, part := range partitions {
 		part.mu.Lock()
 		part.wakeAll()
 		part.mu.Unlock()
@@ -103,7 +114,7 @@ func (p *pipeline) run(ctx context.Context) (err error) {
 	err = p.read(ctx)
 	stopTending()
 	tender.Wait()
-	return errors.Join(err, retire(ctx, p.current()))
+	return errors.Join(err, p.retire(ctx, p.current()))
 }
 
 func (p *pipeline) read(ctx context.Context) error {
@@ -164,13 +175,13 @@ func (p *pipeline) receive(ctx context.Context, f fetched) error {
 }
 
 // retire stops partitions and stores their floors.
-func retire(ctx context.Context, partitions []*partition) error {
+func (p *pipeline) retire(ctx context.Context, partitions []*partition) error {
 	var stopping sync.WaitGroup
 	for _, part := range partitions {
 		stopping.Go(part.stop)
 	}
 	stopping.Wait()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownPatience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), paced(shutdownPatience, p.Sink))
 	defer cancel()
-	return saveFloors(ctx, partitions)
+	return p.saveFloors(ctx, partitions)
 }

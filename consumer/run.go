@@ -98,7 +98,7 @@ func (s *session) load(ctx context.Context) (err error) {
 	helpers.Wait()
 	if ctx.Err() != nil {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), shutdownPatience)
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), paced(shutdownPatience, s.targets()...))
 		defer cancel()
 	}
 	return errors.Join(err, s.relayOnce(ctx))
@@ -129,9 +129,10 @@ func (s *session) runPipelines(ctx context.Context) error {
 }
 
 func (s *session) newPipeline(config Pipeline) *pipeline {
+	room := max(budgetBytes, sinks.PaceOf(config.Sink).Buffer)
 	p := &pipeline{
 		Pipeline: config, config: s.Config, log: s.Log.With("pipeline", config.Name), admin: s.admin, draining: s.draining,
-		decoder: decode.Decoder{System: config.System}, budget: semaphore.NewWeighted(budgetBytes), readers: make(chan struct{}, secondReaders),
+		decoder: decode.Decoder{System: config.System}, room: room, budget: semaphore.NewWeighted(room), readers: make(chan struct{}, secondReaders),
 		missing: map[string]bool{}, partitions: map[partitionKey]*partition{},
 	}
 	p.env = &gate.Env{
@@ -171,7 +172,7 @@ func (s *session) relayOnce(ctx context.Context) error {
 
 func (s *session) relay(ctx context.Context) {
 	trouble := newTrouble(s.Log, "the reports topic is waiting")
-	for pause(ctx, relayEvery, s.tally.reported) {
+	for pause(ctx, paced(relayEvery, s.targets()...), s.tally.reported) {
 		// An attempt under way is finished, or its reports would be sent twice.
 		attempt, done := gate.Lingering(ctx)
 		trouble.note(ctx, s.relayOnce(attempt))

@@ -56,17 +56,25 @@ func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 	return ctx.Err() == nil
 }
 
+// paced is d, or longer if one of the targets wants to be called less often. Such a one may also take that long to answer.
+func paced(d time.Duration, targets ...sinks.Sink) time.Duration {
+	for _, sink := range targets {
+		d = max(d, sinks.PaceOf(sink).Poll)
+	}
+	return d
+}
+
 // tend stores floors as they move, and follows resets.
 func (p *pipeline) tend(ctx context.Context) {
 	trouble := newTrouble(p.log, "storing progress is waiting")
 	var resets int64
-	for pause(ctx, tendEvery, nil) {
+	for pause(ctx, paced(tendEvery, p.Sink), nil) {
 		var err error
 		if !p.draining {
 			resets, err = p.followResets(ctx, resets)
 		}
 		if err == nil {
-			err = saveFloors(ctx, p.current())
+			err = p.saveFloors(ctx, p.current())
 		}
 		trouble.note(ctx, err)
 	}

@@ -95,53 +95,68 @@ func (p *pipeline) assign(ctx context.Context) error {
 		delete(p.partitions, partitionKey{part.id.Topic, part.id.Number})
 		p.mu.Unlock()
 	}
-	for _, t := range p.topics {
-		if err := p.startOwned(ctx, t); err != nil {
-			return err
-		}
-	}
-	return nil
+	return p.startOwned(ctx)
 }
 
-func (p *pipeline) startOwned(ctx context.Context, t *topic) error {
-	var numbers []int32
+// unstarted lists the topic's partitions that this instance should read and does not.
+func (p *pipeline) unstarted(t *topic) (numbers []int32) {
 	for number := range t.Partitions {
 		if p.assigner.owns(t.Topic, number) && p.partitionAt(partitionKey{t.Topic, number}) == nil {
 			numbers = append(numbers, number)
 		}
 	}
-	if len(numbers) == 0 && t.floored == len(t.Partitions) {
+	slices.Sort(numbers)
+	return numbers
+}
+
+// startOwned asks the target once for all topics, of which there may be hundreds.
+func (p *pipeline) startOwned(ctx context.Context) error {
+	var topics []*topic
+	owned := map[*topic][]int32{}
+	for _, t := range p.topics {
+		if numbers := p.unstarted(t); len(numbers) > 0 {
+			owned[t] = numbers
+		} else if t.floored == len(t.Partitions) {
+			continue
+		}
+		topics = append(topics, t)
+	}
+	if len(topics) == 0 {
 		return nil
 	}
 	// Floors are read before lanes: a lane is never behind a floor that was stored earlier.
-	floors, err := p.floors(ctx, t.TopicDetail, t.late)
+	floors, err := p.floors(ctx, topics)
 	if err != nil {
 		return err
 	}
-	if err := p.assigner.subscribe(t.Topic); err != nil {
-		return err
+	for _, t := range topics {
+		if err := p.assigner.subscribe(t.Topic); err != nil {
+			return err
+		}
+		t.floored = len(t.Partitions)
 	}
-	if t.floored = len(t.Partitions); len(numbers) == 0 {
+	if len(owned) == 0 {
 		return nil
 	}
 	lanes, err := state.List[state.Lane](ctx, p.Sink, state.Lanes)
 	if err != nil {
 		return err
 	}
-	ends, err := offsets(p.admin.ListCommittedOffsets(ctx, t.Topic))
-	if err != nil {
-		return fmt.Errorf("finding the end of %s: %w", t.Topic, err)
-	}
-	slices.Sort(numbers)
-	p.log.Debug("reading", "topic", t.Topic, "partitions", numbers)
-	for _, number := range numbers {
-		part := p.newPartition(ctx, floors[number], ends[number], lanes)
-		if !part.finished {
-			p.main.add(part.id, part.position)
+	for t, numbers := range owned {
+		ends, err := offsets(p.admin.ListCommittedOffsets(ctx, t.Topic))
+		if err != nil {
+			return fmt.Errorf("finding the end of %s: %w", t.Topic, err)
 		}
-		p.mu.Lock()
-		p.partitions[partitionKey{t.Topic, number}] = part
-		p.mu.Unlock()
+		p.log.Debug("reading", "topic", t.Topic, "partitions", numbers)
+		for _, number := range numbers {
+			part := p.newPartition(ctx, floors[p.partitionID(t.TopicDetail, number)], ends[number], lanes)
+			if !part.finished {
+				p.main.add(part.id, part.position)
+			}
+			p.mu.Lock()
+			p.partitions[partitionKey{t.Topic, number}] = part
+			p.mu.Unlock()
+		}
 	}
 	return nil
 }

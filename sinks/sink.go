@@ -87,6 +87,24 @@ type Rebuild struct {
 	Retired schema.Name
 }
 
+// Pace is how a target that counts or bills its calls wants to be called. The zero Pace asks for nothing.
+type Pace struct {
+	// Poll is the least time before a read or a write that no record calls for is repeated.
+	Poll time.Duration
+	// Gather is the least time for which rows gather before a Load, unless they fill a batch. It may change at any time.
+	Gather time.Duration
+	// Buffer is the bytes of messages that a pipeline needs room for meanwhile.
+	Buffer int64
+}
+
+// PaceOf returns what the sink's method Pace does, if it has one. That method does no I/O.
+func PaceOf(sink Reader) Pace {
+	if paced, ok := sink.(interface{ Pace() Pace }); ok {
+		return paced.Pace()
+	}
+	return Pace{}
+}
+
 // Finisher is a Sink whose Load commits the rows to a place of its own, and then moves them into the table.
 type Finisher interface {
 	// Finish moves the rows that any interrupted Load has left there.

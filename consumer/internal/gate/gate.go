@@ -150,7 +150,7 @@ func (g *Gate) step(ctx, work context.Context) error {
 	if len(g.pending) == 0 && (g.wait == nil || g.wait.ready == nil) {
 		var patience time.Duration
 		if g.wait != nil || g.stopped() {
-			patience = reviewEvery
+			patience = g.reviewPeriod()
 		}
 		g.pending, err = g.log.Next(ctx, g.owed(), patience)
 		if drained := errors.Is(err, io.EOF); drained || (err == nil && len(g.pending) == 0) {
@@ -166,6 +166,8 @@ func (g *Gate) step(ctx, work context.Context) error {
 	}
 	return err
 }
+
+func (g *Gate) reviewPeriod() time.Duration { return max(reviewEvery, sinks.PaceOf(g.Sink).Poll) }
 
 // stopped reports whether the stored lane says that it cannot go past its mark.
 func (g *Gate) stopped() bool { return g.lane.Value.Hold != nil || g.lane.Value.Open != nil }

@@ -96,7 +96,7 @@ func (g *Gate) stop(ctx context.Context, head *Event, b *block) error {
 	if g.wait == nil {
 		g.wait = newWait(head.Offset, head)
 	}
-	g.wait.blockedBy(b)
+	g.wait.blockedBy(b, g.reviewPeriod())
 	return nil
 }
 
@@ -149,7 +149,7 @@ func (g *Gate) lose(ctx context.Context, lost *Lost) error {
 	}
 	g.seek(lost.To)
 	g.wait = newWait(from, nil)
-	g.wait.blockedBy(b)
+	g.wait.blockedBy(b, g.reviewPeriod())
 	return nil
 }
 

@@ -41,8 +41,9 @@ func newWait(from int64, head *Event) *wait {
 
 func (w *wait) blocked() bool { return w.block != nil }
 
-func (w *wait) blockedBy(b *block) {
-	w.block, w.delay = b.light(), min(max(2*w.delay, reviewEvery), longestBackoff)
+// blockedBy lets more time pass after each attempt, from one period of review to five.
+func (w *wait) blockedBy(b *block, period time.Duration) {
+	w.block, w.delay = b.light(), min(max(2*w.delay, period), 5*period)
 	w.retryAt = time.Now().Add(w.delay)
 }
 
@@ -97,7 +98,7 @@ func (g *Gate) watch(ctx context.Context) error {
 		}
 		return err
 	}
-	if err := g.noteOpen(ctx); err != nil || time.Since(w.reviewed) < reviewEvery {
+	if err := g.noteOpen(ctx); err != nil || time.Since(w.reviewed) < g.reviewPeriod() {
 		return err
 	}
 	return g.review(ctx)
