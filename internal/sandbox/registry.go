@@ -31,9 +31,9 @@ func newRegistry() http.Handler {
 	r.inner = r.store.Handler()
 	mux := http.NewServeMux()
 	mux.Handle("/", r.inner)
-	mux.HandleFunc("POST /subjects/{subject}/versions", r.judged(refuse))
-	mux.HandleFunc("POST /compatibility/subjects/{subject}/versions", r.judged(answer))
-	mux.HandleFunc("POST /compatibility/subjects/{subject}/versions/{version}", r.judged(answer))
+	mux.HandleFunc("POST /subjects/{subject}/versions", r.judged(refuse, r.register))
+	mux.HandleFunc("POST /compatibility/subjects/{subject}/versions", r.judged(answer, r.inner.ServeHTTP))
+	mux.HandleFunc("POST /compatibility/subjects/{subject}/versions/{version}", r.judged(answer, r.inner.ServeHTTP))
 	return mux
 }
 
@@ -58,7 +58,7 @@ func answer(w http.ResponseWriter, problem error) {
 }
 
 // judged passes a request on unless its schema is Avro that the subject does not allow.
-func (r *registry) judged(object func(http.ResponseWriter, error)) http.HandlerFunc {
+func (r *registry) judged(object func(http.ResponseWriter, error), next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, request *http.Request) {
 		body, err := io.ReadAll(request.Body)
 		request.Body = io.NopCloser(bytes.NewReader(body))
@@ -71,8 +71,22 @@ func (r *registry) judged(object func(http.ResponseWriter, error)) http.HandlerF
 				return
 			}
 		}
-		r.inner.ServeHTTP(w, request)
+		next(w, request)
 	}
+}
+
+// register answers as Confluent's registry does from 8.0 on: with the GUID that a serializer puts in a header.
+func (r *registry) register(w http.ResponseWriter, request *http.Request) {
+	body, _ := io.ReadAll(request.Body) // it is in memory
+	post := func(to http.ResponseWriter, path string) {
+		r.inner.ServeHTTP(to, httptest.NewRequestWithContext(request.Context(), http.MethodPost, path, bytes.NewReader(body)))
+	}
+	registered := httptest.NewRecorder()
+	if post(registered, request.URL.RequestURI()); registered.Code != http.StatusOK {
+		reply(w, registered.Code, json.RawMessage(registered.Body.Bytes()))
+		return
+	}
+	post(w, strings.TrimSuffix(request.URL.EscapedPath(), "/versions"))
 }
 
 // get asks the store. What it does not have leaves into as it is.
@@ -153,7 +167,7 @@ func (r *registry) parseInto(cache *avro.SchemaCache, s sr.Schema, done map[sr.S
 	if err != nil {
 		return nil, err
 	}
-	return cache.Parse(string(text))
+	return cache.Parse(string(text), avro.WithLaxNames(nil))
 }
 
 // withoutLogicalTypes leaves what Confluent's registry compares: to it, a decimal of any precision is bytes.

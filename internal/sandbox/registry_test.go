@@ -25,6 +25,7 @@ func TestVerdicts(t *testing.T) {
 	}{
 		{sr.CompatBackward, nil, anInt, true},
 		{sr.CompatBackward, nil, `{"name": "a", "type": "nonsense"}`, false},
+		{sr.CompatBackward, nil, `{"name": "a-b", "type": "int"}`, true},
 		{sr.CompatBackward, []string{anInt}, aLong, true},
 		{sr.CompatBackward, []string{anInt}, aString, false},
 		{sr.CompatBackward, []string{anInt}, required, false},

@@ -55,11 +55,12 @@ func putDays(m *Message, at Slot, to *schema.Vector) error {
 }
 
 // putPostgresDays knows what is left of the infinite dates once Debezium has cut their count of days to 32 bits.
+// A snapshot gives other numbers than the stream, which it works out in its JVM's time zone.
 func putPostgresDays(m *Message, at Slot, to *schema.Vector) error {
 	switch days, _ := m.Int(at); days {
-	case -2147472692:
+	case -2147472692, 2146033979, -622191235, -622191234, -622191233:
 		return to.AppendDate(schema.Infinity)
-	case -2147472691:
+	case -2147472691, -625821273, -625821272, -625821271:
 		return to.AppendDate(schema.NegativeInfinity)
 	}
 	return putDays(m, at, to)
