@@ -27,7 +27,7 @@ type Config struct {
 	brokers              []string
 	group                string
 	reports, deadLetters string
-	registry             registry.Options
+	registry             registrySettings
 	subject              template
 	register             bool
 	pipelines            []*pipeline
@@ -87,6 +87,9 @@ func (c *Config) read(root node) error {
 		},
 		"pipelines": each(func(n node) error { pipelines = append(pipelines, n); return nil }), // read last, since they name connections
 	}.read(root)
+	if err == nil {
+		err = c.registry.complete()
+	}
 	if err != nil {
 		return err
 	}
@@ -163,7 +166,7 @@ func (c *Config) With(ctx context.Context, log *slog.Logger, needs Needs, use fu
 	}
 	connected := c.Kafka(log)
 	if c.registry.URL != "" && needs.Registry {
-		if connected.Registry, err = registry.Open(ctx, c.registry); err != nil {
+		if connected.Registry, err = registry.Open(ctx, c.registry.Options); err != nil {
 			return err
 		}
 	}

@@ -4,24 +4,33 @@ import (
 	"github.com/driftgate/driftgate/registry"
 )
 
+type registrySettings struct {
+	registry.Options
+	at  node
+	tls tlsSettings
+}
+
 func (c *Config) readRegistry(n node) error {
 	o := &c.registry
-	err := keys{
+	o.at = n
+	return keys{
 		"url": text(&o.URL), "username": text(&o.Username), "password": scalar(&o.Password, anyText),
-		"token": text(&o.Token), "token_file": text(&o.TokenFile), "tls": tlsSettings(&o.TLS), "context": text(&o.Context),
+		"token": text(&o.Token), "token_file": text(&o.TokenFile), "tls": o.tls.read, "context": text(&o.Context),
 		"subject": scalar(&c.subject, parseSubject), "subject_strategy": scalar(&o.Strategy, parseStrategy),
 		"prefix_id":             choice(&o.PrefixID, "auto", registry.GlobalIDs, registry.ContentIDs),
 		"auto_register_schemas": boolean(&c.register), "require_registered": boolean(&o.RequireRegistered),
 	}.read(n)
-	switch {
-	case err != nil:
-		return err
+}
+
+func (o *registrySettings) complete() (err error) {
+	switch n := o.at; {
 	case o.Token != "" && o.TokenFile != "", o.Username != "" && o.Token+o.TokenFile != "":
 		return n.errorf("give one of username, token and token_file")
 	case o.Password != "" && o.Username == "":
 		return n.errorf("a password needs a username")
 	}
-	return nil
+	o.TLS, err = o.tls.config()
+	return err
 }
 
 func parseSubject(text string) (template, error) {

@@ -39,11 +39,15 @@ type Value struct {
 }
 
 // Values reads JSON values that follow one another, however they are laid out. An array stands for its elements.
-func Values(path string) (values []Value, err error) {
+func Values(path string) ([]Value, error) {
 	data, err := Text(path)
 	if err != nil {
 		return nil, err
 	}
+	return values(path, data)
+}
+
+func values(path string, data []byte) (values []Value, err error) {
 	in := json.NewDecoder(bytes.NewReader(data))
 	line, counted := 1, 0
 	lineAt := func(offset int) int {
@@ -76,7 +80,16 @@ func Values(path string) (values []Value, err error) {
 // Columns reads a column file: an array of columns, or an object that has one under "columns" or "schema".
 // It also returns that object's key, if it has one.
 func Columns(path string) (columns []events.Column, key []string, err error) {
-	values, err := Values(path)
+	text, err := Text(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	return ColumnsIn(path, text)
+}
+
+// ColumnsIn is Columns for a file that has been read.
+func ColumnsIn(path string, text []byte) (columns []events.Column, key []string, err error) {
+	values, err := values(path, text)
 	if err != nil {
 		return nil, nil, err
 	}

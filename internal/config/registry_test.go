@@ -1,0 +1,53 @@
+package config
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/sr/srfake"
+
+	"github.com/driftgate/driftgate/registry"
+)
+
+func TestRegistrySignIn(t *testing.T) {
+	server := httptest.NewUnstartedServer(srfake.NewRegistry(srfake.WithAuth("Bearer hunter2")).Handler())
+	server.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert}
+	server.StartTLS()
+	defer server.Close()
+	key, _ := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
+	t.Chdir(t.TempDir())
+	for name, data := range map[string][]byte{
+		"cert": pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
+		"key":  pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), "token": []byte("hunter2\n"),
+	} {
+		if err := os.WriteFile(name, data, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for settings, want := range map[string]string{
+		"token_file: token, tls: {ca_file: cert, cert_file: cert, key_file: key}":         "",
+		"token: hunter2, tls: {insecure_skip_verify: on, cert_file: cert, key_file: key}": "",
+		"token: hunter2, tls: true":     "certificate",
+		"tls: {ca_file: token}":         "tls.ca_file: the file has no certificate",
+		"tls: {cert_file: cert}":        "a certificate and its key",
+		"tls.cert_file: missing":        "no such file",
+		"token: hunter2, username: me":  "give one of",
+		"password: hunter2":             "needs a username",
+		"subject_strategy: TopicRecord": "must be one of any, topic, record, topic_record",
+
+		"token: hunter2, tls.ca_file: cert, tls.cert_file: cert, tls.key_file: key": "",
+	} {
+		c, err := Parse("f.yaml", []byte("schema_registry: {url: "+server.URL+", "+settings+"}"))
+		if err == nil {
+			_, err = registry.Open(t.Context(), c.registry.Options)
+		}
+		if (err == nil) != (want == "") || (err != nil && (!strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2"))) {
+			t.Errorf("%s gives %v, want %s", settings, err, want)
+		}
+	}
+}

@@ -1,0 +1,176 @@
+package userfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/driftgate/driftgate/registry/avro"
+	"github.com/driftgate/driftgate/registry/jsonschema"
+	"github.com/driftgate/driftgate/registry/protobuf"
+	"github.com/driftgate/driftgate/registry/wire"
+)
+
+// SchemaFile is an Avro, Protobuf or JSON Schema file, or a column file.
+type SchemaFile struct {
+	Path string
+	// Record picks one of the file's records or messages.
+	Record string
+	// Imports are the Avro files whose types it names, or the directories of what it imports.
+	Imports []string
+}
+
+// Read tells the language by the file's name, and else by its text. For a column file it returns only that text.
+func (f SchemaFile) Read() (record *wire.Node, text []byte, err error) {
+	if text, err = Text(f.Path); err != nil {
+		return nil, nil, err
+	}
+	read := f.reader(text)
+	if read == nil {
+		return nil, text, nil
+	}
+	records, err := read(text)
+	if err == nil {
+		record, err = f.choose(records)
+	}
+	if err != nil && !strings.HasPrefix(err.Error(), f.Path) {
+		err = fmt.Errorf("%s: %w", f.Path, err)
+	}
+	return record, text, err
+}
+
+var protoMessage = regexp.MustCompile(`(?m)^[^"]*\bmessage\s+\w+\s*\{|^\s*(syntax|edition)\s*=`)
+
+func (f SchemaFile) reader(text []byte) func([]byte) ([]*wire.Node, error) {
+	var keys map[string]json.RawMessage
+	_ = json.Unmarshal(text, &keys) // anything but an object has none
+	switch extension := strings.ToLower(filepath.Ext(f.Path)); {
+	case extension == ".proto", !json.Valid(text) && protoMessage.Match(text):
+		return f.protobuf
+	case extension == ".avsc", string(keys["type"]) == `"record"`:
+		return f.avro
+	case keys["columns"] != nil || keys["schema"] != nil:
+		return nil
+	case keys["properties"] != nil, keys["$schema"] != nil, keys["$ref"] != nil, keys["allOf"] != nil:
+		return f.jsonSchema
+	}
+	return nil
+}
+
+// find looks for an import in the directories given, beside the file, and in the directories above it.
+func (f SchemaFile) find(name string) (string, bool) {
+	directories := slices.Clone(f.Imports)
+	for at, _ := filepath.Abs(f.Path); at != filepath.Dir(at); at = filepath.Dir(at) {
+		directories = append(directories, filepath.Dir(at))
+	}
+	for _, directory := range directories {
+		if text, err := Text(filepath.Join(directory, name)); err == nil {
+			return string(text), true
+		}
+	}
+	return "", false
+}
+
+func (f SchemaFile) protobuf(text []byte) (messages []*wire.Node, err error) {
+	file, err := protobuf.Parse(f.Path, string(text), f.find)
+	if err != nil {
+		return nil, err
+	}
+	names := file.Names()
+	if f.Record != "" {
+		names = []string{f.Record}
+	}
+	for _, name := range names {
+		s, err := file.Named(name)
+		if err != nil {
+			return nil, err
+		}
+		messages = append(messages, s.Root)
+	}
+	return messages, nil
+}
+
+func (f SchemaFile) avro(text []byte) (records []*wire.Node, err error) {
+	if _, err := values(f.Path, text); err != nil {
+		return nil, err
+	}
+	var references []string
+	for _, path := range f.Imports {
+		reference, err := Text(path)
+		if err != nil {
+			return nil, err
+		}
+		references = append(references, string(reference))
+	}
+	s, err := avro.Compile(string(text), references...)
+	if err != nil {
+		return nil, fmt.Errorf("%w (a type from another file needs --import FILE)", err)
+	}
+	records = []*wire.Node{s.Root}
+	if s.Root.Form == wire.Union {
+		for _, branch := range s.Root.Fields {
+			records = append(records, branch.Node)
+		}
+	}
+	return records, nil
+}
+
+var otherDocument = regexp.MustCompile(`"\$ref"\s*:\s*"([^"#]+)`)
+
+// jsonSchema fetches nothing: a $ref that is a URL stands for the file of its last name.
+func (f SchemaFile) jsonSchema(text []byte) ([]*wire.Node, error) {
+	type document struct{ directory, text string }
+	references := map[string]string{}
+	for queue := []document{{".", string(text)}}; len(queue) > 0; queue = queue[1:] {
+		for _, match := range otherDocument.FindAllStringSubmatch(queue[0].text, -1) {
+			name := strings.ReplaceAll(match[1], `\/`, "/")
+			path := filepath.Join(queue[0].directory, name)
+			if address, err := url.Parse(name); err == nil && address.IsAbs() {
+				path = filepath.Base(address.Path)
+			}
+			if found, ok := f.find(path); ok && references[name] == "" && found != "" {
+				references[name], queue = found, append(queue, document{filepath.Dir(path), found})
+			}
+		}
+	}
+	s, err := jsonschema.Compile(string(bytes.TrimSpace(text)), references)
+	if err != nil {
+		return nil, err
+	}
+	return []*wire.Node{s.Root}, nil
+}
+
+// choose takes the record that was asked for, or else the only one that is no part of another.
+func (f SchemaFile) choose(records []*wire.Node) (*wire.Node, error) {
+	records = slices.DeleteFunc(records, func(n *wire.Node) bool { return !n.Record() })
+	var names []string
+	for _, n := range records {
+		names = append(names, n.Name)
+	}
+	fitting := slices.DeleteFunc(slices.Clone(records), func(n *wire.Node) bool {
+		if f.Record != "" {
+			return !strings.HasSuffix("."+n.Name, "."+strings.TrimPrefix(f.Record, "."))
+		}
+		return slices.ContainsFunc(records, func(other *wire.Node) bool { return other != n && contains(other, n.Name, map[*wire.Node]bool{}) })
+	})
+	switch {
+	case len(records) == 0:
+		return nil, errors.New("it describes no record, message or object, so it has no columns")
+	case len(fitting) != 1:
+		return nil, fmt.Errorf("say which is the table's row: --record with one of %s", strings.Join(names, ", "))
+	}
+	return fitting[0], nil
+}
+
+func contains(n *wire.Node, name string, seen map[*wire.Node]bool) bool {
+	seen[n] = true
+	return slices.ContainsFunc(n.Fields, func(f wire.Field) bool {
+		return f.Node.Name == name || (!seen[f.Node] && contains(f.Node, name, seen))
+	})
+}
