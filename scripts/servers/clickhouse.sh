@@ -1,0 +1,31 @@
+# shellcheck shell=bash
+start_clickhouse() {
+  local version=26.7.3-stable.1 platform library port http
+  case "$(uname -sm)" in
+    "Linux x86_64") platform=linux-x64-gnu ;;
+    "Linux aarch64") platform=linux-arm64-gnu ;;
+    "Darwin arm64") platform=darwin-arm64 ;;
+    *) platform=darwin-x64 ;;
+  esac
+  library="$cache/libchdb-$version.so"
+  command -v python3 >/dev/null || install python3
+  if [ ! -f "$library" ]; then
+    command -v npm >/dev/null || install npm
+    (cd "$work" && tar -xzf "$(npm pack --silent "@chdb/lib-$platform@$version")" package/libchdb.so)
+    mkdir -p "$cache"
+    mv "$work/package/libchdb.so" "$library.part" && mv "$library.part" "$library"
+  fi
+  port=$(free_port)
+  while http=$(free_port) && [ "$http" = "$port" ]; do :; done
+  # testkeeper is a Keeper in memory: enough for replicated tables on one server.
+  cat >"$work/clickhouse.xml" <<EOF
+<clickhouse>
+  <zookeeper><implementation>testkeeper</implementation></zookeeper>
+  <interserver_http_host>127.0.0.1</interserver_http_host>
+  <timezone>Asia/Kathmandu</timezone>
+</clickhouse>
+EOF
+  serve clickhouse "$port" python3 "$here/servers/clickhouse.py" "$library" --config-file="$work/clickhouse.xml" \
+    --path="$work/clickhouse" --listen_host=127.0.0.1 --tcp_port="$port" --http_port="$http"
+  export DRIFTGATE_TEST_CLICKHOUSE="clickhouse://default@127.0.0.1:$port"
+}
