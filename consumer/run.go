@@ -90,6 +90,7 @@ func (s *session) load(ctx context.Context) (err error) {
 	background, stop := context.WithCancel(ctx)
 	var helpers sync.WaitGroup
 	helpers.Go(func() { s.relay(background) })
+	helpers.Go(func() { s.finishOften(background) })
 	if !s.draining {
 		helpers.Go(func() { s.sweepOften(background) })
 	}
@@ -101,7 +102,7 @@ func (s *session) load(ctx context.Context) (err error) {
 		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), paced(shutdownPatience, s.targets()...))
 		defer cancel()
 	}
-	return errors.Join(err, s.relayOnce(ctx))
+	return errors.Join(err, s.finishLoads(ctx), s.relayOnce(ctx))
 }
 
 func (s *session) runPipelines(ctx context.Context) error {
@@ -177,6 +178,22 @@ func (s *session) relay(ctx context.Context) {
 		attempt, done := gate.Lingering(ctx)
 		trouble.note(ctx, s.relayOnce(attempt))
 		done()
+	}
+}
+
+func (s *session) finishLoads(ctx context.Context) error {
+	return s.eachTarget(func(sink sinks.Sink) error {
+		if finisher, ok := sink.(sinks.Finisher); ok {
+			return finisher.Finish(ctx)
+		}
+		return nil
+	})
+}
+
+func (s *session) finishOften(ctx context.Context) {
+	trouble := newTrouble(s.Log, "committed rows are waiting")
+	for alive := true; alive; alive = pause(ctx, relayEvery, nil) {
+		trouble.note(ctx, s.finishLoads(ctx))
 	}
 }
 

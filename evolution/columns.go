@@ -191,7 +191,7 @@ func (p *planner) conflict(source *schema.Column, existing, wanted schema.Column
 func (p *planner) planNullability(f *field, before *Accepted) {
 	name := f.source.Name
 	switch {
-	case f.keyed || slices.Contains(p.Target.PrimaryKey, f.target.Name):
+	case f.keyed || f.target.InKey || slices.Contains(p.Target.PrimaryKey, f.target.Name):
 		// A row without its key is a bad row, whatever the source declares.
 	case f.source.Nullable:
 		p.relax(f.target.Name, &f.source, fmt.Sprintf("column '%s' may now be NULL", name))

@@ -14,6 +14,7 @@ type ChangeType string
 // The change types.
 const (
 	CreateTable             ChangeType = "create_table"
+	PrepareTable            ChangeType = "prepare_table"
 	AddColumn               ChangeType = "add_column"
 	TypeWiden               ChangeType = "type_widen"
 	NullabilityRelax        ChangeType = "nullability_relax"

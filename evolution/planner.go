@@ -52,6 +52,7 @@ func Decide(in Input) Plan {
 	p.checkMapping()
 	if in.Target.Exists {
 		p.planMissing()
+		p.planSetup()
 	} else {
 		p.planCreate()
 	}
@@ -118,6 +119,18 @@ func (p *planner) relax(name string, source *schema.Column, reason string) {
 	wanted := current
 	wanted.Nullable = true
 	p.alters(Change{Type: NullabilityRelax, Column: name, Source: source, Target: &current, Wanted: &wanted, Reason: reason})
+}
+
+// planSetup is no drift, so no mode forbids it.
+func (p *planner) planSetup() {
+	if len(p.Target.Setup) == 0 {
+		return
+	}
+	c := Change{Type: PrepareTable, Reason: "the table, and those that its views feed, must be able to tell an insert that is repeated after a crash"}
+	for _, statement := range p.Target.Setup {
+		c.DDL = append(c.DDL, Statement{SQL: statement, Risk: MetadataOnly})
+	}
+	p.Changes, p.After.Setup = append(p.Changes, c), nil
 }
 
 func (p *planner) planLayout() {

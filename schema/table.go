@@ -42,6 +42,7 @@ type Column struct {
 
 	Filled    bool     // the target gives it a value when an insert does not
 	Computed  bool     // the target takes no value for it
+	InKey     bool     // the target sorts or partitions by it, and so cannot alter it
 	Views     []string // the target's views that read it
 	Collation string   // quoted, if it is not the type's own
 	// Loss says what the target changes in the values of a column that it would make, if anything but a second's fraction.
@@ -76,7 +77,7 @@ type Table struct {
 	Unique         [][]string // column sets that a merge can rely on being unique
 	Referrers      []string   // views and foreign keys, which would follow the table through a rename
 	Layout         Layout
-	// Setup is what the sink runs when it next adopts the table, so that it can load it.
+	// Setup is SQL that must run before the sink can load the table exactly once.
 	Setup []string
 	// Revision changes whenever anything is attached to the table or taken from it.
 	Revision string

@@ -1,7 +1,12 @@
 package targets
 
-import "github.com/driftgate/driftgate/sinks/clickhouse"
+import (
+	"time"
+
+	"github.com/driftgate/driftgate/sinks/clickhouse"
+)
 
 var clickHouseKind = kind{
 	dialect: clickhouse.Dialect(), scheme: "clickhouse", example: "clickhouse://user:password@host:9000/database", arranges: true,
+	open: byURL(clickhouse.Open), batch: Batch{Rows: 200_000, Wait: time.Second}, // each batch is a new part for the server to merge
 }

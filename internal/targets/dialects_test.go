@@ -53,7 +53,7 @@ func plan(dialect evolution.Dialect, source, target []schema.Column, key ...stri
 // TestTypeMappingPage also checks that each dialect reads back the names that it writes.
 func TestTypeMappingPage(t *testing.T) {
 	var page strings.Builder
-	page.WriteString("# Type mapping\n\nThe column that driftgate makes for a source type. † marks one that keeps fewer digits of a second, which is reported as `lossy_mapping`.\n" +
+	page.WriteString("# Type mapping\n\nThe column that driftgate makes for a source type. † marks one that keeps fewer digits of a second, or stores a nested NULL as empty; either is reported as `lossy_mapping`.\n" +
 		"A number that a dialect has no type for is kept as text. Every system also has the names under `api`, unless its own table says otherwise.\n\n" +
 		"`go test ./internal/targets -update` writes this page from the code.\n")
 	for _, source := range sourceTypes {

@@ -22,10 +22,9 @@ start_clickhouse() {
 <clickhouse>
   <zookeeper><implementation>testkeeper</implementation></zookeeper>
   <interserver_http_host>127.0.0.1</interserver_http_host>
-  <timezone>Asia/Kathmandu</timezone>
 </clickhouse>
 EOF
-  serve clickhouse "$port" python3 "$here/servers/clickhouse.py" "$library" --config-file="$work/clickhouse.xml" \
+  serve clickhouse "$port" env TZ=Asia/Kathmandu python3 "$here/servers/clickhouse.py" "$library" --config-file="$work/clickhouse.xml" \
     --path="$work/clickhouse" --listen_host=127.0.0.1 --tcp_port="$port" --http_port="$http"
   export DRIFTGATE_TEST_CLICKHOUSE="clickhouse://default@127.0.0.1:$port"
 }

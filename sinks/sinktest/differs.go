@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"maps"
 	"math"
 	"reflect"
 	"slices"
@@ -13,42 +12,90 @@ import (
 	"github.com/driftgate/driftgate/schema"
 )
 
-// differs says how a value came back changed, or "". One whose mapping was reported as lossy may lose what lossy mappings do.
-func differs(sentType schema.Type, sent string, storedType schema.Type, got string, lossy bool) string {
-	if lossy && sent == "null" && storedType.Nested() {
-		return unless(hollow(jsonTree([]byte(got))), "NULL became a value")
-	}
-	if sent == "null" || got == "null" {
-		return unless(sent == got, "NULL")
-	}
-	if storedType.Kind == schema.Text && sentType.Kind == schema.JSON {
-		_ = json.Unmarshal([]byte(got), &got) // what is no string differs below
-		storedType = sentType
-	}
-	if storedType.Kind == schema.Text && sentType.Nested() {
-		_ = json.Unmarshal([]byte(got), &got)
-	}
+// Differs says how a value came back changed, or "". Both are JSON, as an event would have them. Where
+// the mapping was reported as lossy, fine fractions of a second may be cut off, and a nested NULL be empty.
+func Differs(sentType schema.Type, sent string, storedType schema.Type, got string, lossy bool) string {
 	a, b := schema.NewVector(sentType), schema.NewVector(storedType)
-	if (storedType.Kind == schema.Text && sentType.Kind != schema.Text && !storedType.Padded) || (sentType.Nested() && storedType.Kind == schema.JSON) {
-		b = schema.NewVector(sentType)
-	}
 	if err := errors.Join(a.AppendJSON([]byte(sent)), b.AppendJSON([]byte(got))); err != nil {
 		return err.Error()
 	}
-	x, y := a.Format(nil, 0), b.Format(nil, 0)
-	switch {
-	case sentType.Kind == schema.Int, sentType.Kind == schema.Decimal:
-		return unless(schema.CompareDecimals(x, y) == 0, "another number")
-	case sentType.Kind == schema.Float:
-		return unless(math.Float64bits(a.Float(0)) == math.Float64bits(b.Float(0)) || (math.IsNaN(a.Float(0)) && math.IsNaN(b.Float(0))), "other bits")
-	case sentType.Kind == schema.JSON, sentType.Nested():
-		return unless(sameTree(jsonTree(x), jsonTree(y), lossy), "other JSON")
-	case sentType.Padded, storedType.Padded:
+	return cell{a, 0}.differs(cell{b, 0}, lossy)
+}
+
+type cell struct {
+	*schema.Vector
+	i int
+}
+
+func (c cell) text() []byte { return c.Format(nil, c.i) }
+
+// hollow reports whether there is no value in the cell, at any depth.
+func (c cell) hollow() bool {
+	t := c.Type()
+	if c.Null(c.i) || !t.Nested() {
+		return c.Null(c.i)
+	}
+	return !slices.ContainsFunc(c.inside(), func(inner cell) bool { return t.Kind != schema.Struct || !inner.hollow() })
+}
+
+// inside lists a struct's fields, an array's elements, or a map's keys and values in turn, ordered by key.
+func (c cell) inside() (cells []cell) {
+	at := []int{c.i}
+	if c.Type().Kind != schema.Struct {
+		at = nil
+		for _, j, to := c.Elements(c.i); j < to; j++ {
+			at = append(at, j)
+		}
+	}
+	if c.Type().Kind == schema.Map {
+		slices.SortFunc(at, c.Field(0).Compare)
+	}
+	for _, j := range at {
+		for n := range c.Type().Fields {
+			cells = append(cells, cell{c.Field(n), j})
+		}
+	}
+	return cells
+}
+
+func (c cell) differs(got cell, lossy bool) string {
+	sent, stored := c.Type(), got.Type()
+	if c.Null(c.i) || got.Null(got.i) {
+		return unless(c.Null(c.i) && (got.Null(got.i) || (lossy && got.hollow())), "NULL")
+	}
+	x, y := c.text(), got.text()
+	if sent.Padded || stored.Padded {
 		x, y = bytes.TrimRight(x, " "), bytes.TrimRight(y, " ")
-	case lossy && sentType.HasSeconds():
-		seconds, nanos := a.Clock(0)
-		gotSeconds, gotNanos := b.Clock(0)
-		return unless(seconds == gotSeconds && gotNanos == nanos-nanos%int32(math.Pow10(9-storedType.Precision)), "not cut off")
+	}
+	if sent.Kind != stored.Kind && (stored.Kind == schema.Text || stored.Kind == schema.JSON) { // the target has no such type
+		again := schema.NewVector(sent)
+		read := again.AppendText
+		if stored.Kind == schema.JSON || sent.Nested() || sent.Kind == schema.JSON {
+			read = again.AppendJSON
+		}
+		if err := read(y); err != nil {
+			return err.Error()
+		}
+		return c.differs(cell{again, 0}, lossy)
+	}
+	switch {
+	case sent.Nested():
+		return unless(slices.EqualFunc(c.inside(), got.inside(), func(a, b cell) bool { return a.differs(b, lossy) == "" }), "other contents")
+	case sent.Kind == schema.Int, sent.Kind == schema.Decimal:
+		return unless(schema.CompareDecimals(x, y) == 0, "another number")
+	case sent.Kind == schema.Float:
+		a, b := c.Float(c.i), got.Float(got.i)
+		return unless(math.Float64bits(a) == math.Float64bits(b) || (math.IsNaN(a) && math.IsNaN(b)), "other bits")
+	case sent.Kind == schema.JSON:
+		return unless(reflect.DeepEqual(jsonTree(x), jsonTree(y)), "other JSON")
+	case sent.HasSeconds():
+		seconds, nanos := c.Clock(c.i)
+		if lossy {
+			nanos -= nanos % int32(math.Pow10(9-stored.Precision))
+		}
+		gotSeconds, gotNanos := got.Clock(got.i)
+		months, _, _ := bytes.Cut(x, []byte("T"))
+		return unless(seconds == gotSeconds && nanos == gotNanos && (sent.Kind != schema.Interval || bytes.HasPrefix(y, months)), "another time")
 	}
 	return unless(bytes.Equal(x, y), "another value")
 }
@@ -58,32 +105,6 @@ func unless(same bool, why string) string {
 		return ""
 	}
 	return why
-}
-
-// hollow reports whether a tree has no value in it, as what stands in for a nested NULL has none.
-func hollow(tree any) bool {
-	switch node := tree.(type) {
-	case []any:
-		return len(node) == 0
-	case map[string]any:
-		return !slices.ContainsFunc(slices.Collect(maps.Values(node)), func(field any) bool { return !hollow(field) })
-	}
-	return tree == nil
-}
-
-func sameTree(sent, got any, lossy bool) bool {
-	same := func(a, b any) bool { return sameTree(a, b, lossy) }
-	switch node := sent.(type) {
-	case nil:
-		return got == nil || (lossy && hollow(got))
-	case []any:
-		other, ok := got.([]any)
-		return ok && slices.EqualFunc(node, other, same)
-	case map[string]any:
-		other, ok := got.(map[string]any)
-		return ok && maps.EqualFunc(node, other, same)
-	}
-	return reflect.DeepEqual(sent, got)
 }
 
 // jsonTree keeps numbers exact, and equal whatever zeros end them.

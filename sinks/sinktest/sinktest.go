@@ -2,6 +2,7 @@
 package sinktest
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,6 +20,8 @@ import (
 // Target is an empty target, and a way to look at it that does not go through the sink.
 type Target struct {
 	Sink sinks.Sink
+	// Schema is where the tables go, if not in "suite".
+	Schema string
 	// Exec runs SQL. In it, {t} stands for the table's quoted name.
 	Exec func(table schema.Name, statement string) error
 	// Read returns a column's values in order of the column id, each as the JSON that an event would have.
@@ -55,8 +58,8 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// columns reads "id int!; note text=\"x\"": a mark makes a column required, and JSON after = is its default.
-func columns(spec string) (all []schema.Column) {
+// Columns reads "id int!; note text=\"x\"": a mark makes a column required, and JSON after = is its default.
+func Columns(spec string) (all []schema.Column) {
 	for part := range strings.SplitSeq(spec, "; ") {
 		name, rest, _ := strings.Cut(part, " ")
 		rest, literal, _ := strings.Cut(rest, "=")
@@ -82,7 +85,7 @@ type table struct {
 }
 
 func newTable(t testing.TB, target Target, name string, key ...string) *table {
-	mapped := target.Sink.Dialect().TableName(schema.Name{Schema: "suite", Table: name})
+	mapped := target.Sink.Dialect().TableName(schema.Name{Schema: cmp.Or(target.Schema, "suite"), Table: name})
 	return &table{Target: target, t: t, name: mapped, key: key, policy: evolution.DefaultPolicy()}
 }
 
@@ -170,6 +173,9 @@ func (x *table) read(name string) []string {
 	if !ok {
 		x.t.Fatalf("%s has no column %q", x.name, name)
 	}
+	if i := slices.Index(x.plan.Mapping, name); i >= 0 && x.source[i].Type.Kind == schema.Bytes {
+		column.Type.Kind = schema.Bytes // a target may keep bytes and text alike
+	}
 	values, err := x.Read(x.name, column)
 	must(x.t, err)
 	return values
@@ -187,3 +193,5 @@ func (x *table) exec(format string, args ...any) {
 	x.t.Helper()
 	must(x.t, x.Exec(x.name, fmt.Sprintf(format, args...)))
 }
+
+var columns = Columns

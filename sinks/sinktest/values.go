@@ -69,12 +69,12 @@ var edges = map[string][]string{
 	"array<struct<at datetime>>": {`[{"at":"2026-01-01T00:00:00.000001"}]`},
 }
 
-// loadEdges loads a type's edge values into column v, and returns those that went in.
-func loadEdges(x *table, typeName string) (loaded []string) {
+// loadEdges loads a type's edge values into column v, which is or will be of the type into, and returns those that went in.
+func loadEdges(x *table, typeName, into string) (loaded []string) {
 	x.t.Helper()
 	values := append(slices.Clone(edges[typeName]), "null")
 	for i, value := range values {
-		if slices.Contains(x.Refuses[typeName], value) {
+		if slices.Contains(x.Refuses[typeName], value) || slices.Contains(x.Refuses[into], value) {
 			values[i] = "?" + value
 		}
 	}
@@ -110,7 +110,7 @@ func expectValues(x *table, sent schema.Type, values []string, lossy bool) {
 		x.t.Fatalf("%d rows came back, want %d", len(got), len(values))
 	}
 	for i, value := range values {
-		if why := differs(sent, value, column.Type, got[i], lossy); why != "" {
+		if why := Differs(sent, value, column.Type, got[i], lossy); why != "" {
 			x.t.Errorf("%s %.60s came back from %s as %.60s: %s", sent, value, column.TypeName, got[i], why)
 		}
 	}
@@ -122,7 +122,7 @@ func testEdgeValues(t *testing.T, target Target) {
 	for i, typeName := range slices.Sorted(maps.Keys(edges)) {
 		t.Run(typeName, func(t *testing.T) {
 			x := newTable(t, target, fmt.Sprint("edges", i)).evolve(valueColumns(typeName))
-			loaded := loadEdges(x, typeName)
+			loaded := loadEdges(x, typeName, typeName)
 			expectValues(x, x.source[1].Type, loaded, x.plan.Has(evolution.LossyMapping))
 			for _, value := range target.Refuses[typeName] {
 				if slices.Contains(loaded, value) {
@@ -141,7 +141,9 @@ func testWiderTypes(t *testing.T, target Target) {
 	for _, a := range names {
 		for _, b := range names {
 			narrow, wide := valueColumns(a), valueColumns(b)
-			if a == b || !wide[1].Type.Accepts(narrow[1].Type) {
+			store := target.Sink.Dialect().Store
+			// A number that the target keeps as text is no longer a wider number.
+			if kept := store(wide[1]).Type; a == b || !wide[1].Type.Accepts(narrow[1].Type) || !(kept.Accepts(store(narrow[1]).Type) || kept.Holds(narrow[1].Type)) {
 				continue
 			}
 			if pairs++; pairs%max(target.Stride, 1) != 0 {
@@ -154,12 +156,17 @@ func testWiderTypes(t *testing.T, target Target) {
 				if ddl := x.plan.DDL(); len(ddl) > 0 {
 					t.Errorf("a column that holds the values needs %v", ddl)
 				}
-				expectValues(x, narrow[1].Type, loadEdges(x, a), lossy)
-				if store := target.Sink.Dialect().Store; !store(wide[1]).Type.Holds(store(narrow[1]).Type) {
+				loaded := loadEdges(x, a, b)
+				expectValues(x, narrow[1].Type, loaded, lossy)
+				if !store(wide[1]).Type.Holds(store(narrow[1]).Type) {
 					return // the column that was made for A may have more in it than B holds
 				}
 				x = newTable(t, target, fmt.Sprint("widened", pairs)).evolve(narrow)
-				values := loadEdges(x, a)
+				values := loadEdges(x, a, a)
+				if len(loaded) < len(values) && len(target.Refuses[b]) > 0 {
+					t.Log("the wider type has a smaller range")
+					return
+				}
 				if slices.Contains(values, `"NaN"`) && wide[1].Type.Kind == schema.Int {
 					x.exec("DELETE FROM {t} WHERE id = %d", slices.Index(values, `"NaN"`)) // the one decimal that no integer holds
 					values = slices.DeleteFunc(values, func(v string) bool { return v == `"NaN"` })

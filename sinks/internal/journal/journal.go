@@ -85,6 +85,9 @@ func (j *Journal[W]) take(ctx context.Context, key string) (*Turn[W], error) {
 	return t, nil
 }
 
+// Stamp is that of the table's last work.
+func (t *Turn[W]) Stamp() int64 { return t.head.Value.Stamp }
+
 // Again renews a turn that was overtaken.
 func (t *Turn[W]) Again(ctx context.Context) (err error) {
 	t.head, err = t.journal.await(ctx, t.head.Key, func(h head[W]) bool { return h.Work == nil })

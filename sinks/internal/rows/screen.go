@@ -87,10 +87,10 @@ func Screen(l sinks.Load, table schema.Table, part sinks.Part, checker Checker) 
 				out[row], s.refused = true, append(s.refused, sinks.RefusedRow{Row: row, Column: column.Name, Reason: reason})
 			}
 		}
-		if slices.Contains(table.PrimaryKey, column.Name) {
+		if slices.Contains(table.PrimaryKey, column.Name) || (column.InKey && !column.Nullable) {
 			for row, deletes := range part.Batch.Deletes {
 				if v.Null(row) && !deletes && !v.Absent(row) {
-					refuse(row, "NULL in a column of the primary key") // SQLite would make up a value
+					refuse(row, "NULL in a column of the table's key") // SQLite would make up a value
 				}
 			}
 		}

@@ -1,0 +1,107 @@
+package testservers
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+
+	"github.com/driftgate/driftgate/schema"
+)
+
+// ClickHouseVariable has a URL, with no database, whose user may create databases.
+const ClickHouseVariable = "DRIFTGATE_TEST_CLICKHOUSE"
+
+// ClickHouseDatabase is an empty one, with a place of its own for the state.
+type ClickHouseDatabase struct {
+	URL, Name string
+	conn      clickhouse.Conn
+	ctx       context.Context
+}
+
+// NewClickHouseDatabase makes one on the server at a URL.
+func NewClickHouseDatabase(ctx context.Context, server string) (*ClickHouseDatabase, error) {
+	parsed, err := url.Parse(server)
+	if err != nil {
+		return nil, err
+	}
+	d := &ClickHouseDatabase{Name: Name(), ctx: context.WithoutCancel(ctx)}
+	options, err := clickhouse.ParseDSN(server)
+	if err == nil {
+		options.Settings = clickhouse.Settings{
+			"final": 1, "output_format_json_quote_64bit_integers": 0, "output_format_json_quote_denormals": 1, "date_time_output_format": "iso",
+		}
+		d.conn, err = clickhouse.Open(options)
+	}
+	if err != nil {
+		return nil, err
+	}
+	query := parsed.Query()
+	query.Set("state_database", d.Name+"_state")
+	parsed.Path, parsed.RawQuery = "/"+d.Name, query.Encode()
+	d.URL = parsed.String()
+	return d, d.Exec("CREATE DATABASE {db}")
+}
+
+// Drop removes it.
+func (d *ClickHouseDatabase) Drop() error {
+	if err := d.Exec("DROP DATABASE {db} SYNC", "DROP DATABASE IF EXISTS {db}_state SYNC"); err != nil {
+		return err
+	}
+	return d.conn.Close()
+}
+
+// ClickHouse returns an empty database, or skips the test.
+func ClickHouse(t testing.TB) *ClickHouseDatabase {
+	t.Helper()
+	d, err := NewClickHouseDatabase(t.Context(), address(t, ClickHouseVariable))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := d.Drop(); err != nil {
+			t.Error(err)
+		}
+	})
+	return d
+}
+
+// Exec runs statements, in which {db} stands for the database.
+func (d *ClickHouseDatabase) Exec(statements ...string) error {
+	for _, statement := range statements {
+		if err := d.conn.Exec(d.ctx, strings.ReplaceAll(statement, "{db}", d.Name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Strings returns the one column of a query, which reads every table as FINAL.
+func (d *ClickHouseDatabase) Strings(query string) (all []string, err error) {
+	rows, err := d.conn.Query(d.ctx, strings.ReplaceAll(query, "{db}", d.Name))
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close() //nolint:errcheck // Err has it
+	for rows.Next() {
+		var value string
+		if err := rows.Scan(&value); err != nil {
+			return nil, err
+		}
+		all = append(all, value)
+	}
+	return all, rows.Err()
+}
+
+// Read returns a column's values in order of the column id, each as the JSON that an event would have.
+func (d *ClickHouseDatabase) Read(table schema.Name, column schema.Column) ([]string, error) {
+	quote := func(name string) string { return "`" + strings.NewReplacer(`\`, `\\`, "`", "``").Replace(name) + "`" }
+	value := quote(column.Name)
+	if column.Type.Kind == schema.Bytes {
+		value = "base64Encode(" + value + ")"
+	}
+	return d.Strings(fmt.Sprintf("SELECT ifNull(toJSONString(%s), 'null') FROM %s.%s ORDER BY id", value, quote(table.Schema), quote(table.Table)))
+}

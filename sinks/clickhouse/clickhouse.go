@@ -1,0 +1,155 @@
+// Package clickhouse is the sink for ClickHouse.
+//
+// There are no transactions. A load fills a staging table, commits its marks together with a note in the
+// table's journal, and then moves the rows by statements that do no harm when they are repeated.
+package clickhouse
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+
+	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/journal"
+	"github.com/driftgate/driftgate/sinks/internal/remedy"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+const (
+	connections = 8
+	// patience is how long a committed load is left to the instance that began it.
+	patience = 2 * time.Second
+)
+
+type sink struct {
+	dialect dialect
+	server  server
+	store   *store
+	journal *journal.Journal[work]
+	limits  limits
+	swept   atomic.Int64 // when abandoned staging tables were last looked for, in seconds since 1970
+}
+
+// session overrides whatever a user's profile would change in the meaning of our statements.
+var session = clickhouse.Settings{
+	"async_insert": 0, "insert_null_as_default": 0, "insert_allow_materialized_columns": 1,
+	"insert_deduplicate": 1, "deduplicate_blocks_in_dependent_materialized_views": 1, "max_partitions_per_insert_block": 0,
+	"join_use_nulls": 0, "transform_null_in": 1, "cast_keep_nullable": 0, "use_query_cache": 0, "replace_running_query": 0,
+	"do_not_merge_across_partitions_select_final": 0, "use_skip_indexes_if_final": 0, "allow_replace_partition_from_empty_source": 1,
+	"flatten_nested": 0, "data_type_default_nullable": 0, "allow_suspicious_low_cardinality_types": 1,
+	"max_query_size": 256 << 20, "max_ast_elements": 10_000_000, "max_expanded_ast_elements": 10_000_000, "max_table_size_to_drop": 0,
+}
+
+// Open connects to the server at a clickhouse:// URL. Nothing is created in it before the first write.
+func Open(ctx context.Context, address string) (sinks.Sink, error) {
+	options, d, err := parseURL(address)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := clickhouse.Open(options)
+	if err != nil {
+		return nil, err
+	}
+	s, err := newSink(ctx, server{conn}, d)
+	if err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return s, nil
+}
+
+func parseURL(address string) (*clickhouse.Options, dialect, error) {
+	// The parsers' own messages quote the URL.
+	invalid := errors.New("not a valid URL: write clickhouse://user:password@host:9000/database, with special characters percent-encoded")
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return nil, dialect{}, invalid
+	}
+	query := parsed.Query()
+	d := dialect{stateDatabase: cmp.Or(query.Get("state_database"), "driftgate")}
+	certificates, err := takeCertificates(query)
+	if err != nil {
+		return nil, d, err
+	}
+	query.Del("state_database")
+	parsed.RawQuery = query.Encode()
+	if parsed.Port() == "" {
+		parsed.Host += map[bool]string{false: ":9000", true: ":9440"}[query.Has("secure") && query.Get("secure") != "false"]
+	}
+	options, err := clickhouse.ParseDSN(parsed.String())
+	switch {
+	case err != nil:
+		return nil, d, invalid
+	case len(options.Addr) != 1:
+		return nil, d, errors.New("name one server: the marks are kept on it, and another replica would load everything again")
+	case options.TLS != nil:
+		options.TLS.RootCAs, options.TLS.Certificates = certificates.RootCAs, certificates.Certificates
+	}
+	// The database need not exist yet, so the session does not enter it.
+	d.database, options.Auth.Database = cmp.Or(options.Auth.Database, "default"), ""
+	options.MaxOpenConns = cmp.Or(options.MaxOpenConns, connections)
+	options.MaxIdleConns = options.MaxOpenConns
+	options.ClientInfo.Products = append(options.ClientInfo.Products, struct{ Name, Version string }{"driftgate", "1"})
+	maps.Copy(options.Settings, session)
+	return options, d, nil
+}
+
+func newSink(ctx context.Context, server server, d dialect) (*sink, error) {
+	s := &sink{dialect: d, server: server, store: &store{server: server, database: d.stateDatabase, writing: make(chan struct{}, 1)}}
+	s.journal = &journal.Journal[work]{Store: s.store, Finish: s.finish, Patience: patience}
+	var cloud bool
+	// A date beyond what this version can show is read as the nearest that it can.
+	const facts = `SELECT toString(serverUUID()), (SELECT count() FROM system.settings WHERE name = 'cloud_mode' AND value = '1') > 0 OR false,
+		toInt64(toInt32(toDate32('0001-01-01'))), toInt64(toInt32(toDate32('9999-12-31'))),
+		toInt64(toDateTime64('0001-01-01 00:00:00', 0, 'UTC')), toInt64(toDateTime64('9999-12-31 23:59:59', 0, 'UTC'))`
+	err := server.each(ctx, facts, nil, &s.store.serverID, &cloud, &s.limits.days[0], &s.limits.days[1], &s.limits.seconds[0], &s.limits.seconds[1])
+	if exceptionOf(err) != nil {
+		return nil, err
+	} else if err != nil {
+		return nil, fmt.Errorf("%w (the port must be that of the native protocol, usually 9000, or 9440 with secure=true)", err)
+	}
+	if cloud {
+		return nil, errors.New("ClickHouse Cloud is not supported: loading exactly once needs every statement to reach the same server")
+	}
+	_, err = state.CheckFormat(ctx, s)
+	return s, err
+}
+
+func (s *sink) Close() error           { return s.server.conn.Close() }
+func (s *sink) Dialect() sinks.Dialect { return s.dialect }
+
+func (s *sink) List(ctx context.Context, prefix string) ([]state.Entry, error) {
+	return s.store.List(ctx, prefix)
+}
+
+func (s *sink) Record(ctx context.Context, u state.Update) error {
+	return s.journal.Write(ctx, u, s.store.Put)
+}
+
+func (s *sink) HasRows(ctx context.Context, name schema.Name) (bool, error) {
+	t, err := s.describe(ctx, name)
+	if err != nil || !t.Exists {
+		return false, err
+	}
+	return s.server.any(ctx, "SELECT 1 FROM "+t.current())
+}
+
+func (s *sink) Remedy(_ context.Context, table schema.Table, plan evolution.Plan) (string, error) {
+	statements, _ := remedy.Statements(s.dialect, table, plan)
+	return remedy.Script(statements, "", ""), nil
+}
+
+func (s *sink) Drop(ctx context.Context, retired schema.Name, _ time.Duration, u state.Update) error {
+	if err := s.server.exec(ctx, "DROP TABLE IF EXISTS "+quoteTable(retired)); err != nil {
+		return err
+	}
+	return s.Record(ctx, u)
+}

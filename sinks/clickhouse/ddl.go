@@ -1,0 +1,177 @@
+package clickhouse
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/journal"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+// A fence is a constraint that says nothing. The ALTER drops it, and so can run only while it stands:
+// a zombie's, which might by now narrow a column, fails.
+const fencePrefix = "driftgate_fence_"
+
+// alteration is DDL that is under way.
+type alteration struct {
+	Table schema.Name `json:"table"`
+	// Harmless statements may be repeated at any time. Without a Fence they are all there is, and are seen through.
+	Harmless []string `json:"harmless,omitempty"`
+	Fence    string   `json:"fence,omitempty"`
+	Wanted   []wanted `json:"wanted,omitempty"` // how to tell that the fenced statement ran
+}
+
+type wanted struct {
+	Column   string      `json:"column"`
+	Type     schema.Type `json:"type"`
+	Nullable bool        `json:"nullable"`
+}
+
+// take returns the table's turn, if the table is still as seen.
+func (s *sink) take(ctx context.Context, seen schema.Table) (*journal.Turn[work], *table, error) {
+	turn, err := s.journal.Take(ctx, seen.Name)
+	if err != nil {
+		return nil, nil, err
+	}
+	t, err := s.unchanged(ctx, seen)
+	if err != nil {
+		turn.End()
+	}
+	return turn, t, err
+}
+
+func (s *sink) unchanged(ctx context.Context, seen schema.Table) (*table, error) {
+	t, err := s.describe(ctx, seen.Name)
+	if err == nil && !t.Equal(seen) {
+		err = sinks.ErrStale
+	}
+	return t, err
+}
+
+func (s *sink) Alter(ctx context.Context, a sinks.Alteration, u state.Update) error {
+	turn, t, err := s.take(ctx, a.Seen)
+	if err != nil {
+		return err
+	}
+	defer turn.End()
+	if len(a.DDL) == 0 {
+		return s.Record(ctx, append(slices.Clip(u), adoption(t.Name, t.uuid)))
+	}
+	w := alteration{Table: t.Name}
+	var clauses []string
+	for _, statement := range a.DDL {
+		if !t.Exists || slices.Contains(t.Setup, statement.SQL) {
+			w.Harmless = append(w.Harmless, statement.SQL)
+		} else {
+			clauses = append(clauses, strings.TrimPrefix(statement.SQL, alterTable(t.Name)))
+		}
+	}
+	if len(clauses) > 0 {
+		if err := s.raiseFence(ctx, t, a.After, &w); err != nil {
+			return err
+		}
+	}
+	err = turn.Attempt(ctx, work{Alter: &w}, u, func() error {
+		if err := s.runAll(ctx, w.Harmless); err != nil || w.Fence == "" {
+			return err
+		}
+		err := s.alter(ctx, t, append([]string{"DROP CONSTRAINT " + w.Fence}, clauses...))
+		if isDenied(err) && strings.Contains(exceptionOf(err).Message, "Cannot find constraint") {
+			return sinks.ErrStale
+		}
+		return err
+	})
+	if errors.Is(err, journal.ErrOvertaken) {
+		return sinks.ErrStale
+	}
+	return err
+}
+
+// alter runs clauses as one statement, which takes effect whole or not at all.
+func (s *sink) alter(ctx context.Context, t *table, clauses []string) error {
+	// Only a replica must be waited for: a plain table has its new shape at once, and its mutation follows.
+	sync := map[bool]int{true: 1}[t.engine.replicated()]
+	return s.server.exec(ctx, alterTable(t.Name)+strings.Join(clauses, ", "), clickhouse.WithSettings(clickhouse.Settings{"alter_sync": sync}))
+}
+
+func (s *sink) runAll(ctx context.Context, statements []string) error {
+	for _, statement := range statements {
+		if err := s.server.exec(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// raiseFence also clears away those that crashes have left.
+func (s *sink) raiseFence(ctx context.Context, t *table, after schema.Table, w *alteration) error {
+	for _, c := range after.Columns {
+		before, existed := t.Column(c.Name)
+		if existed && before.TypeName == c.TypeName && before.Nullable == c.Nullable {
+			continue
+		}
+		w.Wanted = append(w.Wanted, wanted{c.Name, c.Type, c.Nullable})
+		if existed && before.TypeName != c.TypeName {
+			if err := s.checkRange(ctx, t, c); err != nil {
+				return err
+			}
+		}
+	}
+	if !t.engine.mergeTree() { // a Null table takes no constraint, and has no rows to harm
+		return &sinks.Denied{Reason: "driftgate alters only tables of the MergeTree family, and this one's engine is " + t.engine.name}
+	}
+	w.Fence = fencePrefix + randomName()
+	clauses := []string{"ADD CONSTRAINT " + w.Fence + " ASSUME true"}
+	for _, old := range t.fences {
+		clauses = append(clauses, "DROP CONSTRAINT IF EXISTS "+old)
+	}
+	return s.alter(ctx, t, clauses)
+}
+
+// checkRange keeps a mutation from failing for good: the finest times span fewer years than the others.
+func (s *sink) checkRange(ctx context.Context, t *table, to schema.Column) error {
+	if !strings.Contains(to.TypeName, "DateTime64(8") && !strings.Contains(to.TypeName, "DateTime64(9") {
+		return nil
+	}
+	_, err := s.server.any(ctx, "SELECT 1 FROM "+quoteTable(t.Name)+" WHERE toString("+cast(quote(to.Name), orNull(to.Type, to.TypeName))+") = ''")
+	if isDenied(err) {
+		return &sinks.Denied{Reason: fmt.Sprintf("column '%s' has times that %s cannot hold (%s)", to.Name, to.TypeName, err)}
+	}
+	return err
+}
+
+func adoption(name schema.Name, uuids ...string) state.Entry {
+	return state.Record[[]string]{Key: state.AdoptionKey(name), Version: state.AnyVersion, Value: uuids}.Put()
+}
+
+func (s *sink) finishAlteration(ctx context.Context, w alteration) (journal.Outcome, error) {
+	t, err := s.describe(ctx, w.Table)
+	switch {
+	case err != nil:
+		return journal.Outcome{}, err
+	case slices.Contains(t.fences, w.Fence):
+		if err = s.alter(ctx, t, []string{"DROP CONSTRAINT IF EXISTS " + w.Fence}); err == nil {
+			t, err = s.describe(ctx, w.Table)
+		}
+	case w.Fence == "" && (!t.Exists || len(t.Setup) > 0):
+		if err = s.runAll(ctx, w.Harmless); isDenied(err) {
+			return journal.Outcome{CalledOff: true}, nil
+		} else if err == nil {
+			t, err = s.describe(ctx, w.Table)
+		}
+	}
+	if err != nil || !t.Exists || slices.ContainsFunc(w.Wanted, func(want wanted) bool {
+		c, _ := t.Column(want.Column)
+		return !c.Type.Holds(want.Type) || (want.Nullable && !c.Nullable)
+	}) {
+		return journal.Outcome{CalledOff: true}, err
+	}
+	return journal.Outcome{Entries: state.Update{adoption(t.Name, t.uuid)}}, nil
+}

@@ -1,0 +1,84 @@
+package clickhouse
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/driftgate/driftgate/schema"
+)
+
+// engine is a table's engine and keys, in the catalog's words.
+type engine struct{ name, full, sortingKey, partitionKey string }
+
+func (e engine) mergeTree() bool  { return strings.HasSuffix(e.name, "MergeTree") }
+func (e engine) replacing() bool  { return strings.HasSuffix(e.name, "ReplacingMergeTree") }
+func (e engine) replicated() bool { return strings.HasPrefix(e.name, "Replicated") }
+
+var replicaArguments = regexp.MustCompile(`^Replicated(\w+)(?:(\()'(?:[^'\\]|\\.)*', '(?:[^'\\]|\\.)*'(?:, )?)?`)
+
+// local is the same engine, with its keys and settings, for a table on this server alone.
+func (e engine) local() string { return replicaArguments.ReplaceAllString(e.full, "$1$2") }
+
+var mergeArguments = regexp.MustCompile(`^ReplacingMergeTree\(` + identifier + `(?:, ` + identifier + `)?\)`)
+
+// mergeColumns names those by which a ReplacingMergeTree knows the newest row, and a deleted one. Either may be "".
+func (e engine) mergeColumns() (version, deleted string) {
+	if m := mergeArguments.FindStringSubmatch(e.local()); m != nil {
+		return unquote(m[1]), unquote(m[2])
+	}
+	return "", ""
+}
+
+var bracketed = regexp.MustCompile(`^\(` + identifier + `\)$`)
+
+var keyToken = regexp.MustCompile("(?s)`(?:[^`\\\\]|\\\\.)*`|'(?:[^'\\\\]|\\\\.)*'|.")
+
+func (e engine) sortingExpressions() (all []string) {
+	depth, expression, key := 0, "", e.sortingKey
+	if single := bracketed.FindStringSubmatch(key); single != nil {
+		key = single[1]
+	}
+	for _, token := range keyToken.FindAllString(key+",", -1) {
+		if token != "," || depth > 0 {
+			depth += map[string]int{"(": 1, "[": 1, ")": -1, "]": -1}[token]
+			expression += token
+		} else if expression != "" {
+			all, expression = append(all, strings.TrimSuffix(strings.TrimSuffix(strings.TrimSpace(expression), " DESC"), " ASC")), ""
+		}
+	}
+	return all
+}
+
+// sortsBy reports whether each column is in the sorting key as it is, not through a function.
+func (e engine) sortsBy(columns []string) bool {
+	sorted := e.sortingExpressions()
+	return !slices.ContainsFunc(columns, func(name string) bool {
+		return !slices.ContainsFunc(sorted, func(expression string) bool { return unquote(expression) == name })
+	})
+}
+
+// place is an expression that is the same for rows which replace one another within a partition.
+func (e engine) place() string {
+	expressions := e.sortingExpressions()
+	if e.partitionKey != "" {
+		expressions = append(expressions, e.partitionKey)
+	}
+	return "toString(tuple(" + strings.Join(expressions, ", ") + "))"
+}
+
+// remembering returns the statement, if one is needed, that makes a table know an insert that is repeated after a crash.
+func (e engine) remembering(table schema.Name) []string {
+	setting, least := "non_replicated_deduplication_window", window
+	if e.replicated() {
+		setting, least = "replicated_deduplication_window_seconds", 7*24*60*60
+	}
+	_, rest, _ := strings.Cut(e.full, " "+setting+" = ")
+	digits, _, _ := strings.Cut(rest, ",")
+	if value, _ := strconv.Atoi(strings.Trim(digits, "'")); value >= least || !e.mergeTree() {
+		return nil
+	}
+	return []string{fmt.Sprintf("%sMODIFY SETTING %s = %d", alterTable(table), setting, least)}
+}

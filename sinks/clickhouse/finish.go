@@ -1,0 +1,123 @@
+package clickhouse
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/journal"
+)
+
+// work is what a table's journal holds: an alteration, or rows that are committed and may not have landed yet.
+type work struct {
+	Alter *alteration `json:"alter,omitempty"`
+
+	Table schema.Name `json:"table,omitzero"`
+	// From is the scratch table that has the rows. It is dropped only once they have landed, and then Move can only fail.
+	From     string    `json:"from,omitempty"`
+	Move     string    `json:"move,omitempty"`
+	Exchange *exchange `json:"exchange,omitempty"`
+	Scratch  []string  `json:"scratch,omitempty"`
+}
+
+func randomName() string { return strings.ToLower(rand.Text()[:16]) }
+
+func (s *sink) scratchTable(name string) schema.Name {
+	return schema.Name{Schema: s.store.database, Table: name}
+}
+
+func (s *sink) scratchLike(ctx context.Context, condition string) ([]string, error) {
+	return s.server.strings(ctx, "SELECT name FROM system.tables WHERE database = "+text(s.store.database)+" AND "+condition)
+}
+
+// drop waits for whoever is still reading the tables, so that no late statement outlives its work.
+func (s *sink) drop(ctx context.Context, scratch []string) error {
+	for _, name := range scratch {
+		if err := s.server.exec(ctx, "DROP TABLE IF EXISTS "+quoteTable(s.scratchTable(name))+" SYNC"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func stamped(stamp int64) clickhouse.QueryOption {
+	return clickhouse.WithParameters(clickhouse.Parameters{"stamp": strconv.FormatInt(stamp, 10)})
+}
+
+// once makes an insert one block for each partition, which a table takes only once for each token.
+func once(token string) clickhouse.QueryOption {
+	return clickhouse.WithSettings(clickhouse.Settings{
+		"insert_deduplication_token": token, "max_threads": 1, "max_insert_threads": 1,
+		"min_insert_block_size_rows": 1 << 40, "min_insert_block_size_bytes": 1 << 40,
+	})
+}
+
+func (s *sink) finish(ctx context.Context, w work, stamp int64) (_ journal.Outcome, err error) {
+	switch {
+	case w.Alter != nil:
+		return s.finishAlteration(ctx, *w.Alter)
+	case w.Exchange != nil:
+		err = s.finishExchange(ctx, w)
+	case w.Move != "":
+		err = s.server.alone(ctx, "driftgate "+w.From, w.Move, stamped(stamp), once(w.From))
+	}
+	if isDenied(err) {
+		left, failure := s.scratchLike(ctx, "startsWith(name, "+text(w.From)+")")
+		if failure == nil && len(left) > 0 {
+			failure = &sinks.Denied{Reason: fmt.Sprintf("committed rows cannot get into %s: %s; they wait in %s, and follow once that is mended (dropping that table gives them up)",
+				w.Table, err, s.scratchTable(left[0]))}
+		}
+		err = failure
+	}
+	if err == nil {
+		err = s.drop(ctx, w.Scratch)
+	}
+	return journal.Outcome{}, err
+}
+
+// Finish implements sinks.Finisher.
+func (s *sink) Finish(ctx context.Context) error {
+	const sweepEvery = time.Hour
+	err := s.journal.FinishAll(ctx)
+	if err == nil && time.Since(time.Unix(s.swept.Load(), 0)) > sweepEvery {
+		if err = s.sweep(ctx, 24*time.Hour); err == nil {
+			s.swept.Store(time.Now().Unix())
+		}
+	}
+	return err
+}
+
+// sweep drops the scratch tables of loads that never committed. It goes through each
+// table's journal, so that a load which is only slow finds out before it commits.
+func (s *sink) sweep(ctx context.Context, age time.Duration) error {
+	abandoned := map[schema.Name][]string{}
+	var name, comment string
+	query := fmt.Sprintf("SELECT name, comment FROM system.tables WHERE database = %s AND startsWith(name, '%s') AND metadata_modification_time <= now() - %d",
+		text(s.store.database), scratchPrefix, int(age.Seconds()))
+	err := s.server.each(ctx, query, func() {
+		var owner schema.Name
+		if json.Unmarshal([]byte(comment), &owner) == nil {
+			abandoned[owner] = append(abandoned[owner], name)
+		}
+	}, &name, &comment)
+	for owner, scratch := range abandoned {
+		turn, failure := s.journal.Take(ctx, owner)
+		if failure == nil {
+			failure = turn.Commit(ctx, work{Table: owner, Scratch: scratch}, nil)
+			turn.End()
+		}
+		if !errors.Is(failure, journal.ErrOvertaken) {
+			err = errors.Join(err, failure)
+		}
+	}
+	return err
+}

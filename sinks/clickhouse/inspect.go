@@ -1,0 +1,192 @@
+package clickhouse
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+// table is what the catalog says of one, beyond what a plan needs.
+type table struct {
+	schema.Table
+	uuid, comment string
+	engine        engine
+	constraints   []string // as CREATE TABLE has them
+	fences        []string
+	// definitions are for a staging table: each column with its default. stored names those that take room.
+	definitions, stored []string
+	// placing are the columns in the sorting key and in the partition key.
+	sortedBy, partitionedBy []string
+}
+
+// current reads the rows as a user sees them.
+func (t *table) current() string {
+	if t.engine.replacing() {
+		return quoteTable(t.Name) + " FINAL"
+	}
+	return quoteTable(t.Name)
+}
+
+func (s *sink) Inspect(ctx context.Context, name schema.Name) (schema.Table, error) {
+	t, err := s.describe(ctx, name)
+	return t.Table, err
+}
+
+func named(name schema.Name, column string) string {
+	return "database = " + text(name.Schema) + " AND " + column + " = " + text(name.Table)
+}
+
+func databaseExists(ctx context.Context, s server, name string) (bool, error) {
+	return s.any(ctx, "SELECT 1 FROM system.databases WHERE name = "+text(name))
+}
+
+func (s *sink) describe(ctx context.Context, name schema.Name) (*table, error) {
+	t := &table{Table: schema.Table{Name: name}}
+	var definition string
+	var views uint64
+	for _, where := range []string{
+		named(name, "name"),
+		"lowerUTF8(database) = lowerUTF8(" + text(name.Schema) + ") AND lowerUTF8(name) = lowerUTF8(" + text(name.Table) + ")",
+	} {
+		query := `SELECT database, name, toString(uuid), comment, engine, engine_full, sorting_key, partition_key, length(dependencies_table),
+			if(create_table_query LIKE '%CONSTRAINT%', formatQueryOrNull(create_table_query), '') FROM system.tables WHERE ` + where + " ORDER BY database, name LIMIT 1"
+		err := s.server.each(ctx, query, func() { t.Exists = true },
+			&t.Name.Schema, &t.Name.Table, &t.uuid, &t.comment, &t.engine.name, &t.engine.full, &t.engine.sortingKey, &t.engine.partitionKey, &views, &definition)
+		if err != nil {
+			return t, err
+		}
+		if t.Exists {
+			t.readConstraints(definition)
+			return t, s.describeRest(ctx, t, views > 0)
+		}
+	}
+	there, err := databaseExists(ctx, s.server, name.Schema)
+	t.NoSchema = !there
+	return t, err
+}
+
+func (t *table) readConstraints(definition string) {
+	for line := range strings.Lines(definition) {
+		constraint, ok := strings.CutPrefix(strings.TrimRight(line, ",\n"), "    CONSTRAINT ")
+		if name, _, _ := strings.Cut(constraint, " "); ok && strings.HasPrefix(name, fencePrefix) {
+			t.fences = append(t.fences, name)
+		} else if ok {
+			t.constraints = append(t.constraints, "CONSTRAINT "+constraint)
+		}
+	}
+}
+
+func (s *sink) describeRest(ctx context.Context, t *table, hasViews bool) error {
+	if err := s.describeColumns(ctx, t); err != nil {
+		return err
+	}
+	if sorted := t.engine.sortingExpressions(); t.engine.replacing() && len(sorted) == len(t.sortedBy) && t.engine.sortsBy(t.sortedBy) {
+		t.Unique = [][]string{t.sortedBy}
+	}
+	if t.Setup = t.engine.remembering(t.Name); t.engine.replicated() {
+		t.Referrers = append(t.Referrers, "its other replicas")
+	}
+	if hasViews {
+		if err := s.describeViews(ctx, t); err != nil {
+			return err
+		}
+	}
+	t.Revision = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", t.engine.full, t.constraints, t.definitions)))
+	adopted, err := state.Get[[]string](ctx, s, state.AdoptionKey(t.Name))
+	t.Adopted = slices.Contains(adopted.Value, t.uuid)
+	return err
+}
+
+func (s *sink) describeColumns(ctx context.Context, t *table) error {
+	var name, typeName, kind, expression string
+	var sorted, partitioned uint8
+	version, deleted := t.engine.mergeColumns()
+	query := "SELECT name, type, default_kind, default_expression, is_in_sorting_key, is_in_partition_key FROM system.columns WHERE " +
+		named(t.Name, "table") + " ORDER BY position"
+	return s.server.each(ctx, query, func() {
+		if name == versionColumn || name == deletedColumn {
+			return
+		}
+		c := s.dialect.ParseColumn(name, typeName, false)
+		ofEngine := name == version || name == deleted
+		c.Filled, c.Computed, c.InKey = kind != "" || ofEngine, kind != "" && kind != "DEFAULT", sorted+partitioned > 0 || ofEngine
+		t.Columns = append(t.Columns, c)
+		// In staging, a materialized column is worked out once, so that a repeated insert is the same insert.
+		t.definitions = append(t.definitions, strings.TrimSpace(fmt.Sprintf("%s %s %s %s", quote(name), typeName, strings.Replace(kind, "MATERIALIZED", "DEFAULT", 1), expression)))
+		if kind != "ALIAS" && kind != "EPHEMERAL" {
+			t.stored = append(t.stored, name)
+		}
+		if sorted > 0 {
+			t.sortedBy = append(t.sortedBy, name)
+		}
+		if partitioned > 0 {
+			t.partitionedBy = append(t.partitionedBy, name)
+		}
+	}, &name, &typeName, &kind, &expression, &sorted, &partitioned)
+}
+
+var viewTarget = regexp.MustCompile("^CREATE MATERIALIZED VIEW " + qualifiedName + " TO " + qualifiedName)
+
+// describeViews follows materialized views to every table that an insert reaches. Each must know a repeated one.
+func (s *sink) describeViews(ctx context.Context, t *table) error {
+	reached := []schema.Name{t.Name}
+	for i := 0; i < len(reached); i++ {
+		var e engine
+		var uuid, definition string
+		var databases, views []string
+		name := reached[i]
+		query := "SELECT engine, engine_full, toString(uuid), create_table_query, dependencies_database, dependencies_table FROM system.tables WHERE " + named(name, "name")
+		if err := s.server.each(ctx, query, nil, &e.name, &e.full, &uuid, &definition, &databases, &views); err != nil {
+			return err
+		}
+		var next []schema.Name
+		for n := range views {
+			if next = append(next, schema.Name{Schema: databases[n], Table: views[n]}); i == 0 {
+				t.Referrers = append(t.Referrers, "the materialized view "+next[n].String())
+			}
+		}
+		if to := viewTarget.FindStringSubmatch(definition); to != nil {
+			next = append(next, schema.Name{Schema: unquote(to[3]), Table: unquote(to[4])})
+		} else if e.name == "MaterializedView" {
+			next = append(next, schema.Name{Schema: name.Schema, Table: ".inner_id." + uuid})
+		} else if i > 0 {
+			t.Setup = append(t.Setup, e.remembering(name)...)
+		}
+		for _, name := range next {
+			if !slices.Contains(reached, name) {
+				reached = append(reached, name)
+			}
+		}
+	}
+	slices.Sort(t.Setup)
+	slices.Sort(t.Referrers)
+	return nil
+}
+
+// As the server writes names.
+const (
+	identifier    = "(\\w+|`(?:[^`\\\\]|\\\\.)*`)"
+	qualifiedName = identifier + `\.` + identifier
+)
+
+func unquote(name string) string {
+	inner, quoted := strings.CutPrefix(name, "`")
+	if !quoted {
+		return name
+	}
+	return escape.ReplaceAllStringFunc(strings.TrimSuffix(inner, "`"), func(sequence string) string {
+		if r, _, _, err := strconv.UnquoteChar(strings.Replace(sequence, `\0`, `\x00`, 1), 0); err == nil {
+			return string(r)
+		}
+		return sequence[1:]
+	})
+}
+
+var escape = regexp.MustCompile(`(?s)\\.`)

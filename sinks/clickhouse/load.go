@@ -1,0 +1,223 @@
+package clickhouse
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/journal"
+	"github.com/driftgate/driftgate/sinks/internal/rows"
+	"github.com/driftgate/driftgate/sinks/internal/sqltext"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+// loading is one Load. Its scratch tables are in the state's database, under names that nobody else uses.
+type loading struct {
+	*sink
+	stage   stage
+	turn    *journal.Turn[work]
+	live    *table
+	scratch []string
+}
+
+const scratchPrefix = "load_"
+
+func (s *sink) Load(ctx context.Context, l sinks.Load, u state.Update) (err error) {
+	if err := s.store.create(ctx); err != nil {
+		return err
+	}
+	x := &loading{sink: s, stage: stage{server: s.server, load: l}}
+	if x.turn, x.live, err = s.take(ctx, l.Seen); err != nil {
+		return err
+	}
+	defer x.turn.End()
+	defer x.discard(ctx)
+	if err := x.fill(ctx); err != nil {
+		return err
+	}
+	w, err := x.prepare(ctx)
+	if err != nil {
+		return err
+	}
+	if w.Exchange != nil {
+		u = append(slices.Clip(u), adoption(l.Seen.Name, x.live.uuid, w.Exchange.UUID))
+	}
+	return x.commit(ctx, w, u)
+}
+
+// create makes a scratch table. Its comment says whose it is, for the sweep after a crash.
+func (x *loading) create(ctx context.Context, definition func(schema.Name) string) (schema.Name, error) {
+	name := x.scratchTable(scratchPrefix + randomName())
+	owner, _ := json.Marshal(x.live.Name) // two strings
+	x.scratch = append(x.scratch, name.Table)
+	return name, x.server.exec(ctx, definition(name)+" COMMENT "+text(string(owner)))
+}
+
+// discard drops the scratch tables of a load that did not commit. The sweep gets those that it cannot.
+func (x *loading) discard(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	_ = x.drop(ctx, x.scratch)
+}
+
+func (x *loading) fill(ctx context.Context) (err error) {
+	l, s := x.stage.load, &x.stage
+	if s.target = x.live; l.Rebuild != nil {
+		name, err := x.create(ctx, func(name schema.Name) string {
+			shadow := l.Rebuild.Shadow
+			shadow.Name, shadow.NoSchema = name, false
+			ddl, _ := createTable(shadow) // the plan has rendered it before
+			return ddl[0].SQL
+		})
+		if err != nil {
+			return err
+		}
+		if s.target, err = x.describe(ctx, name); err != nil {
+			return err
+		}
+	}
+	if reason := unfit(s.target, l); reason != "" {
+		return &sinks.Denied{Reason: reason}
+	}
+	if _, err = x.create(ctx, func(name schema.Name) string { s.name = name; return s.createSQL() }); err != nil {
+		return err
+	}
+	for part, err := range l.Parts {
+		if err != nil {
+			return err
+		}
+		sieve, err := rows.Screen(l, s.target.Table, part, x.limits.check)
+		if err == nil {
+			err = s.add(ctx, sieve)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// unfit says why a table cannot take a load exactly once, or "".
+func unfit(t *table, l sinks.Load) string {
+	switch appends := len(l.Key) == 0 && !l.ReplaceAll && len(l.ReplaceBy) == 0; {
+	case t.engine.name == "Distributed":
+		return "a Distributed table cannot tell a repeated insert: load into the table behind it, on one replica"
+	case !t.engine.mergeTree() && (t.engine.name != "Null" || !appends):
+		return "the engine " + t.engine.name + " cannot take these rows exactly once: use one of the MergeTree family"
+	case len(l.Key) == 0, l.ReplaceAll && !t.engine.replacing():
+		return ""
+	case !t.engine.replacing():
+		return "merging by a key needs the engine ReplacingMergeTree, and this table's is " + t.engine.name + ": make it so, or set strategy.mode to incremental_append"
+	case !t.engine.sortsBy(l.Key):
+		return fmt.Sprintf("rows of different keys would replace one another: the table's ORDER BY (%s) must have each of %s", t.engine.sortingKey, strings.Join(l.Key, ", "))
+	}
+	return ""
+}
+
+// stampParameter is the work's stamp, which is known only once the load has committed.
+const stampParameter = "{stamp:UInt64}"
+
+// insertSQL moves the finished rows from the stage into a table of the target's shape.
+func (x *loading) insertSQL(into schema.Name) string {
+	s := &x.stage
+	version, deleted := s.target.engine.mergeColumns()
+	columns, values := quoteAll(s.target.stored), sqltext.Each(s.target.stored, ", ", func(name string) string {
+		if name == deleted {
+			return "if(" + goneColumn + ", 1, " + quote(name) + ")"
+		}
+		return quote(name)
+	})
+	if version == versionColumn { // a row that has moved outranks the mark that it leaves behind
+		columns += ", " + versionColumn + ", " + deletedColumn
+		values += ", " + stampParameter + " - (" + turnColumn + " = 0), " + goneColumn
+	}
+	from := quoteTable(s.name)
+	switch {
+	case len(s.load.Key) == 0:
+	case s.fresh():
+		from = s.latest() + " WHERE NOT " + goneColumn
+	case s.movable():
+		from = "(SELECT * REPLACE (toUInt8(1) AS " + goneColumn + ") FROM " + s.moved() + " UNION ALL SELECT * FROM " + s.latest() + " WHERE " + turnColumn + " > 0) ORDER BY " + turnColumn
+	case s.turns > 1 || s.seeded:
+		from = s.latest() + " WHERE " + turnColumn + " > 0"
+	}
+	return "INSERT INTO " + quoteTable(into) + " (" + columns + ") SELECT " + values + " FROM " + from
+}
+
+// moved is the stored rows whose successors land in another place.
+func (s *stage) moved() string {
+	key, place := quoteAll(s.load.Key), s.target.engine.place()
+	return fmt.Sprintf("(SELECT * FROM %s WHERE %s = 0 AND (%[3]s, %[4]s) NOT IN (SELECT %[3]s, %[4]s FROM %[5]s) LIMIT 1 BY %[3]s)",
+		quoteTable(s.name), turnColumn, key, place, s.latest())
+}
+
+// prepare does all that can fail because of the rows, and returns what is left.
+func (x *loading) prepare(ctx context.Context) (work, error) {
+	s := &x.stage
+	if s.fresh() || len(s.load.ReplaceBy) > 0 {
+		return x.prepareReplacement(ctx)
+	}
+	deny := func(query, reason string) error {
+		if found, err := x.server.any(ctx, query); err != nil || !found {
+			return err
+		}
+		return &sinks.Denied{Reason: reason}
+	}
+	if _, deleted := s.target.engine.mergeColumns(); len(s.load.Key) > 0 && s.movable() && deleted == "" {
+		err := deny("SELECT 1 FROM "+s.moved(), "a row's new values sort it elsewhere, and the old row could not be removed: that needs the engine ReplacingMergeTree(version, is_deleted)")
+		if err != nil {
+			return work{}, err
+		}
+	}
+	if by := s.target.engine.partitionKey; by != "" {
+		err := deny(fmt.Sprintf("SELECT 1 FROM (SELECT uniqExact(tuple(%s)) AS n FROM %s) WHERE n > %d", by, quoteTable(s.name), window),
+			fmt.Sprintf("the batch spans over %d partitions, more than the table remembers: lower batch.max_rows, or partition it more coarsely", window))
+		if err != nil {
+			return work{}, err
+		}
+	}
+	return work{Move: x.insertSQL(s.target.Name), From: s.name.Table}, nil
+}
+
+// commit writes the marks. From then on the rows are sure to land.
+func (x *loading) commit(ctx context.Context, w work, u state.Update) error {
+	l := x.stage.load
+	for w.Table, w.Scratch = l.Seen.Name, x.scratch; ; {
+		if x.stage.fresh() || len(l.ReplaceBy) > 0 {
+			if _, err := x.unchanged(ctx, l.Seen); err != nil { // a run takes long
+				return err
+			}
+		}
+		stamp := x.turn.Stamp()
+		err := x.turn.Commit(ctx, w, u)
+		if !errors.Is(err, journal.ErrOvertaken) {
+			if !errors.Is(err, sinks.ErrFenced) {
+				x.scratch = nil
+			}
+			return err
+		}
+		if err := x.turn.Again(ctx); err != nil {
+			return err
+		}
+		if x.turn.Stamp() == stamp {
+			continue
+		}
+		// Other work has landed: it may have been a load, DDL, or a sweep that took our tables for abandoned.
+		left, err := x.scratchLike(ctx, "name IN ("+sqltext.Each(x.scratch, ", ", text)+")")
+		if err == nil && (x.stage.seeded || len(left) < len(x.scratch)) {
+			err = sinks.ErrStale
+		}
+		if err == nil {
+			_, err = x.unchanged(ctx, l.Seen)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}

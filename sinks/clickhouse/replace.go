@@ -1,0 +1,109 @@
+package clickhouse
+
+import (
+	"context"
+	"slices"
+
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks/internal/sqltext"
+)
+
+// prepareReplacement fills a shadow table with what the target, or some of its partitions, shall hold.
+func (x *loading) prepareReplacement(ctx context.Context) (w work, err error) {
+	s, live := &x.stage, x.live
+	shadow := s.target.Name
+	if s.load.Rebuild == nil {
+		shadow, err = x.create(ctx, func(name schema.Name) string {
+			return "CREATE TABLE " + quoteTable(name) + " AS " + quoteTable(live.Name) + " ENGINE = " + live.engine.local()
+		})
+		if err != nil {
+			return w, err
+		}
+	}
+	// Nothing older is left beside these rows, and the next load's stamp is above the turn's.
+	if err := x.server.exec(ctx, x.insertSQL(shadow), stamped(x.turn.Stamp()+1)); err != nil {
+		return w, err
+	}
+	w.From = shadow.Table
+	// Several partitions are not replaced in one instant, but a table is. Replicas and views are tied to this very table, though.
+	if s.load.Rebuild != nil || (s.load.ReplaceAll && live.engine.partitionKey != "" && len(live.Referrers) == 0) {
+		described, err := x.describe(ctx, shadow)
+		if w.Exchange = (&exchange{UUID: described.uuid, Comment: live.comment}); s.load.Rebuild != nil {
+			w.Exchange.Retired = &s.load.Rebuild.Retired
+		}
+		return w, err
+	}
+	partitions := []string{"all"}
+	if live.engine.partitionKey != "" || !s.load.ReplaceAll {
+		s.seeded = true
+		if partitions, err = x.keepOthers(ctx, shadow); err != nil || len(partitions) == 0 {
+			return w, err
+		}
+	}
+	w.Move = alterTable(live.Name) + sqltext.Each(partitions, ", ", func(id string) string {
+		return "REPLACE PARTITION ID " + text(id) + " FROM " + quoteTable(shadow)
+	})
+	return w, nil
+}
+
+// keepOthers lists the partitions that the load touches, and copies into shadow those of their rows that stay.
+func (x *loading) keepOthers(ctx context.Context, shadow schema.Name) ([]string, error) {
+	s, live := &x.stage, x.live
+	replaced := "true"
+	if by := "tuple(" + quoteAll(s.load.ReplaceBy) + ")"; !s.load.ReplaceAll {
+		replaced = "toString(" + by + ") IN (SELECT toString(" + by + ") FROM " + quoteTable(s.name) + ")" // as text, NULL equals NULL
+	}
+	partitions, err := x.server.strings(ctx, "SELECT DISTINCT id FROM (SELECT toString(_partition_id) AS id FROM "+quoteTable(shadow)+
+		" UNION ALL SELECT toString(_partition_id) FROM "+quoteTable(live.Name)+" WHERE "+replaced+") ORDER BY id")
+	if err != nil || len(partitions) == 0 || s.load.ReplaceAll {
+		return partitions, err
+	}
+	columns := slices.Clone(live.stored)
+	if version, _ := live.engine.mergeColumns(); version == versionColumn {
+		columns = append(columns, versionColumn, deletedColumn)
+	}
+	return partitions, x.server.exec(ctx, "INSERT INTO "+quoteTable(shadow)+" ("+quoteAll(columns)+") SELECT "+quoteAll(columns)+" FROM "+live.current()+
+		" WHERE _partition_id IN ("+sqltext.Each(partitions, ", ", text)+") AND NOT "+replaced)
+}
+
+// exchange puts a shadow table in the target's place.
+type exchange struct {
+	UUID    string       `json:"uuid"` // the shadow's
+	Comment string       `json:"comment,omitempty"`
+	Retired *schema.Name `json:"retired,omitempty"` // where the old table goes; nil drops it
+}
+
+// finishExchange first gives the shadow a name that only this call knows. An EXCHANGE undoes
+// itself when it is repeated, and this way one that comes late finds no table.
+func (s *sink) finishExchange(ctx context.Context, w work) error {
+	for {
+		found, err := s.scratchLike(ctx, "startsWith(name, "+text(w.From)+")")
+		if err != nil || len(found) == 0 {
+			return err
+		}
+		claimed := s.scratchTable(w.From + "_" + randomName())
+		if err := s.exchangeAs(ctx, w, s.scratchTable(found[0]), claimed); codeOf(err) != unknownTable {
+			return err
+		} else if t, failure := s.describe(ctx, w.Table); failure != nil || !t.Exists {
+			return err
+		}
+	}
+}
+
+func (s *sink) exchangeAs(ctx context.Context, w work, shadow, claimed schema.Name) error {
+	if err := s.server.exec(ctx, "RENAME TABLE "+quoteTable(shadow)+" TO "+quoteTable(claimed)); err != nil {
+		return err
+	}
+	t, err := s.describe(ctx, w.Table)
+	if err != nil {
+		return err
+	}
+	var statements []string
+	if t.uuid != w.Exchange.UUID {
+		statements = append(statements, alterTable(claimed)+"MODIFY COMMENT "+text(w.Exchange.Comment), s.dialect.Swap(w.Table, claimed, claimed)[0].SQL)
+	}
+	if retired := w.Exchange.Retired; retired != nil {
+		return s.runAll(ctx, append(statements, s.dialect.Swap(w.Table, claimed, *retired)[1].SQL))
+	}
+	return s.runAll(ctx, append(statements, "DROP TABLE "+quoteTable(claimed)+" SYNC"))
+}

@@ -1,0 +1,137 @@
+package clickhouse
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+
+	"github.com/driftgate/driftgate/sinks"
+)
+
+// connection is the part of the driver that is used.
+type connection interface {
+	Exec(ctx context.Context, query string, args ...any) error
+	Query(ctx context.Context, query string, args ...any) (driver.Rows, error)
+	Close() error
+}
+
+// server runs statements. They have no arguments, since the driver would look for its placeholders inside quoted names too.
+type server struct{ conn connection }
+
+func (s server) exec(ctx context.Context, statement string, options ...clickhouse.QueryOption) error {
+	return classify(s.conn.Exec(clickhouse.Context(ctx, options...), statement))
+}
+
+// alone runs a statement once no other of that id is running: the server admits only one.
+func (s server) alone(ctx context.Context, id, statement string, options ...clickhouse.QueryOption) error {
+	const longest = 200 * time.Millisecond
+	for pause := 2 * time.Millisecond; ; pause = min(2*pause, longest) {
+		err := s.exec(ctx, statement, append(options, clickhouse.WithQueryID(id))...)
+		if codeOf(err) != sameIDRunning {
+			return err
+		}
+		select {
+		case <-time.After(pause/2 + rand.N(pause)):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// each scans every row of a query into fields, and calls visit if there is one.
+func (s server) each(ctx context.Context, query string, visit func(), fields ...any) error {
+	rows, err := s.conn.Query(ctx, query)
+	if err != nil {
+		return classify(err)
+	}
+	for err == nil && rows.Next() {
+		if err = rows.Scan(fields...); err == nil && visit != nil {
+			visit()
+		}
+	}
+	return classify(errors.Join(err, rows.Err(), rows.Close()))
+}
+
+func (s server) strings(ctx context.Context, query string) (all []string, err error) {
+	var value string
+	err = s.each(ctx, query, func() { all = append(all, value) }, &value)
+	return all, err
+}
+
+// any reports whether a query has a row.
+func (s server) any(ctx context.Context, query string) (bool, error) {
+	found, err := s.strings(ctx, "SELECT '' FROM ("+query+") LIMIT 1")
+	return len(found) > 0, err
+}
+
+// The error codes that are told apart.
+const (
+	unknownTable       = 60
+	unknownDatabase    = 81
+	sameIDRunning      = 216
+	thrown             = 395
+	violatedConstraint = 469
+	lockTimeout        = 473
+)
+
+// passing are the codes of trouble with the disk, the network, memory, load, sign-in or replication, which say nothing of the statement.
+var passing = []int32{
+	3, 32, 33, 74, 75, 76, 87, 107, 159, 173, 192, 193, 194, 201, 202, 203, 204, 209, 210, sameIDRunning, 225, 236, 241, 242, 243, 252,
+	285, 286, 319, 341, 384, 394, 425, 439, 499, 516, 517, 529, 574, 692, 735, 745, 999, 1000, 1001, 1002,
+}
+
+// refused is a *sinks.Denied that still has the server's error.
+type refused struct {
+	*sinks.Denied
+	exception *clickhouse.Exception
+}
+
+func (r refused) Unwrap() []error { return []error{r.Denied, r.exception} }
+
+func exceptionOf(err error) *clickhouse.Exception {
+	e, _ := errors.AsType[*clickhouse.Exception](err)
+	return e
+}
+
+func codeOf(err error) int32 {
+	if e := exceptionOf(err); e != nil {
+		return e.Code
+	}
+	return 0
+}
+
+func isDenied(err error) bool {
+	_, denied := errors.AsType[*sinks.Denied](err)
+	return denied
+}
+
+// wordless are the codes whose messages name rights, tables, columns and settings, and never a value.
+var wordless = []int32{10, 15, 16, 36, 44, 47, 48, 57, unknownTable, unknownDatabase, 115, 122, 164, 344, 452, 497, 524, 630}
+
+var (
+	pushingToView = regexp.MustCompile(`while pushing to view \S+`)
+	afterTheCause = regexp.MustCompile(`(?s):? (In scope|In query|while executing|While executing|While processing).*`)
+)
+
+func classify(err error) error {
+	e := exceptionOf(err)
+	switch {
+	case e == nil, slices.Contains(passing, e.Code):
+		return err
+	case e.Code == lockTimeout:
+		return sinks.ErrBusy
+	}
+	reason, view := fmt.Sprintf("ClickHouse error %d", e.Code), pushingToView.FindString(e.Message)
+	if slices.Contains(wordless, e.Code) && view == "" {
+		reason += ": " + afterTheCause.ReplaceAllString(e.Message, "")
+	}
+	return refused{&sinks.Denied{Reason: strings.TrimSpace(reason + " " + view)}, e}
+}

@@ -1,0 +1,264 @@
+package clickhouse
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/rows"
+	"github.com/driftgate/driftgate/sinks/internal/sqltext"
+)
+
+// stage is a table with the target's columns, in which a load's rows take their final form. Each step
+// adds rows under the next turn; a key's highest turn is what becomes of it. Turn 0 is copied from the target.
+type stage struct {
+	server server
+	load   sinks.Load
+	target *table
+	name   schema.Name
+	turns  int
+	// seeded says that the rows depend on what the target held, and so are stale once another load lands.
+	seeded bool
+
+	part *rows.Sieve
+}
+
+// In these statements, sent is the rows that come along, with their columns named by position, and kept is what each key has so far.
+const sent, kept = "driftgate_sent", "driftgate_kept"
+
+func (s *stage) createSQL() string {
+	columns := slices.Concat(s.target.definitions, []string{turnColumn + " UInt32", goneColumn + " UInt8"}, s.target.constraints)
+	return "CREATE TABLE " + quoteTable(s.name) + " (" + strings.Join(columns, ", ") + ") ENGINE = MergeTree ORDER BY tuple() " +
+		"SETTINGS min_bytes_for_wide_part = 1073741824, non_replicated_deduplication_window = 0"
+}
+
+func (s *stage) fresh() bool { return s.load.ReplaceAll || s.load.Rebuild != nil }
+
+// movable reports whether a key's new row may land where it does not replace the old one.
+func (s *stage) movable() bool {
+	beyondKey := func(name string) bool { return !slices.Contains(s.load.Key, name) }
+	_, deleted := s.target.engine.mergeColumns()
+	return !s.fresh() && (slices.ContainsFunc(s.target.sortedBy, beyondKey) || (deleted != "" && slices.ContainsFunc(s.target.partitionedBy, beyondKey)))
+}
+
+// blind reports whether a step's result is the same whatever its keys have so far.
+func (s *stage) blind(step rows.Step) bool {
+	version, deleted := s.target.engine.mergeColumns()
+	switch {
+	case len(s.load.Key) == 0:
+		return true
+	case s.load.Version != "", s.movable():
+		return false
+	case step.Deletes:
+		return len(s.load.OnDelete) == 0 && version == versionColumn && len(s.target.constraints) == 0
+	}
+	return !slices.ContainsFunc(s.target.Columns, func(c schema.Column) bool {
+		return !c.Computed && c.Name != deleted && !slices.Contains(step.Columns, c.Name)
+	})
+}
+
+func (s *stage) add(ctx context.Context, part *rows.Sieve) error {
+	s.part = part
+	steps := part.Schedule(s.load, part.Rows)
+	var needy []int
+	for _, step := range steps {
+		if _, deleted := s.target.engine.mergeColumns(); step.Deletes && len(s.load.OnDelete) == 0 && deleted == "" && !s.fresh() {
+			return &sinks.Denied{Reason: "a delete needs the engine ReplacingMergeTree(version, is_deleted): make the table so, or set strategy.deletes to soft or ignore"}
+		}
+		if !s.blind(step) && !s.fresh() {
+			needy = append(needy, step.Rows...)
+		}
+	}
+	if len(needy) > 0 {
+		s.seeded = true
+		if err := s.send(ctx, s.seedSQL(), s.load.Key, needy); err != nil {
+			return err
+		}
+		if err := part.Refusal(); err != nil {
+			return err
+		}
+	}
+	for _, step := range steps {
+		s.turns++
+		columns := s.needs(step)
+		for _, statement := range s.stepSQL(step, columns) {
+			if err := s.send(ctx, statement, columns, step.Rows); err != nil {
+				return err
+			}
+			if err := part.Refusal(); err != nil && !s.blind(step) {
+				return err // the next statement would find the same rows
+			}
+		}
+	}
+	return part.Refusal()
+}
+
+// needs lists the columns that a step sends.
+func (s *stage) needs(step rows.Step) []string {
+	if !step.Deletes {
+		return step.Columns
+	}
+	return slices.DeleteFunc(slices.Clone(step.Columns), func(name string) bool {
+		return name != s.load.Version && !slices.Contains(s.load.Key, name) && !slices.Contains(s.load.OnDelete, name)
+	})
+}
+
+// send runs a statement with some columns of some rows, and sets aside those that make it fail.
+func (s *stage) send(ctx context.Context, statement string, columns []string, some []int) error {
+	return s.part.Bisect(some, func(some []int) (*sinks.RefusedRow, error) {
+		wire := make([]*wireColumn, len(columns))
+		for i, name := range columns {
+			n := s.index(name)
+			wire[i] = &wireColumn{
+				name: fmt.Sprint("c", n), typ: storedType(s.part.Targets[n].Type), vector: s.part.Batch.Vectors[n], rows: some,
+				matched: slices.Contains(s.load.Key, name) || slices.Contains(s.load.ReplaceBy, name),
+			}
+		}
+		table, err := block(wire)
+		if err == nil {
+			err = s.server.exec(ctx, statement, clickhouse.WithExternalTable(table))
+		}
+		if fault := s.fault(err); fault != nil {
+			return fault, nil
+		}
+		return nil, err
+	})
+}
+
+// What a statement throws at a row, before the index of the column.
+const (
+	changed = "driftgate: changed "
+	missing = "driftgate: missing "
+)
+
+var (
+	thrownAt       = regexp.MustCompile(`^driftgate: \w+ (\d+)`)
+	failedAt       = regexp.MustCompile(`while executing .*?\bc(\d+)\b`)
+	constraintName = regexp.MustCompile("^Constraint " + identifier)
+	// valueCodes are those of a value that cannot be parsed or converted, or that an expression chokes on.
+	valueCodes = []int32{6, 25, 26, 27, 36, 38, 41, 69, 70, 72, 117, 131, 153, 321, 349, 376, thrown, 407, 441, 467, 675, 676, 691}
+)
+
+// fault explains an error that a row caused. The server's own words would quote it.
+func (s *stage) fault(err error) *sinks.RefusedRow {
+	code := codeOf(err)
+	if code == violatedConstraint {
+		return &sinks.RefusedRow{Reason: "refused by the c" + strings.TrimPrefix(constraintName.FindString(exceptionOf(err).Message), "C")}
+	}
+	if !slices.Contains(valueCodes, code) {
+		return nil
+	}
+	fault := &sinks.RefusedRow{Reason: fmt.Sprintf("a value that the table does not take (ClickHouse error %d)", code)}
+	for _, pattern := range []*regexp.Regexp{failedAt, thrownAt} {
+		if m := pattern.FindStringSubmatch(exceptionOf(err).Message); m != nil {
+			if n, _ := strconv.Atoi(m[1]); n < len(s.part.Columns) {
+				fault.Column = s.part.Columns[n]
+			}
+		}
+	}
+	if threw(err, changed) {
+		fault.Reason = "a value that the column's type would change"
+	} else if threw(err, missing) {
+		fault.Reason = "a new row has no value for a required column"
+	}
+	return fault
+}
+
+func (s *stage) index(name string) int { return slices.Index(s.part.Columns, name) }
+
+func (s *stage) sentValue(name string) string { return fmt.Sprintf("%s.v%d", sent, s.index(name)) }
+
+func keptValue(name string) string { return kept + "." + quote(name) }
+
+// respelling are the types that keep a value in a form of their own, which cannot be compared with what was sent.
+var respelling = regexp.MustCompile(`\b(JSON|Object|Dynamic|Variant|Time|Time64|Point|Ring|Polygon|MultiPolygon|LineString)\b`)
+
+var wrappers = regexp.MustCompile("Nullable|LowCardinality|[`() ]")
+
+// sentSQL converts the columns that come along to the table's own types, and throws where that would change a value.
+func (s *stage) sentSQL(columns []string) string {
+	values, checks := make([]string, len(columns)), []string{"true"}
+	for i, name := range columns {
+		n := s.index(name)
+		target, wire := s.part.Targets[n], fmt.Sprint("c", n)
+		own, usual := target.TypeName, nullableName(storedType(target.Type))
+		if name == s.load.Version { // a delete need not have one
+			own = orNull(target.Type, own)
+		}
+		values[i] = fmt.Sprintf("%s AS v%d", cast(wire, own), n)
+		if wrappers.ReplaceAllString(own, "") != wrappers.ReplaceAllString(usual, "") && !respelling.MatchString(own) {
+			checks = append(checks, fmt.Sprintf("NOT throwIf(ifNull(toString(%s) != toString(%s), false), '%s%d')", cast(fmt.Sprint("v", n), usual), wire, changed, n))
+		}
+	}
+	return "(SELECT " + strings.Join(values, ", ") + " FROM " + sentTable + " WHERE " + strings.Join(checks, " AND ") + ") AS " + sent
+}
+
+func (s *stage) insertSQL(columns []string, value func(string) string, turn int, gone bool) string {
+	return fmt.Sprintf("INSERT INTO %s (%s, %s, %s) SELECT %s, %d, %t FROM ",
+		quoteTable(s.name), quoteAll(columns), turnColumn, goneColumn, sqltext.Each(columns, ", ", value), turn, gone)
+}
+
+func (s *stage) seedSQL() string {
+	return s.insertSQL(s.target.stored, quote, 0, false) + s.target.current() +
+		" WHERE (" + quoteAll(s.load.Key) + ") IN (SELECT " + sqltext.Each(s.load.Key, ", ", s.sentValue) + " FROM " + s.sentSQL(s.load.Key) + ")"
+}
+
+// latest is each key's last row, deleted or not.
+func (s *stage) latest() string {
+	return "(SELECT * FROM " + quoteTable(s.name) + " ORDER BY " + turnColumn + " DESC LIMIT 1 BY " + quoteAll(s.load.Key) + ")"
+}
+
+func (s *stage) stepSQL(step rows.Step, columns []string) []string {
+	from := s.sentSQL(columns)
+	insert := s.insertSQL(columns, s.sentValue, s.turns, step.Deletes) + from
+	var required string
+	for n, c := range s.part.Targets {
+		if !step.Deletes && !c.Nullable && !c.Filled && !slices.Contains(columns, c.Name) && required == "" {
+			required = fmt.Sprintf(" HAVING NOT throwIf(rowNumberInAllBlocks() >= 0, '%s%d')", missing, n)
+		}
+	}
+	if s.blind(step) {
+		return []string{insert + required}
+	}
+	join := " JOIN (SELECT * FROM " + s.latest() + " WHERE NOT " + goneColumn + ") AS " + kept + " ON " +
+		sqltext.Each(s.load.Key, " AND ", func(name string) string { return s.sentValue(name) + " = " + keptValue(name) })
+	written := slices.DeleteFunc(slices.Clone(s.target.stored), func(name string) bool {
+		c, _ := s.target.Column(name)
+		return c.Computed && !step.Deletes
+	})
+	value := func(name string) string {
+		switch {
+		case name == s.load.Version:
+			return "coalesce(" + s.sentValue(name) + ", " + keptValue(name) + ")"
+		case slices.Contains(columns, name):
+			return s.sentValue(name)
+		}
+		return keptValue(name)
+	}
+	update := s.insertSQL(written, value, s.turns, step.Deletes && len(s.load.OnDelete) == 0) + from + " INNER" + join + " WHERE " + s.notOlder()
+	if step.Deletes {
+		return []string{update}
+	}
+	return []string{update, insert + " LEFT ANTI" + join + required}
+}
+
+func (s *stage) notOlder() string {
+	name := s.load.Version
+	if name == "" {
+		return "true"
+	}
+	ordered := "%s"
+	if source := s.part.Vector(name).Type().Kind; source == schema.UUID {
+		ordered = "toString(%s)"
+	} else if source == schema.Decimal && s.part.Targets[s.index(name)].Type.Kind == schema.Text {
+		ordered = "toDecimal256(%s, 30)"
+	}
+	return "ifNull(" + fmt.Sprintf(ordered, s.sentValue(name)) + " >= " + fmt.Sprintf(ordered, keptValue(name)) + ", true)"
+}

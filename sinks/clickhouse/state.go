@@ -1,0 +1,121 @@
+package clickhouse
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+// store keeps the state in one table. A deleted entry stays, with version 0.
+type store struct {
+	server   server
+	database string
+	serverID string
+	exists   atomic.Bool
+	writing  chan struct{} // spares the server our own collisions
+}
+
+func (s *store) table() string { return quote(s.database) + ".state" }
+
+// What our statements throw.
+const (
+	fenced      = "driftgate: fenced"
+	otherServer = "driftgate: other server"
+)
+
+var errOtherServer = errors.New("the address now leads to another ClickHouse server, which has other marks: " +
+	"name a single server, not a load balancer, and restart driftgate")
+
+func threw(err error, words string) bool {
+	return codeOf(err) == thrown && strings.HasPrefix(exceptionOf(err).Message, words)
+}
+
+func (s *store) sameServer() string {
+	return "throwIf(toString(serverUUID()) != " + text(s.serverID) + ", " + text(otherServer) + ")"
+}
+
+func (s *store) List(ctx context.Context, prefix string) (entries []state.Entry, err error) {
+	var e state.Entry
+	var value string
+	query := fmt.Sprintf("SELECT key, version, value FROM %s FINAL WHERE startsWith(key, %s) AND version > %s ORDER BY key", s.table(), text(prefix), s.sameServer())
+	err = s.server.each(ctx, query, func() {
+		e.Value = []byte(value)
+		entries = append(entries, e)
+	}, &e.Key, &e.Version, &value)
+	switch code := codeOf(err); {
+	case (code == unknownTable || code == unknownDatabase) && !s.exists.Load():
+		return nil, nil
+	case threw(err, otherServer):
+		return nil, errOtherServer
+	}
+	return entries, err
+}
+
+// create makes the state table before the first write.
+func (s *store) create(ctx context.Context) error {
+	if s.exists.Load() {
+		return nil
+	}
+	stamp, err := state.CheckFormat(ctx, s)
+	if err == nil && len(stamp) > 0 {
+		// An administrator may have made the database, for a user who may not.
+		var there bool
+		if there, err = databaseExists(ctx, s.server, s.database); err == nil && !there {
+			err = s.server.exec(ctx, "CREATE DATABASE IF NOT EXISTS "+quote(s.database))
+		}
+		if err == nil {
+			err = s.server.exec(ctx, "CREATE TABLE IF NOT EXISTS "+s.table()+" (key String, version Int64, value String, serial UInt64) "+
+				"ENGINE = ReplacingMergeTree(serial) ORDER BY key SETTINGS index_granularity = 256, old_parts_lifetime = 10")
+		}
+		if err == nil {
+			err = s.write(ctx, stamp)
+		}
+	}
+	if err != nil && !errors.Is(err, sinks.ErrFenced) { // another instance was quicker
+		return fmt.Errorf("making the table %s: %w", s.table(), err)
+	}
+	s.exists.Store(true)
+	return nil
+}
+
+func (s *store) Put(ctx context.Context, u state.Update) error {
+	if err := s.create(ctx); err != nil || len(u) == 0 {
+		return err
+	}
+	return s.write(ctx, u)
+}
+
+// write compares and sets in one statement, which runs alone and inserts one block. It needs
+// nothing more from us once it is sent, so a frozen instance cannot keep the others out.
+func (s *store) write(ctx context.Context, u state.Update) error {
+	select {
+	case s.writing <- struct{}{}:
+		defer func() { <-s.writing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	keys, entries := make([]string, len(u)), make([]string, len(u))
+	for i, e := range u {
+		keys[i] = text(e.Key)
+		entries[i] = fmt.Sprintf("(%s, %d, %s, %t)", keys[i], e.Version, text(string(e.Value)), e.Value == nil)
+	}
+	statement := fmt.Sprintf(`INSERT INTO %[1]s (key, version, value, serial)
+		WITH (SELECT CAST(groupArray((key, (version, serial))), 'Map(String, Tuple(Int64, UInt64))') FROM %[1]s FINAL WHERE key IN (%[2]s)) AS stored,
+			CAST([%[3]s], 'Array(Tuple(String, Int64, String, Bool))') AS entries
+		SELECT e.1, if(e.4, 0, stored[e.1].1 + 1), e.3, stored[e.1].2 + 1 FROM (SELECT arrayJoin(entries) AS e)
+		WHERE NOT %[4]s AND NOT throwIf(arrayExists(x -> x.2 != %[5]d AND x.2 != stored[x.1].1, entries), %[6]s)`,
+		s.table(), strings.Join(keys, ", "), strings.Join(entries, ", "), s.sameServer(), state.AnyVersion, text(fenced))
+	switch err := s.server.alone(ctx, "driftgate state in "+s.database, statement); {
+	case threw(err, fenced):
+		return sinks.ErrFenced
+	case threw(err, otherServer):
+		return errOtherServer
+	default:
+		return err
+	}
+}

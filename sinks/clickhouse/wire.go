@@ -1,0 +1,174 @@
+package clickhouse
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/ClickHouse/ch-go/proto"
+	"github.com/ClickHouse/clickhouse-go/v2/ext"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/column"
+
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks/internal/rows"
+)
+
+// sentTable is the name under which a block of rows goes along with a statement.
+const sentTable = "driftgate_rows"
+
+// wireColumn writes a vector in the native format. The driver's own columns wrap and round what does not fit, and box every value.
+type wireColumn struct {
+	column.Interface // the methods that reading needs
+	name             string
+	typ              schema.Type
+	vector           *schema.Vector
+	rows             []int
+	matched          bool // rows are matched by it, so equal values must be equal text
+}
+
+func (c *wireColumn) Name() string      { return c.name }
+func (c *wireColumn) Type() column.Type { return column.Type(nullableName(c.typ)) }
+func (c *wireColumn) Rows() int         { return len(c.rows) }
+
+func (c *wireColumn) Encode(buffer *proto.Buffer) {
+	buffer.Buf = c.appendNullable(buffer.Buf, c.vector, c.rows, c.typ)
+}
+
+func block(columns []*wireColumn) (*ext.Table, error) {
+	return ext.NewTable(sentTable, func(t *ext.Table) error {
+		for _, c := range columns {
+			t.Block().Columns = append(t.Block().Columns, c)
+		}
+		return nil
+	})
+}
+
+func (c *wireColumn) appendNullable(out []byte, v *schema.Vector, at []int, t schema.Type) []byte {
+	if !t.Nested() {
+		for _, i := range at {
+			var null byte
+			if v.Null(i) {
+				null = 1
+			}
+			out = append(out, null)
+		}
+	}
+	return c.appendValues(out, v, at, t)
+}
+
+func (c *wireColumn) appendValues(out []byte, v *schema.Vector, at []int, t schema.Type) []byte {
+	switch t.Kind {
+	case schema.Struct:
+		for _, f := range t.Fields {
+			if n := slices.IndexFunc(v.Type().Fields, func(sent schema.Field) bool { return sent.Name == f.Name }); n >= 0 {
+				out = c.appendNullable(out, v.Field(n), at, f.Type)
+				continue
+			}
+			null := schema.NewVector(f.Type)
+			null.AppendNull()
+			out = c.appendNullable(out, null, make([]int, len(at)), f.Type)
+		}
+		return out
+	case schema.Array, schema.Map:
+		var inner []int
+		for _, i := range at {
+			for _, j, to := v.Elements(i); j < to; j++ {
+				inner = append(inner, j)
+			}
+			out = binary.LittleEndian.AppendUint64(out, uint64(len(inner)))
+		}
+		if t.Kind == schema.Map {
+			out = c.appendValues(out, v.Field(0), inner, t.Fields[0].Type)
+		}
+		return c.appendNullable(out, v.Field(len(t.Fields)-1), inner, t.Elem())
+	case schema.Text:
+		return c.appendTexts(out, v, at)
+	}
+	width := widthOf(t)
+	for _, i := range at {
+		if v.Null(i) {
+			out = append(out, make([]byte, width)...)
+		} else {
+			out = appendFixed(out, v, i, &t, width)
+		}
+	}
+	return out
+}
+
+func (c *wireColumn) appendTexts(out []byte, v *schema.Vector, at []int) []byte {
+	var value, scratch []byte
+	kind := v.Type().Kind
+	for _, i := range at {
+		switch {
+		case v.Null(i):
+			value = nil
+		case kind == schema.Text, kind == schema.Bytes, kind == schema.JSON:
+			value = v.Bytes(i)
+		case kind == schema.Decimal && c.matched:
+			value = v.Shortest(i)
+		default:
+			scratch = v.Format(scratch[:0], i)
+			value = scratch
+		}
+		out = append(binary.AppendUvarint(out, uint64(len(value))), value...)
+	}
+	return out
+}
+
+func widthOf(t schema.Type) int {
+	switch t.Kind {
+	case schema.Int, schema.Float:
+		return t.Bits / 8
+	case schema.Decimal:
+		return 4 << slices.IndexFunc([]int{9, 18, 38, maxPrecision}, func(digits int) bool { return t.Precision <= digits })
+	default:
+		return map[schema.Kind]int{schema.Bool: 1, schema.Date: 4, schema.Instant: 8, schema.UUID: 16}[t.Kind]
+	}
+}
+
+func appendFixed(out []byte, v *schema.Vector, i int, t *schema.Type, width int) []byte {
+	var n int64
+	switch t.Kind {
+	case schema.Int, schema.Decimal:
+		return reverseEnd(rows.AppendUnscaled(out, v, i, t.Scale, width), width)
+	case schema.UUID:
+		return reverseEnd(append(reverseEnd(append(out, v.Bytes(i)[:8]...), 8), v.Bytes(i)[8:]...), 8)
+	case schema.Float:
+		if n = int64(math.Float64bits(v.Float(i))); width == 4 {
+			n = int64(math.Float32bits(float32(v.Float(i))))
+		}
+	case schema.Instant:
+		n, _ = rows.Ticks(v, i, t.Precision)
+	default:
+		n = v.Int(i)
+	}
+	return binary.LittleEndian.AppendUint64(out, uint64(n))[:len(out)+width]
+}
+
+func reverseEnd(out []byte, n int) []byte {
+	slices.Reverse(out[len(out)-n:])
+	return out
+}
+
+// limits are the first and the last day and second that the server can show.
+type limits struct{ days, seconds [2]int64 }
+
+func (l limits) check(source schema.Type, target schema.Column) rows.Check {
+	return rows.Deep(source, target.Type, func(source, target schema.Type) rows.Check {
+		beyond := fmt.Sprintf("beyond the range of ClickHouse's %s", typeName(storedType(target)))
+		switch {
+		case target.Kind == schema.Date:
+			return rows.Refusing(beyond, func(v *schema.Vector, i int) bool { return v.Int(i) < l.days[0] || v.Int(i) > l.days[1] })
+		case target.Kind == schema.Instant:
+			return rows.Refusing(beyond, func(v *schema.Vector, i int) bool {
+				seconds, _ := v.Clock(i)
+				_, fits := rows.Ticks(v, i, target.Precision)
+				return !fits || seconds < l.seconds[0] || seconds > l.seconds[1]
+			})
+		case source.Kind == schema.Decimal && target.Kind != schema.Text:
+			return rows.Refusing("ClickHouse's exact numbers have no NaN or infinity", func(v *schema.Vector, i int) bool { return !v.Finite(i) })
+		}
+		return nil
+	})
+}
