@@ -84,7 +84,14 @@ func testEvolution(t *testing.T, target Target) {
 					}
 					return
 				}
-				x.evolve(columns(s.columns)).add(s.row)
+				source := columns(s.columns)
+				if n > 0 && x.source[0].Type.Kind == schema.Decimal && source[0].Type.Kind == schema.Int && x.lacks(t, WidenToInteger) {
+					if !x.decide(source, x.inspect()).Breaking() {
+						t.Error("the plan does not know that a decimal cannot become an integer")
+					}
+					return
+				}
+				x.evolve(source).add(s.row)
 			}
 			for column, values := range c.want {
 				x.expect(column, values)

@@ -13,6 +13,7 @@ type Ability string
 // Where a target lacks one of these, the suite checks that the sink refuses and changes nothing.
 const (
 	WidenKey        Ability = "widening a column of the key"
+	WidenToInteger  Ability = "widening a decimal to an integer"
 	MergeWithoutKey Ability = "merging into a table that was made without the key"
 	Versions        Ability = "version_column"
 	SoftDeletes     Ability = "soft deletes"

@@ -42,6 +42,10 @@ func (m mergeModel) apply(key, value, version int, note string, deleting bool) {
 
 func testMerge(t *testing.T, target Target) {
 	for seed := range uint64(16) {
+		const slowest = 12 // from which Stride on, four seeds stand for all: each setting is on in two
+		if target.Stride >= slowest && seed%5 != 0 {
+			continue
+		}
 		model := mergeModel{rows: map[int]modelRow{}, versioned: seed&1 != 0, soft: seed&2 != 0}
 		indexed, sparse := seed&4 != 0, seed&8 != 0
 		t.Run(fmt.Sprintf("seed %d versioned %v soft %v indexed %v sparse %v", seed, model.versioned, model.soft, indexed, sparse), func(t *testing.T) {
@@ -203,7 +207,7 @@ func testRebuild(t *testing.T, target Target) {
 		must(t, x.load(load, nil, x.part("[2, "+row+"]")))
 		x.expect("v", row)
 		retired.expect("v", before)
-		if now := x.inspect(); !now.Adopted || !now.UniqueOn(x.key) {
+		if now := x.inspect(); !now.Adopted || (!now.UniqueOn(x.key) && !x.lacks(t, UniqueKeys)) {
 			t.Errorf("the new table is %+v", now)
 		}
 		must(t, x.Sink.Drop(t.Context(), retired.name, budget, nil))

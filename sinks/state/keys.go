@@ -13,6 +13,7 @@ import (
 const (
 	Tables        = "table/"
 	Lanes         = "lane/"
+	Ledgers       = "ledger/"
 	Outbox        = "outbox/"
 	RetiredTables = "retired/"
 	Journals      = "journal/"
@@ -53,7 +54,7 @@ func FloorsOf(pipeline string) string { return key("floor", pipeline) }
 func FloorKey(p Partition) string { return key("floor") + p.id() }
 
 // LedgerOf is the prefix of a table's reports, which list in the order of their making.
-func LedgerOf(name schema.Name) string { return key("ledger") + TableID(name) }
+func LedgerOf(name schema.Name) string { return Ledgers + TableID(name) }
 
 // RetiredKey is the key of a Retired.
 func RetiredKey(name schema.Name) string { return RetiredTables + TableID(name) }
@@ -67,7 +68,7 @@ func AdoptionKey(name schema.Name) string { return key("adopted") + TableID(name
 // Owner returns the TableID of the one table that a key or a prefix belongs to, or "".
 func Owner(key string) string {
 	segments := strings.SplitAfterN(key, "/", 4)
-	if len(segments) < 4 || !slices.Contains([]string{Tables, Lanes, Outbox, Journals, "ledger/", "adopted/"}, segments[0]) {
+	if len(segments) < 4 || !slices.Contains([]string{Tables, Lanes, Outbox, Journals, Ledgers, "adopted/"}, segments[0]) {
 		return ""
 	}
 	return segments[1] + segments[2]
