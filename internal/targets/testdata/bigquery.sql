@@ -6,22 +6,24 @@ ALTER TABLE `landing`.`orders` ALTER COLUMN `nested` SET DATA TYPE STRUCT<`x` NU
 
 ALTER TABLE `landing`.`orders` ALTER COLUMN `n` DROP NOT NULL; -- metadata_only
 ALTER TABLE `landing`.`orders` ALTER COLUMN `s` SET DATA TYPE STRING; -- metadata_only
-ALTER TABLE `landing`.`orders` ADD COLUMN `__dpone__nc__status` STRING; -- metadata_only
+ALTER TABLE `landing`.`orders` ADD COLUMN IF NOT EXISTS `__dpone__nc__status` STRING; -- metadata_only
 ALTER TABLE `landing`.`orders` ALTER COLUMN `status` DROP NOT NULL; -- metadata_only
-ALTER TABLE `landing`.`orders` ADD COLUMN `note` STRING; -- metadata_only
+ALTER TABLE `landing`.`orders` ADD COLUMN IF NOT EXISTS `note` STRING; -- metadata_only
 ALTER TABLE `landing`.`orders` ALTER COLUMN `note` SET DEFAULT 'it\'s \\\x0a'; -- metadata_only
-UPDATE `landing`.`orders` SET `note` = 'it\'s \\\x0a' WHERE `note` IS NULL; -- low_lock
-ALTER TABLE `landing`.`orders` ADD COLUMN `paid` BOOL; -- metadata_only
-ALTER TABLE `landing`.`orders` ALTER COLUMN `paid` SET DEFAULT CAST('true' AS BOOL); -- metadata_only
-UPDATE `landing`.`orders` SET `paid` = CAST('true' AS BOOL) WHERE `paid` IS NULL; -- low_lock
-ALTER TABLE `landing`.`orders` ADD COLUMN `since` TIMESTAMP; -- metadata_only
-ALTER TABLE `landing`.`orders` ALTER COLUMN `since` SET DEFAULT CAST('2026-01-01 00:00:00+00:00' AS TIMESTAMP); -- metadata_only
-UPDATE `landing`.`orders` SET `since` = CAST('2026-01-01 00:00:00+00:00' AS TIMESTAMP) WHERE `since` IS NULL; -- low_lock
-ALTER TABLE `landing`.`orders` ADD COLUMN `price` NUMERIC(4, 2); -- metadata_only
-ALTER TABLE `landing`.`orders` ALTER COLUMN `price` SET DEFAULT CAST('1.5' AS NUMERIC); -- metadata_only
-UPDATE `landing`.`orders` SET `price` = CAST('1.5' AS NUMERIC) WHERE `price` IS NULL; -- low_lock
-ALTER TABLE `landing`.`orders` ADD COLUMN `raw` BYTES; -- metadata_only
-ALTER TABLE `landing`.`orders` ALTER COLUMN `raw` SET DEFAULT FROM_BASE64('/wA='); -- metadata_only
-UPDATE `landing`.`orders` SET `raw` = FROM_BASE64('/wA=') WHERE `raw` IS NULL; -- low_lock
-ALTER TABLE `landing`.`orders` ADD COLUMN `tags` ARRAY<STRING>; -- metadata_only
+UPDATE `landing`.`orders` AS t SET t.`note` = 'it\'s \\\x0a' WHERE t.`note` IS NULL; -- low_lock
+ALTER TABLE `landing`.`orders` ADD COLUMN IF NOT EXISTS `paid` BOOL; -- metadata_only
+ALTER TABLE `landing`.`orders` ALTER COLUMN `paid` SET DEFAULT TRUE; -- metadata_only
+UPDATE `landing`.`orders` AS t SET t.`paid` = TRUE WHERE t.`paid` IS NULL; -- low_lock
+ALTER TABLE `landing`.`orders` ADD COLUMN IF NOT EXISTS `since` TIMESTAMP; -- metadata_only
+ALTER TABLE `landing`.`orders` ALTER COLUMN `since` SET DEFAULT TIMESTAMP '2026-01-01 00:00:00+00:00'; -- metadata_only
+UPDATE `landing`.`orders` AS t SET t.`since` = TIMESTAMP '2026-01-01 00:00:00+00:00' WHERE t.`since` IS NULL; -- low_lock
+ALTER TABLE `landing`.`orders` ADD COLUMN IF NOT EXISTS `price` NUMERIC(4, 2); -- metadata_only
+ALTER TABLE `landing`.`orders` ALTER COLUMN `price` SET DEFAULT NUMERIC '1.5'; -- metadata_only
+UPDATE `landing`.`orders` AS t SET t.`price` = NUMERIC '1.5' WHERE t.`price` IS NULL; -- low_lock
+ALTER TABLE `landing`.`orders` ADD COLUMN IF NOT EXISTS `raw` BYTES; -- metadata_only
+ALTER TABLE `landing`.`orders` ALTER COLUMN `raw` SET DEFAULT b'\xff\x00'; -- metadata_only
+UPDATE `landing`.`orders` AS t SET t.`raw` = b'\xff\x00' WHERE t.`raw` IS NULL; -- low_lock
+ALTER TABLE `landing`.`orders` ADD COLUMN IF NOT EXISTS `tags` ARRAY<STRING>; -- metadata_only
+ALTER TABLE `landing`.`orders` ALTER COLUMN `tags` SET DEFAULT ['a']; -- metadata_only
+UPDATE `landing`.`orders` AS t SET t.`tags` = ['a'] WHERE IFNULL(ARRAY_LENGTH(t.`tags`), 0) = 0; -- low_lock
 

@@ -1,0 +1,64 @@
+package bigquery
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks/internal/remedy"
+	"github.com/driftgate/driftgate/sinks/internal/sqltext"
+)
+
+// Remedy implements sinks.Reader.
+func (s *sink) Remedy(_ context.Context, table schema.Table, plan evolution.Plan) (string, error) {
+	statements, _ := remedy.Statements(s.dialect, table, plan)
+	if slices.ContainsFunc(statements, func(sql string) bool { return strings.HasPrefix(sql, patchComment) }) {
+		return "", nil // no SQL adds a field to a record
+	}
+	return remedy.Script(statements, "", ""), nil
+}
+
+// Convert fills a twin and lets the two trade names, since BigQuery converts nothing in place. The old values stay.
+func (dialect) Convert(table schema.Table, from, to schema.Column) []string {
+	if !castable(from.Type.Kind, to.Type.Kind) || arrangedBy(table, from.Name) || slices.Contains(table.PrimaryKey, from.Name) {
+		return nil
+	}
+	twin, old := columnName(evolution.ReservedPrefix+"new__"+from.Name), columnName(evolution.ReservedPrefix+"old__"+from.Name)
+	script := []string{
+		alterTable(table.Name) + "ADD COLUMN " + quote(twin) + " " + to.TypeName,
+		"UPDATE " + quoteTable(table.Name) + " AS t SET " + stored(twin) + " = CAST(" + stored(from.Name) + " AS " + bareType(fieldOfType("", to.Type)) + ") WHERE TRUE",
+	}
+	if !from.Nullable {
+		script = append(script, alterColumn(table.Name, from.Name)+"DROP NOT NULL")
+	}
+	return append(script, alterTable(table.Name)+renaming(from.Name, old)+", "+renaming(twin, from.Name))
+}
+
+// castFamilies are the sets of kinds among which CAST works.
+var castFamilies = [][]schema.Kind{
+	{schema.Text, schema.Int, schema.Decimal, schema.Float}, {schema.Text, schema.Int, schema.Bool},
+	{schema.Text, schema.Date, schema.Timestamp, schema.Instant}, {schema.Text, schema.Time}, {schema.Text, schema.Interval}, {schema.Text, schema.Bytes},
+}
+
+func castable(from, to schema.Kind) bool {
+	return slices.ContainsFunc(castFamilies, func(family []schema.Kind) bool { return slices.Contains(family, from) && slices.Contains(family, to) })
+}
+
+// Rekey declares the key, which is the person's word that the rows are unique by it.
+func (dialect) Rekey(table schema.Table, key []string) (script []string) {
+	if len(key) == 0 {
+		return nil
+	}
+	if len(table.PrimaryKey) > 0 {
+		script = append(script, alterTable(table.Name)+"DROP PRIMARY KEY")
+	}
+	return append(script, alterTable(table.Name)+"ADD PRIMARY KEY ("+sqltext.Each(key, ", ", quote)+") NOT ENFORCED")
+}
+
+func (dialect) Rename(table schema.Table, from, to string) string {
+	return alterTable(table.Name) + renaming(from, to)
+}
+
+func renaming(from, to string) string { return "RENAME COLUMN " + quote(from) + " TO " + quote(to) }

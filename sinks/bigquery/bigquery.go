@@ -1,0 +1,137 @@
+// Package bigquery loads into BigQuery: a load job fills a staging table, and one
+// transaction then moves the rows and the marks together.
+package bigquery
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	bq "cloud.google.com/go/bigquery"
+	api "google.golang.org/api/bigquery/v2"
+
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/journal"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+const (
+	// callPatience ends a call to the API, which the client would retry for ever.
+	callPatience = 30 * time.Second
+	// mostJobs keeps hundreds of tables from all starting a job at once.
+	mostJobs = 50
+)
+
+type sink struct {
+	settings
+	client  *bq.Client
+	service *api.Service // for what client lacks
+	journal journal.Journal[work]
+	pacer   *pacer
+	jobs    chan struct{} // a place for each running job
+	// firstPause is how long to wait after a job has failed for a passing reason. It doubles each time.
+	firstPause time.Duration
+
+	locks   sync.Map // by state table, a channel with one place
+	made    sync.Map // the state tables known to exist
+	waiting updates  // for the common state table
+}
+
+// Open checks that the project answers, and that its state is of a known format. It creates nothing.
+func Open(ctx context.Context, address string) (sinks.Sink, error) {
+	settings, err := parseAddress(address)
+	if err != nil {
+		return nil, err
+	}
+	options, err := settings.clientOptions()
+	if err != nil {
+		return nil, err
+	}
+	s := &sink{settings: settings, pacer: newPacer(settings.loadsPerDay), jobs: make(chan struct{}, mostJobs), firstPause: time.Second}
+	// Waiting for another instance's DDL only spares calls: anybody may finish it at any time.
+	s.journal.Store, s.journal.Finish, s.journal.Patience = s, s.finish, 10*time.Second
+	lasting := context.WithoutCancel(ctx) // tokens are renewed under it
+	if s.client, err = bq.NewClient(lasting, s.project, options...); err != nil {
+		return nil, err
+	}
+	if s.service, err = api.NewService(lasting, options...); err != nil {
+		return nil, err
+	}
+	if err = s.locate(ctx); err == nil {
+		_, err = state.CheckFormat(ctx, s)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// locate settles where jobs run. A job can be found again only there, and a transaction cannot span locations.
+func (s *sink) locate(ctx context.Context) error {
+	const patience = 10 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for _, name := range []string{s.stateDataset, s.dataset} {
+		if name == "" {
+			continue
+		}
+		dataset, err := s.client.Dataset(name).Metadata(ctx)
+		switch {
+		case isMissing(err):
+			continue
+		case err != nil:
+			return fmt.Errorf("looking at the dataset %s: %w", name, classify(err))
+		case name == s.stateDataset && dataset.DefaultTableExpiration > 0:
+			return fmt.Errorf("tables in the dataset %s expire, and driftgate's state must not: remove its default_table_expiration_days", name)
+		}
+		if s.location = cmp.Or(s.location, dataset.Location); !strings.EqualFold(s.location, dataset.Location) {
+			return fmt.Errorf("the dataset %s is in %s, not in %s: %s", name, dataset.Location, s.location, oneLocation)
+		}
+	}
+	s.location = cmp.Or(s.location, "US")
+	return nil
+}
+
+const oneLocation = "each location needs a connection of its own, with its own location and state_dataset"
+
+func (s *sink) Close() error           { return s.client.Close() }
+func (s *sink) Dialect() sinks.Dialect { return s.dialect }
+
+func (s *sink) table(name schema.Name) *bq.Table {
+	return s.client.Dataset(name.Schema).Table(name.Table)
+}
+
+// within gives a call to the API its deadline.
+func within[T any](ctx context.Context, patience time.Duration, call func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return call(ctx)
+}
+
+// take waits for a place, which the caller gives back with leave.
+func take(ctx context.Context, places chan struct{}) (leave func(), err error) {
+	select {
+	case places <- struct{}{}:
+		return func() { <-places }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (s *sink) lockOf(name string) chan struct{} {
+	lock, _ := s.locks.LoadOrStore(name, make(chan struct{}, 1))
+	return lock.(chan struct{})
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,223 @@
+package bigquery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	bq "cloud.google.com/go/bigquery"
+
+	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/journal"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+// work is what cannot be done in a transaction, as the journal keeps it. Its jobs have ids that
+// follow from its Name, so that each runs once, whoever finishes the work and however late.
+type work struct {
+	Name  string      `json:"name"`
+	Table schema.Name `json:"table"`
+	// Revision, if set, is that of the table for which the work was meant.
+	Revision string   `json:"revision,omitempty"`
+	Steps    []step   `json:"steps"`
+	Undo     []string `json:"undo,omitempty"` // runs if a step is refused
+	Tidy     []string `json:"tidy,omitempty"` // runs either way
+
+	outcome *journal.Outcome // once this process has seen it through
+}
+
+// step has one of its fields.
+type step struct {
+	SQL      string      `json:"sql,omitempty"`
+	Graft    bq.Schema   `json:"graft,omitempty"` // records, with all the fields that they are to have
+	CopyFrom schema.Name `json:"copy_from,omitzero"`
+}
+
+// Alter implements sinks.Sink. No DDL makes a reader wait, so the budget does not matter.
+func (s *sink) Alter(ctx context.Context, a sinks.Alteration, u state.Update) error {
+	if len(a.DDL) == 0 {
+		return s.commitTo(ctx, a.Seen, append(slices.Clip(u), adoption(a.Seen.Name, a.Seen.Revision)), script{})
+	}
+	return s.attempt(ctx, a.Seen, work{Revision: a.Seen.Revision, Steps: stepsOf(a)}, u)
+}
+
+// stepsOf makes one statement of all new columns, and one patch of all new fields: a table takes only five changes in ten seconds.
+// A change of type goes first, as the likeliest to be refused.
+func stepsOf(a sinks.Alteration) (steps []step) {
+	var retyping, added, others []string
+	var records bq.Schema
+	alter := alterTable(a.Seen.Name)
+	for _, sql := range evolution.SQL(a.DDL) {
+		retypes := func(c schema.Column) bool {
+			return strings.HasPrefix(sql, alterColumn(a.Seen.Name, c.Name)+"SET DATA TYPE ")
+		}
+		switch {
+		case strings.HasPrefix(sql, alter+"ADD COLUMN "):
+			added = append(added, strings.TrimPrefix(sql, alter))
+		case strings.HasPrefix(sql, patchComment):
+			records = grownRecords(a)
+		case slices.ContainsFunc(a.Seen.Columns, retypes):
+			retyping = append(retyping, sql)
+		default:
+			others = append(others, sql)
+		}
+	}
+	if len(added) > 0 {
+		others = slices.Insert(others, 0, alter+strings.Join(added, ", "))
+	}
+	for _, sql := range append(retyping, others...) {
+		steps = append(steps, step{SQL: sql})
+	}
+	if len(records) > 0 {
+		steps = append(steps, step{Graft: records})
+	}
+	return steps
+}
+
+func grownRecords(a sinks.Alteration) (records bq.Schema) {
+	for _, after := range a.After.Columns {
+		if before, ok := a.Seen.Column(after.Name); ok && after.Type.Nested() && !before.Type.Holds(after.Type) {
+			records = append(records, fieldOfType(after.Name, after.Type))
+		}
+	}
+	return records
+}
+
+// attempt does w on a table that is still as seen, and writes u if, and only if, all of w is done.
+func (s *sink) attempt(ctx context.Context, seen schema.Table, w work, u state.Update) error {
+	leave, err := take(ctx, s.lockOf(ownTable(state.TableID(seen.Name))))
+	if err != nil {
+		return err
+	}
+	defer leave()
+	turn, err := s.journal.Take(ctx, seen.Name)
+	if err != nil {
+		return err
+	}
+	defer turn.End()
+	w.Name, w.Table, w.outcome = newName("ddl"), seen.Name, &journal.Outcome{}
+	for {
+		if err := s.unchanged(ctx, seen); err != nil {
+			return err
+		}
+		err := turn.Attempt(ctx, w, u, func() error { return s.perform(ctx, w, w.outcome) })
+		if !errors.Is(err, journal.ErrOvertaken) {
+			return err
+		}
+		if err := turn.Again(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func ended(o *journal.Outcome) bool { return o != nil && (o.CalledOff || len(o.Entries) > 0) }
+
+// finish is the journal's Finish.
+func (s *sink) finish(ctx context.Context, w work, _ int64) (outcome journal.Outcome, err error) {
+	if ended(w.outcome) {
+		return *w.outcome, nil
+	}
+	if err = s.perform(ctx, w, &outcome); ended(&outcome) {
+		return outcome, nil
+	}
+	return outcome, err
+}
+
+// perform sets the outcome, unless an outage comes in between. With one that is called off, it returns why.
+func (s *sink) perform(ctx context.Context, w work, outcome *journal.Outcome) error {
+	refusal := s.runSteps(ctx, w)
+	if refusal != nil && !isDenied(refusal) {
+		return refusal
+	}
+	last := w.Tidy
+	if refusal != nil {
+		last = slices.Concat(w.Tidy, w.Undo)
+	}
+	for n, sql := range last {
+		// A table that may not be dropped is in nobody's way, and changes nothing about the outcome.
+		if _, err := s.run(ctx, fmt.Sprintf("%s_end%d", w.Name, n), s.query(sql)); err != nil && !isDenied(classify(err)) {
+			return classify(err)
+		}
+	}
+	if outcome.CalledOff = refusal != nil; outcome.CalledOff {
+		return refusal
+	}
+	found, err := s.metadata(ctx, w.Table)
+	if err != nil {
+		return err
+	}
+	if outcome.CalledOff = found == nil || (w.Revision != "" && revisionOf(found) != w.Revision); outcome.CalledOff {
+		return sinks.ErrStale
+	}
+	outcome.Entries = state.Update{adoption(w.Table, revisionOf(found))}
+	return nil
+}
+
+func (s *sink) runSteps(ctx context.Context, w work) error {
+	for n, step := range w.Steps {
+		var err error
+		switch name := fmt.Sprintf("%s_step%d", w.Name, n); {
+		case step.SQL != "":
+			_, err = s.run(ctx, name, s.query(step.SQL))
+		case step.Graft != nil:
+			err = s.patch(ctx, w, step.Graft)
+		default:
+			_, err = s.run(ctx, name, s.copyOver(step.CopyFrom, w.Table))
+		}
+		err = classify(err)
+		if denied, ok := errors.AsType[*sinks.Denied](err); ok && n > 0 && w.Revision != "" && step.SQL != "" {
+			denied.Reason += "; the statements before this one have run, and stay: " + step.SQL
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// patch adds fields to records. It sends the whole schema, so the etag keeps it from undoing somebody else's change.
+func (s *sink) patch(ctx context.Context, w work, records bq.Schema) (err error) {
+	for range mostAttempts {
+		var found *bq.TableMetadata
+		if found, err = s.metadata(ctx, w.Table); found == nil || revisionOf(found) != w.Revision {
+			return err
+		}
+		var added []string
+		for _, wider := range records {
+			added = append(added, graft(fieldNamed(found.Schema, wider.Name), wider)...)
+		}
+		if len(added) == 0 {
+			return nil
+		}
+		_, err = within(ctx, callPatience, func(ctx context.Context) (*bq.TableMetadata, error) {
+			return s.table(w.Table).Update(ctx, bq.TableMetadataToUpdate{Schema: found.Schema}, found.ETag)
+		})
+		if !hasStatus(err, http.StatusPreconditionFailed) {
+			return err
+		}
+	}
+	return fmt.Errorf("%s keeps changing while fields are added to it", w.Table)
+}
+
+// Drop implements sinks.Sink.
+func (s *sink) Drop(ctx context.Context, retired schema.Name, _ time.Duration, u state.Update) error {
+	if err := s.deleteTable(ctx, retired); err != nil {
+		return err
+	}
+	return s.Record(ctx, u)
+}
+
+func (s *sink) deleteTable(ctx context.Context, name schema.Name) error {
+	ctx, cancel := context.WithTimeout(ctx, callPatience)
+	defer cancel()
+	if err := s.table(name).Delete(ctx); !isMissing(err) {
+		return classify(err)
+	}
+	return nil
+}

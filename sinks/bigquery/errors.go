@@ -1,0 +1,76 @@
+package bigquery
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	bq "cloud.google.com/go/bigquery"
+	"google.golang.org/api/googleapi"
+
+	"github.com/driftgate/driftgate/sinks"
+)
+
+// fencedMessage is what a script raises when an entry's version is not the one expected.
+const fencedMessage = "driftgate: the state has moved"
+
+// fault is BigQuery's answer, whether to a call or as the end of a job.
+type fault struct{ reason, message string }
+
+// faultOf returns the zero fault for an error that is not BigQuery's own.
+func faultOf(err error) fault {
+	if e, ok := errors.AsType[*bq.Error](err); ok {
+		return fault{e.Reason, e.Message}
+	}
+	if e, ok := errors.AsType[*googleapi.Error](err); ok && len(e.Errors) > 0 {
+		return fault{e.Errors[0].Reason, e.Message}
+	}
+	return fault{}
+}
+
+func hasStatus(err error, status int) bool {
+	e, ok := errors.AsType[*googleapi.Error](err)
+	return ok && e.Code == status
+}
+
+func isMissing(err error) bool {
+	return hasStatus(err, http.StatusNotFound) || faultOf(err).reason == "notFound"
+}
+
+func isDenied(err error) bool {
+	_, denied := errors.AsType[*sinks.Denied](err)
+	return denied
+}
+
+// passingReasons may be gone at the next attempt. Other reasons last until a person acts.
+var passingReasons = []string{
+	"", "backendError", "internalError", "jobBackendError", "jobInternalError", "rateLimitExceeded", "jobRateLimitExceeded",
+	"tableUnavailable", "timeout", "stopped", "quotaExceeded", "authError", "conditionNotMet",
+}
+
+// passingTexts tell the passing faults that come under a lasting reason.
+var passingTexts = []string{"due to concurrent update", "Too many DML statements outstanding", "Exceeded rate limits", "Retrying may solve the problem"}
+
+func (f fault) passing() bool {
+	return slices.Contains(passingReasons, f.reason) || slices.ContainsFunc(passingTexts, func(text string) bool { return strings.Contains(f.message, text) })
+}
+
+// classify turns an error into one of package sinks where one applies. It is not for a load job's, which quotes rows.
+func classify(err error) error {
+	switch f := faultOf(err); {
+	case f.reason == "":
+		return err
+	case strings.Contains(f.message, fencedMessage):
+		return sinks.ErrFenced
+	case f.reason == "quotaExceeded":
+		return fmt.Errorf("a quota of BigQuery's is used up, so lower loads_per_day if this happens again: %s", f.message)
+	case f.passing():
+		return fmt.Errorf("BigQuery answers %s: %s", f.reason, f.message)
+	case strings.Contains(f.message, "Dataset") && strings.Contains(f.message, "not found in location"):
+		return &sinks.Denied{Reason: f.message + ": " + oneLocation}
+	default:
+		return &sinks.Denied{Reason: f.message}
+	}
+}

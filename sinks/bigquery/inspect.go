@@ -1,0 +1,127 @@
+package bigquery
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	bq "cloud.google.com/go/bigquery"
+
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+// metadata returns nil for a table that is not there.
+func (s *sink) metadata(ctx context.Context, name schema.Name) (*bq.TableMetadata, error) {
+	found, err := within(ctx, callPatience, func(ctx context.Context) (*bq.TableMetadata, error) {
+		return s.table(name).Metadata(ctx, bq.WithMetadataView(bq.BasicMetadataView))
+	})
+	if isMissing(err) {
+		return nil, nil
+	}
+	return found, classify(err)
+}
+
+func (s *sink) tablesIn(ctx context.Context, dataset string) (names []string, err error) {
+	tables, err := within(ctx, callPatience, func(ctx context.Context) ([]*bq.Table, error) {
+		listing := s.client.Dataset(dataset).Tables(ctx)
+		listing.PageInfo().MaxSize = 1000
+		return collect(listing.Next)
+	})
+	for _, t := range tables {
+		names = append(names, t.TableID)
+	}
+	return names, err
+}
+
+// Inspect implements sinks.Reader. It runs no job.
+func (s *sink) Inspect(ctx context.Context, name schema.Name) (schema.Table, error) {
+	if name.Schema == "" {
+		return schema.Table{Name: name, NoSchema: true}, nil
+	}
+	found, err := s.metadata(ctx, name)
+	if found == nil && err == nil {
+		var absent schema.Table
+		if absent, err = s.respell(ctx, name); err == nil && absent.Name != name {
+			name = absent.Name
+			found, err = s.metadata(ctx, name)
+		}
+		if found == nil && err == nil {
+			return absent, nil
+		}
+	}
+	if err != nil {
+		return schema.Table{}, fmt.Errorf("looking at the table %s: %w", name, err)
+	}
+	table := describe(name, found)
+	adopted, err := state.Get[string](ctx, s, state.AdoptionKey(name))
+	table.Adopted = adopted.Value == table.Revision
+	return table, err
+}
+
+// respell gives a name the letter case of the dataset and the table that are there.
+func (s *sink) respell(ctx context.Context, name schema.Name) (schema.Table, error) {
+	tables, err := s.tablesIn(ctx, name.Schema)
+	if isMissing(err) {
+		var datasets []*bq.Dataset
+		datasets, err = within(ctx, callPatience, func(ctx context.Context) ([]*bq.Dataset, error) { return collect(s.client.Datasets(ctx).Next) })
+		i := slices.IndexFunc(datasets, func(d *bq.Dataset) bool { return strings.EqualFold(d.DatasetID, name.Schema) })
+		if i < 0 {
+			return schema.Table{Name: name, NoSchema: true}, classify(err)
+		}
+		name.Schema = datasets[i].DatasetID
+		tables, err = s.tablesIn(ctx, name.Schema)
+	}
+	if i := slices.IndexFunc(tables, func(t string) bool { return strings.EqualFold(t, name.Table) }); i >= 0 {
+		name.Table = tables[i]
+	}
+	return schema.Table{Name: name}, classify(err)
+}
+
+// revisionOf tells a table from another made under its name.
+func revisionOf(m *bq.TableMetadata) string { return strconv.FormatInt(m.CreationTime.UnixMilli(), 10) }
+
+func adoption(name schema.Name, revision string) state.Entry {
+	return state.Record[string]{Key: state.AdoptionKey(name), Version: state.AnyVersion, Value: revision}.Put()
+}
+
+func describe(name schema.Name, m *bq.TableMetadata) schema.Table {
+	table := schema.Table{Name: name, Exists: true, Revision: revisionOf(m)}
+	for _, f := range m.Schema {
+		table.Columns = append(table.Columns, columnOf(f))
+		if anyField(f, func(f *bq.FieldSchema) bool { return f.PolicyTags != nil && len(f.PolicyTags.Names) > 0 }) {
+			table.Referrers = append(table.Referrers, "the policy tag on "+f.Name)
+		}
+	}
+	if c := m.TableConstraints; c != nil && c.PrimaryKey != nil {
+		table.PrimaryKey, table.Unique = c.PrimaryKey.Columns, [][]string{c.PrimaryKey.Columns}
+	}
+	if p := m.TimePartitioning; p != nil {
+		table.Layout = schema.Layout{PartitionBy: p.Field, Period: strings.ToLower(string(cmp.Or(p.Type, bq.DayPartitioningType)))}
+	} else if p := m.RangePartitioning; p != nil {
+		table.Layout.PartitionBy = p.Field
+	}
+	if m.Clustering != nil {
+		table.Layout.OrderBy = m.Clustering.Fields
+	}
+	return table
+}
+
+// unchanged returns sinks.ErrStale if the table is no longer as seen.
+func (s *sink) unchanged(ctx context.Context, seen schema.Table) error {
+	now, err := s.Inspect(ctx, seen.Name)
+	if err == nil && !now.Equal(seen) {
+		return sinks.ErrStale
+	}
+	return err
+}
+
+// HasRows implements sinks.Reader.
+func (s *sink) HasRows(ctx context.Context, name schema.Name) (bool, error) {
+	found, err := s.read(ctx, "SELECT 1 FROM "+quoteTable(name)+" LIMIT 1")
+	return len(found) > 0, err
+}

@@ -1,0 +1,98 @@
+package bigquery
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks/internal/sqltext"
+)
+
+// literal is a stored column's default, or "" if it has none that BigQuery takes.
+// A default may not be an expression, so there is no CAST where a literal exists.
+func literal(c schema.Column) string {
+	v := c.DefaultValue()
+	if v == nil {
+		return ""
+	}
+	if check := checkOf(c.Type, c.Type, fieldOfType(c.Name, c.Type)); check != nil && check(v, 0) != "" {
+		return ""
+	}
+	return literalAt(v, 0)
+}
+
+func literalAt(v *schema.Vector, i int) string {
+	if v.Null(i) {
+		return "NULL"
+	}
+	t, text := v.Type(), string(v.Format(nil, i))
+	var parts []string
+	switch t.Kind {
+	case schema.Bool, schema.Int:
+		return strings.ToUpper(text)
+	case schema.Float:
+		if !v.Finite(i) {
+			return "CAST('" + string(appendFloat(nil, v, i)) + "' AS FLOAT64)"
+		}
+		return strconv.FormatFloat(v.Float(i), 'e', -1, 64)
+	case schema.Text:
+		return sqltext.Escaped(text, '\'')
+	case schema.Bytes:
+		for _, b := range v.Bytes(i) {
+			parts = append(parts, fmt.Sprintf(`\x%02x`, b))
+		}
+		return "b'" + strings.Join(parts, "") + "'"
+	case schema.Interval:
+		return intervalOf(v, i).literal()
+	case schema.Array:
+		for elements, j, end := v.Elements(i); j < end; j++ {
+			parts = append(parts, literalAt(elements, j))
+		}
+		return "[" + strings.Join(parts, ", ") + "]"
+	case schema.Struct:
+		for n, f := range t.Fields {
+			parts = append(parts, literalAt(v.Field(n), i)+" AS "+quote(f.Name))
+		}
+		return "STRUCT(" + strings.Join(parts, ", ") + ")"
+	default:
+		return bareType(fieldOfType("", t)) + " " + sqltext.Escaped(string(cutFraction([]byte(text), t)), '\'')
+	}
+}
+
+// interval is an INTERVAL's three independent parts.
+type interval struct{ months, days, micros int64 }
+
+const (
+	microsPerSecond = 1e6
+	microsPerMinute = 60 * microsPerSecond
+	microsPerHour   = 60 * microsPerMinute
+)
+
+// intervalOf needs a value that has passed its check.
+func intervalOf(v *schema.Vector, i int) interval {
+	months, days := v.Calendar(i)
+	seconds, nanos := v.Clock(i)
+	return interval{int64(months), int64(days), seconds*microsPerSecond + int64(nanos/1000)}
+}
+
+func signAndSize(n int64) (string, int64) {
+	if n < 0 {
+		return "-", -n
+	}
+	return "", n
+}
+
+func (x interval) literal() string {
+	monthSign, months := signAndSize(x.months)
+	sign, micros := signAndSize(x.micros)
+	return fmt.Sprintf("INTERVAL '%s%d-%d %d %s%d:%d:%d.%06d' YEAR TO SECOND", monthSign, months/12, months%12, x.days,
+		sign, micros/microsPerHour, micros/microsPerMinute%60, micros/microsPerSecond%60, micros%microsPerSecond)
+}
+
+// appendISO writes the form that a load job reads.
+func (x interval) appendISO(out []byte) []byte {
+	sign, micros := signAndSize(x.micros % microsPerMinute)
+	return fmt.Appendf(out, "P%dY%dM%dDT%dH%dM%s%d.%06dS", x.months/12, x.months%12, x.days,
+		x.micros/microsPerHour, x.micros/microsPerMinute%60, sign, micros/microsPerSecond, micros%microsPerSecond)
+}

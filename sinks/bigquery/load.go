@@ -1,0 +1,159 @@
+package bigquery
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/rows"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+// loader takes one Load's parts into staging tables, and writes the SQL that moves them on.
+type loader struct {
+	sinks.Load
+	sink   *sink
+	table  schema.Table // Seen, or the one that takes its place
+	stages []*stage
+	parts  int
+	order  []int // the rows of the last part, as they were staged
+}
+
+// Load implements sinks.Sink.
+func (s *sink) Load(ctx context.Context, l sinks.Load, u state.Update) (err error) {
+	// A table that has changed may take rows which would be refused by how it was.
+	if err := s.unchanged(ctx, l.Seen); err != nil {
+		return err
+	}
+	w := &loader{Load: l, sink: s, table: l.Seen}
+	if l.Rebuild != nil {
+		if w.table, err = s.shadowOf(ctx, l); err != nil {
+			return err
+		}
+	}
+	if i := slices.IndexFunc(u, func(e state.Entry) bool { return strings.HasPrefix(e.Key, state.Lanes) && e.Value != nil }); i >= 0 {
+		s.pacer.note(u[i].Key, time.Now())
+	}
+	defer w.dropStages(ctx)
+	for part, err := range l.Parts {
+		if err == nil {
+			err = w.add(ctx, part)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if l.Rebuild != nil {
+		return s.attempt(ctx, l.Seen, s.rebuilding(l, w.table, w.script()), u)
+	}
+	if err = s.commitTo(ctx, l.Seen, u, w.script()); isDenied(err) {
+		return w.explain(ctx, err)
+	}
+	return err
+}
+
+// commitTo commits to a table that is still as seen. This process's commits to a table take turns, since they would only cancel each other.
+func (s *sink) commitTo(ctx context.Context, seen schema.Table, u state.Update, rows script) error {
+	leave, err := take(ctx, s.lockOf(ownTable(state.TableID(seen.Name))))
+	if err != nil {
+		return err
+	}
+	defer leave()
+	return s.journal.Write(ctx, u, func(ctx context.Context, u state.Update) error {
+		if err := s.unchanged(ctx, seen); err != nil {
+			return err
+		}
+		return s.commit(ctx, u, rows)
+	})
+}
+
+func (w *loader) add(ctx context.Context, part sinks.Part) error {
+	sieve, err := screen(w.Load, w.table, part)
+	if err != nil {
+		return err
+	}
+	if err := sieve.Refusal(); err != nil {
+		return err
+	}
+	w.parts++
+	steps := sieve.Schedule(w.Load, sieve.Rows)
+	if w.order, _ = rows.Numbered(steps); len(w.order) == 0 {
+		return nil
+	}
+	next := w.newStage(sieve)
+	if n := len(w.stages); n == 0 || !w.stages[n-1].takes(next) {
+		w.stages = append(w.stages, next)
+		if err := w.sink.createStage(ctx, next); err != nil {
+			return err
+		}
+	}
+	into := w.stages[len(w.stages)-1]
+	into.repeats = into.repeats || into.rows > 0 || (len(steps) > 1 && w.repeatsKey(sieve))
+	return w.sink.fill(ctx, into, sieve, w.order)
+}
+
+func (w *loader) repeatsKey(sieve *rows.Sieve) bool {
+	vectors := make([]*schema.Vector, len(w.Key))
+	for i, name := range w.Key {
+		vectors[i] = sieve.Vector(name)
+	}
+	seen := map[string]bool{}
+	var key []byte
+	for _, row := range w.order {
+		key = key[:0]
+		for _, v := range vectors {
+			key = v.AppendKey(key, row)
+		}
+		if seen[string(key)] {
+			return true
+		}
+		seen[string(key)] = true
+	}
+	return false
+}
+
+// dropStages leaves any that it cannot drop to expire.
+func (w *loader) dropStages(ctx context.Context) {
+	const patience = 5 * time.Second
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience+time.Duration(len(w.stages))*time.Second)
+	defer cancel()
+	for _, s := range w.stages {
+		_ = w.sink.deleteTable(ctx, s.name)
+	}
+}
+
+// explain finds a better answer than the refusal of a commit, if there is one: that the
+// table has changed, or that some new rows lack a value which it requires.
+func (w *loader) explain(ctx context.Context, refusal error) error {
+	if err := w.sink.unchanged(ctx, w.Seen); err != nil {
+		return err
+	}
+	if w.parts != 1 || len(w.stages) != 1 || len(w.Key) == 0 || w.ReplaceAll {
+		return refusal
+	}
+	s := w.stages[0]
+	needed := slices.DeleteFunc(slices.Clone(s.columns), func(c *staged) bool {
+		return !c.sparse || !c.field.Required || c.field.DefaultValueExpression != ""
+	})
+	if len(needed) == 0 {
+		return refusal
+	}
+	found, err := w.sink.read(ctx, w.incompleteRowsSQL(s, needed))
+	if err != nil && !isDenied(err) {
+		return err
+	}
+	if len(found) == 0 {
+		return refusal
+	}
+	refused := &sinks.Refused{}
+	for _, row := range found {
+		place, _ := row[0].(int64)
+		column, _ := row[1].(int64)
+		refused.Rows = append(refused.Rows, sinks.RefusedRow{Row: w.order[place], Column: needed[column].target.Name, Reason: requiredReason})
+	}
+	slices.SortFunc(refused.Rows, func(a, b sinks.RefusedRow) int { return a.Row - b.Row })
+	return refused
+}

@@ -1,0 +1,157 @@
+package bigquery
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks/internal/sqltext"
+)
+
+// What only the API can do stands among the SQL as a comment that starts like this.
+const (
+	patchComment = "/* tables.patch "
+	copyComment  = "/* copy job "
+)
+
+const mostClusteringColumns = 4
+
+func cannot(why string) ([]evolution.Statement, bool) {
+	return []evolution.Statement{{Obstacle: why}}, false
+}
+
+func alterTable(table schema.Name) string { return "ALTER TABLE " + quoteTable(table) + " " }
+
+func alterColumn(table schema.Name, column string) string {
+	return alterTable(table) + "ALTER COLUMN " + quote(column) + " "
+}
+
+func (dialect) Render(table schema.Table, c evolution.Change) ([]evolution.Statement, bool) {
+	switch c.Type {
+	case evolution.CreateTable:
+		return createTable(table)
+	case evolution.AddColumn, evolution.AddGeneratedColumn:
+		return addColumn(table.Name, *c.Wanted)
+	case evolution.NullabilityRelax:
+		if c.Wanted.Type.Kind == schema.Array {
+			return nil, true // it cannot have been NOT NULL
+		}
+		return []evolution.Statement{sqltext.Quick(alterColumn(table.Name, c.Wanted.Name) + "DROP NOT NULL")}, true
+	case evolution.TypeWiden:
+		return widenColumn(table, *c.Target, *c.Wanted)
+	default:
+		return nil, false
+	}
+}
+
+func createTable(table schema.Table) (ddl []evolution.Statement, ok bool) {
+	layout, obstacle := layoutClauses(table)
+	if obstacle != "" {
+		return cannot(obstacle)
+	}
+	table.PrimaryKey = nil // BigQuery would not enforce it, and would then refuse to widen it
+	create := sqltext.CreateTable(quoteTable(table.Name), table, defineColumn, quote, layout)
+	if table.NoSchema && table.Name.Schema == "" {
+		create.Obstacle = "the table has no dataset: name one in sink.table.schema, or in the URL, as in bigquery://project/dataset"
+	} else if table.NoSchema {
+		ddl = append(ddl, sqltext.Quick("CREATE SCHEMA IF NOT EXISTS "+quote(table.Name.Schema)))
+	}
+	return append(ddl, create), true
+}
+
+func defineColumn(c schema.Column) string {
+	definition := quote(c.Name) + " " + c.TypeName
+	if value := literal(c); value != "" {
+		definition += " DEFAULT " + value
+	}
+	if !c.Nullable && c.Type.Kind != schema.Array { // an array is never NULL, and may not say so
+		definition += " NOT NULL"
+	}
+	return definition
+}
+
+var clusterable = []schema.Kind{schema.Bool, schema.Int, schema.Decimal, schema.Text, schema.Date, schema.Timestamp, schema.Instant}
+
+func layoutClauses(table schema.Table) (clauses, obstacle string) {
+	layout := table.Layout
+	if c, ok := table.Column(layout.PartitionBy); ok {
+		switch period := strings.ToUpper(cmp.Or(layout.Period, "day")); {
+		case c.Type.Kind == schema.Date && period == "DAY":
+			clauses = " PARTITION BY " + quote(c.Name)
+		case c.Type.Kind == schema.Date && period == "HOUR":
+			return "", fmt.Sprintf("partition_by asks for the hour of '%s', which is a DATE", c.Name)
+		case c.Type.Kind == schema.Date, c.Type.Kind == schema.Timestamp, c.Type.Kind == schema.Instant:
+			clauses = fmt.Sprintf(" PARTITION BY %s_TRUNC(%s, %s)", c.TypeName, quote(c.Name), period)
+		default:
+			return "", fmt.Sprintf("partition_by needs a date or a timestamp, and '%s' is %s; for ranges of integers, make the table beforehand", c.Name, c.TypeName)
+		}
+	}
+	if len(layout.OrderBy) > mostClusteringColumns {
+		return "", fmt.Sprintf("order_by may have at most %d columns", mostClusteringColumns)
+	}
+	for _, name := range layout.OrderBy {
+		if c, _ := table.Column(name); !slices.Contains(clusterable, c.Type.Kind) {
+			return "", fmt.Sprintf("order_by has '%s', and a table cannot be clustered by %s", name, c.TypeName)
+		}
+	}
+	if len(layout.OrderBy) > 0 {
+		clauses += " CLUSTER BY " + sqltext.Each(layout.OrderBy, ", ", quote)
+	}
+	return clauses, ""
+}
+
+// arrangedBy reports whether the table is partitioned or clustered by a column.
+func arrangedBy(table schema.Table, column string) bool {
+	same := func(name string) bool { return strings.EqualFold(name, column) }
+	return same(table.Layout.PartitionBy) || slices.ContainsFunc(table.Layout.OrderBy, same)
+}
+
+// addColumn makes a nullable column, as every new one must be. Its default does not reach the rows that are there by itself.
+func addColumn(table schema.Name, c schema.Column) ([]evolution.Statement, bool) {
+	ddl := []evolution.Statement{sqltext.Quick(alterTable(table) + "ADD COLUMN IF NOT EXISTS " + quote(c.Name) + " " + c.TypeName)}
+	value := literal(c)
+	if value == "" && !c.Nullable {
+		return cannot("the column is required, and has no default that BigQuery can store")
+	}
+	if value != "" {
+		unset := stored(c.Name) + " IS NULL"
+		if c.Type.Kind == schema.Array {
+			unset = "IFNULL(ARRAY_LENGTH(" + stored(c.Name) + "), 0) = 0"
+		}
+		backfill := "UPDATE " + quoteTable(table) + " AS t SET " + stored(c.Name) + " = " + value + " WHERE " + unset
+		ddl = append(ddl, sqltext.Quick(alterColumn(table, c.Name)+"SET DEFAULT "+value), evolution.Statement{SQL: backfill, Risk: evolution.LowLock})
+	}
+	return ddl, true
+}
+
+func widenColumn(table schema.Table, from, to schema.Column) (ddl []evolution.Statement, ok bool) {
+	if arrangedBy(table, from.Name) || slices.Contains(table.PrimaryKey, from.Name) {
+		return cannot("the table is partitioned or clustered by it, or has it in its primary key")
+	}
+	f, wider := fieldOf(from), fieldOfType(to.Name, to.Type)
+	before := spelled(f, true)
+	if obstacle := widen(f, wider, false); obstacle != "" {
+		return cannot(obstacle)
+	}
+	if after := spelled(f, true); after != before {
+		ddl = append(ddl, sqltext.Quick(alterColumn(table.Name, from.Name)+"SET DATA TYPE "+after))
+	}
+	if added := graft(f, wider); len(added) > 0 {
+		ddl = append(ddl, sqltext.Quick(patchComment+quoteTable(table.Name)+": add "+strings.Join(added, ", ")+" */"))
+	}
+	return ddl, true
+}
+
+// Swap copies, because a copy job changes the table in one step and leaves it its grants, and two renames do neither.
+func (dialect) Swap(table, shadow, retired schema.Name) []evolution.Statement {
+	return []evolution.Statement{
+		sqltext.Quick("CREATE OR REPLACE TABLE " + quoteTable(retired) + " COPY " + quoteTable(table)),
+		sqltext.Quick(copyComment + "from " + quoteTable(shadow) + " to " + quoteTable(table) + ", WRITE_TRUNCATE */"),
+		sqltext.Quick(dropTable(shadow)),
+	}
+}
+
+func dropTable(name schema.Name) string { return "DROP TABLE IF EXISTS " + quoteTable(name) }

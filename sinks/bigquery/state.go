@@ -1,0 +1,189 @@
+package bigquery
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	bq "cloud.google.com/go/bigquery"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+// Two transactions that change rows of one table cancel each other, so every target table has a state table
+// of its own. Those that only add rows do not, so the reports of all can share two.
+const (
+	commonTable    = "state"  // floors, the outbox, and all else that is no one table's
+	ledgerTable    = "ledger" // reports, which only ever grow in number
+	ownTablePrefix = "state_"
+	// guardKey is the row that every state table is made with. Two transactions that only
+	// insert the same key would both commit, so they update this row too.
+	guardKey = ""
+)
+
+var stateSchema = bq.Schema{
+	{Name: "key", Type: bq.StringFieldType}, {Name: "version", Type: bq.IntegerFieldType}, {Name: "value", Type: bq.StringFieldType},
+}
+
+// ownTable names the state table of the target table with that state.TableID.
+func ownTable(id string) string {
+	const readable = 200
+	plain, sum := notInName.ReplaceAllString(id, "_"), sha256.Sum256([]byte(id))
+	return fmt.Sprintf("%s%.*s%x", ownTablePrefix, readable, plain, sum[:8])
+}
+
+// homeOf names the state table that has a key.
+func homeOf(key string) string {
+	switch owner := state.Owner(key); {
+	case strings.HasPrefix(key, state.Ledgers):
+		return ledgerTable
+	case owner == "", strings.HasPrefix(key, state.Outbox):
+		return commonTable
+	default:
+		return ownTable(owner)
+	}
+}
+
+func (s *sink) inStateDataset(table string) schema.Name {
+	return schema.Name{Schema: s.stateDataset, Table: table}
+}
+
+// List implements state.Source.
+func (s *sink) List(ctx context.Context, prefix string) ([]state.Entry, error) {
+	tables := []string{homeOf(prefix)}
+	if slices.Contains([]string{state.Tables, state.Lanes, state.Journals}, prefix) {
+		all, err := s.tablesIn(ctx, s.stateDataset)
+		if err != nil && !isMissing(err) {
+			return nil, classify(err)
+		}
+		tables = slices.DeleteFunc(all, func(name string) bool { return !strings.HasPrefix(name, ownTablePrefix) })
+	}
+	const atOnce = 16
+	found := make([][][]bq.Value, len(tables))
+	readers, ctx := errgroup.WithContext(ctx)
+	readers.SetLimit(atOnce)
+	for i, table := range tables {
+		readers.Go(func() (err error) {
+			found[i], err = s.stateRows(ctx, s.inStateDataset(table), prefix)
+			return err
+		})
+	}
+	if err := readers.Wait(); err != nil {
+		return nil, fmt.Errorf("reading the state in the dataset %s: %w", s.stateDataset, err)
+	}
+	var entries []state.Entry
+	for _, row := range slices.Concat(found...) {
+		key, _ := row[0].(string)
+		version, _ := row[1].(int64)
+		value, _ := row[2].(string)
+		if key != guardKey && strings.HasPrefix(key, prefix) {
+			entries = append(entries, state.Entry{Key: key, Version: version, Value: []byte(value)})
+		}
+	}
+	slices.SortFunc(entries, func(a, b state.Entry) int { return strings.Compare(a.Key, b.Key) })
+	return entries, nil
+}
+
+// stateRows returns at least the rows under a prefix. It lists the table, which is free, where a query is billed for 10 MB or more.
+// Only the ledger, which is seldom read, is too large for that.
+func (s *sink) stateRows(ctx context.Context, table schema.Name, prefix string) ([][]bq.Value, error) {
+	if table.Table == ledgerTable {
+		if found, err := s.metadata(ctx, table); found == nil {
+			return nil, err
+		}
+		return s.read(ctx, "SELECT key, version, value FROM "+quoteTable(table)+" WHERE STARTS_WITH(key, @prefix)", bq.QueryParameter{Name: "prefix", Value: prefix})
+	}
+	found, err := within(ctx, callPatience, func(ctx context.Context) ([][]bq.Value, error) {
+		listing := s.table(table).Read(ctx)
+		listing.Schema = stateSchema // which spares a call
+		return allRows(listing)
+	})
+	if isMissing(err) {
+		s.made.Delete(table.Table)
+		return nil, nil
+	}
+	return found, classify(err)
+}
+
+// ensureState makes those of the state tables that are missing, and before them the dataset and its format's stamp.
+func (s *sink) ensureState(ctx context.Context, tables ...string) error {
+	for _, table := range slices.Insert(tables, 0, commonTable) {
+		if err := s.ensureTable(ctx, table); err != nil {
+			return fmt.Errorf("making the table %s: %w", s.inStateDataset(table), err)
+		}
+	}
+	return nil
+}
+
+func (s *sink) ensureTable(ctx context.Context, table string) error {
+	leave, err := take(ctx, s.lockOf("making "+table))
+	if err != nil {
+		return err
+	}
+	defer leave()
+	if _, made := s.made.Load(table); made {
+		return nil
+	}
+	found, err := s.metadata(ctx, s.inStateDataset(table))
+	if found == nil && err == nil {
+		err = s.createStateTable(ctx, table)
+	}
+	if table == commonTable && err == nil {
+		err = s.stampFormat(ctx)
+	}
+	if err == nil {
+		s.made.Store(table, true)
+	}
+	return err
+}
+
+func (s *sink) createStateTable(ctx context.Context, table string) error {
+	var clustering string
+	switch table {
+	case ledgerTable:
+		clustering = " CLUSTER BY key"
+	case commonTable:
+		if err := s.createStateDataset(ctx); err != nil {
+			return err
+		}
+	}
+	create := "CREATE TABLE IF NOT EXISTS " + quoteTable(s.inStateDataset(table)) + clustering + " AS SELECT '" + guardKey + "' AS key, 1 AS version, '' AS value"
+	_, err := s.run(ctx, newName("state"), s.query(create))
+	if faultOf(err).reason == "duplicate" {
+		return nil // another instance was quicker
+	}
+	return classify(err)
+}
+
+// createStateDataset looks first, so that a dataset which is there already needs no right to make one.
+func (s *sink) createStateDataset(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, callPatience)
+	defer cancel()
+	dataset := s.client.Dataset(s.stateDataset)
+	_, err := dataset.Metadata(ctx)
+	if isMissing(err) {
+		err = dataset.Create(ctx, &bq.DatasetMetadata{Location: s.location, Description: "driftgate's marks, holds and reports. Do not change."})
+	}
+	if hasStatus(err, http.StatusConflict) {
+		return nil
+	}
+	return classify(err)
+}
+
+func (s *sink) stampFormat(ctx context.Context) error {
+	stamp, err := state.CheckFormat(ctx, s)
+	if err == nil {
+		err = s.runScript(ctx, s.updateScript(stamp))
+	}
+	if errors.Is(err, sinks.ErrFenced) {
+		return nil // another instance was quicker
+	}
+	return err
+}
