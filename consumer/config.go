@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/driftgate/driftgate/consumer/internal/gate"
+	"github.com/driftgate/driftgate/events"
 	"github.com/driftgate/driftgate/registry"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
@@ -38,7 +39,9 @@ type Pipeline struct {
 	Topics  []string
 	Pattern *regexp.Regexp // more topics, if not nil
 	Start   Start
-	System  schema.System // for events that name none
+	System  schema.System   // for events that name none
+	Format  string          // of its records; "" tells each by its look
+	Columns []events.Column // of plain JSON; with none they are inferred
 	Sink    sinks.Sink
 	Router  Router
 }
@@ -53,6 +56,9 @@ type Router interface {
 
 // TableOptions say how one table loads.
 type TableOptions = gate.Options
+
+// DefaultPlaceholder is what Debezium sends for a large value that an update left as it was.
+const DefaultPlaceholder = "__debezium_unavailable_value"
 
 // Start is where reading begins in a topic that has no floor. The zero Start is its earliest record.
 type Start struct {

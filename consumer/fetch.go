@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -75,10 +76,19 @@ func (f fetcher) poll(ctx context.Context, patience time.Duration) (all []fetche
 
 func (f fetcher) convert(topic kgo.FetchTopic, p kgo.FetchPartition) fetched {
 	out := fetched{topic: topic.Topic, topicID: topic.TopicID, number: p.Partition, end: p.LastStableOffset, err: p.Err}
+	out.records = make([]decode.Record, 0, len(p.Records))
+	var headers []decode.Header // of all the records
 	for _, r := range p.Records {
-		if out.next = r.Offset + 1; !r.Attrs.IsControl() {
-			out.records = append(out.records, decode.Record{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Time: r.Timestamp, Key: r.Key, Value: r.Value})
+		if out.next = r.Offset + 1; r.Attrs.IsControl() {
+			continue
 		}
+		first := len(headers)
+		for _, h := range r.Headers {
+			headers = append(headers, decode.Header(h))
+		}
+		out.records = append(out.records, decode.Record{
+			Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Time: r.Timestamp, Key: r.Key, Value: r.Value, Headers: slices.Clip(headers[first:]),
+		})
 	}
 	if large, ok := errors.AsType[*kgo.ErrDecompressTooLarge](p.Err); ok {
 		out.records = append(out.records, decode.Record{Topic: out.topic, Partition: out.number, Offset: large.Offset, Unreadable: fmt.Sprintf(

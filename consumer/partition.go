@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/driftgate/driftgate/consumer/internal/decode"
 	"github.com/driftgate/driftgate/consumer/internal/gate"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks/state"
@@ -24,6 +25,11 @@ type partition struct {
 	lanes    map[string]*lane
 	known    map[string]state.Record[state.Lane] // stored lanes that have not been started
 	gap      *state.Gap
+	feeds    feeds
+
+	// The main reader alone uses these.
+	sorter *sorter
+	parked bool
 
 	saved savedFloor // under pipeline.saving
 }
@@ -34,6 +40,7 @@ func (p *pipeline) newPartition(ctx context.Context, floor state.Floor, end int6
 		pipeline: p, id: floor.Partition, position: floor.Offset, end: end, gap: floor.Gap,
 		lanes: map[string]*lane{}, known: map[string]state.Record[state.Lane]{},
 	}
+	part.feeds, part.sorter = feedsOf(part.id, stored), part.newSorter(registryPatience)
 	part.ctx, part.cancel = context.WithCancel(ctx)
 	part.mu.Lock()
 	defer part.mu.Unlock()
@@ -77,8 +84,8 @@ func (p *partition) start(record state.Record[state.Lane], from int64) *lane {
 }
 
 // laneOf starts the table's lane at its first record. It needs mu.
-func (p *partition) laneOf(table schema.Name, offset int64) *lane {
-	id := state.TableID(table)
+func (p *partition) laneOf(to *destination, offset int64) *lane {
+	table, id := to.table, to.id
 	if l, ok := p.lanes[id]; ok {
 		return l
 	}
@@ -100,22 +107,30 @@ func (p *partition) laneOf(table schema.Name, offset int64) *lane {
 }
 
 // bequeath makes sure that a table has a lane, if it is new and a record that from inherited goes to it.
-func (p *partition) bequeath(from *lane, table schema.Name, offset int64) {
+func (p *partition) bequeath(from *lane, to *destination, offset int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if _, known := p.known[state.TableID(table)]; !known && offset < from.inherited && p.ctx.Err() == nil {
-		p.laneOf(table, offset)
+	if _, known := p.known[to.id]; !known && offset < from.inherited && p.ctx.Err() == nil {
+		p.laneOf(to, offset)
 	}
 }
 
 // dispatch hands a fetch's records to their lanes. It waits while the pipeline's budget is spent.
 func (p *partition) dispatch(f fetched) {
 	draining := p.pipeline.draining
-	for _, record := range f.records {
+	defer p.sorter.rest()
+	var outage error
+	var stuck decode.Record
+	for i := range f.records {
+		record := &f.records[i]
 		if record.Offset < p.position || (draining && record.Offset >= p.end) {
 			continue
 		}
-		e, table := p.pipeline.route(record)
+		e, to, err := p.sorter.sort(p.ctx, f.records[i:])
+		if err != nil {
+			outage, stuck = err, *record
+			break
+		}
 		if e == nil {
 			continue
 		}
@@ -125,8 +140,10 @@ func (p *partition) dispatch(f fetched) {
 		}
 		p.mu.Lock()
 		stopped := p.ctx.Err() != nil
-		if stopped || !p.laneOf(table, record.Offset).enqueue(e, cost) {
+		if stopped || !p.laneOf(to, record.Offset).enqueue(e, cost) {
 			p.pipeline.budget.Release(cost)
+		} else {
+			p.sorter.keep()
 		}
 		if !stopped {
 			p.position = record.Offset + 1
@@ -137,6 +154,10 @@ func (p *partition) dispatch(f fetched) {
 	defer p.mu.Unlock()
 	if !draining {
 		p.end = max(p.end, f.end, f.next)
+	}
+	if outage != nil {
+		p.park(stuck, outage)
+		f.next = stuck.Offset
 	}
 	p.advance(max(p.position, min(f.next, p.end)))
 }

@@ -52,6 +52,7 @@ type pipeline struct {
 
 	mu         sync.Mutex
 	partitions map[partitionKey]*partition
+	unparked   []*partition // for the main reader to take up again
 
 	saving sync.Mutex // for storing floors
 }
@@ -64,7 +65,11 @@ type partitionKey struct {
 // cost is an event's share of the budget. One larger than the budget takes it all.
 func (p *pipeline) cost(e *gate.Event) int64 {
 	const overhead = 512
-	return min(int64(len(e.Value)+len(e.Key)+overhead), p.room)
+	size := len(e.Value) + len(e.Key) + overhead
+	for _, h := range e.Headers {
+		size += len(h.Key) + len(h.Value)
+	}
+	return min(int64(size), p.room)
 }
 
 // reserve reports whether it got the bytes before ctx ended.
@@ -133,6 +138,7 @@ func (p *pipeline) read(ctx context.Context) error {
 			}
 			return nil
 		}
+		p.unpark()
 		for _, f := range p.main.poll(ctx, pollEvery) {
 			err = errors.Join(err, p.receive(ctx, f))
 		}
@@ -147,13 +153,14 @@ func (p *pipeline) allRead() bool {
 
 func (p *pipeline) receive(ctx context.Context, f fetched) error {
 	part := p.partitionAt(partitionKey{f.topic, f.number})
-	if part == nil || !f.isOf(part.id) || part.finished {
+	if part == nil || !f.isOf(part.id) || part.finished || part.parked {
 		return nil
 	}
-	if part.dispatch(f); part.finished {
+	if part.dispatch(f); part.finished || part.parked {
 		p.main.remove(part.id)
+		return nil
 	}
-	if f.err == nil || part.finished {
+	if f.err == nil {
 		return nil
 	}
 	// The offset may be out of range because the topic is a new one. That must be known first.

@@ -9,7 +9,6 @@ import (
 	"github.com/driftgate/driftgate/consumer/internal/decode"
 	"github.com/driftgate/driftgate/consumer/internal/gate"
 	"github.com/driftgate/driftgate/events"
-	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks/state"
 )
@@ -46,7 +45,7 @@ func Propose(ctx context.Context, config Config, proposal Proposal) (Summary, er
 		return Summary{}, err
 	}
 	p := s.newPipeline(target.pipeline)
-	e, _ := p.route(decode.Record{Topic: target.topic, Value: value})
+	e := p.direct(p.decoder.Decode(decode.Record{Topic: target.topic, Value: value}))
 	if e == nil || e.Schema == nil {
 		return Summary{}, fmt.Errorf("pipeline %s would not load %s", p.Name, target.source)
 	}
@@ -78,21 +77,10 @@ func (c Config) sourceOf(ctx context.Context, name string) (feed, error) {
 	record, err := gate.TableRecord(ctx, t.pipeline.Sink, lane.Table)
 	for _, feeder := range record.Value.Feeders {
 		if feeder.Pipeline == t.pipeline.Name {
-			f.source, f.key = feeder.Source, sourceKey(feeder.History)
+			f.source, f.key = feeder.Source, feeder.History.SourceKey()
 		}
 	}
 	return f, err
-}
-
-func sourceKey(h evolution.History) (key []string) {
-	for _, target := range h.Key {
-		for _, c := range h.Columns {
-			if c.Target == target {
-				key = append(key, c.Source)
-			}
-		}
-	}
-	return key
 }
 
 // firstFeed is for a table that has never been loaded: the first pipeline's, from a source of the same name.

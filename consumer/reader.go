@@ -7,7 +7,6 @@ import (
 
 	"github.com/driftgate/driftgate/consumer/internal/decode"
 	"github.com/driftgate/driftgate/consumer/internal/gate"
-	"github.com/driftgate/driftgate/sinks/state"
 )
 
 const (
@@ -23,6 +22,7 @@ const (
 type reader struct {
 	fetcher
 	lane     *lane
+	sorter   *sorter
 	opened   time.Time
 	position int64 // all of the lane's events below it have been returned
 	buffered []decode.Record
@@ -43,7 +43,7 @@ func (l *lane) openReader(ctx context.Context, from int64) (*reader, error) {
 		return nil, err
 	}
 	f.add(l.partition.id, from)
-	return &reader{fetcher: f, lane: l, opened: time.Now(), position: from, fetched: from}, nil
+	return &reader{fetcher: f, lane: l, sorter: l.partition.newSorter(0), opened: time.Now(), position: from, fetched: from}, nil
 }
 
 func (r *reader) close() {
@@ -58,14 +58,19 @@ func (r *reader) read(ctx context.Context, limit int64) (events []*gate.Event, e
 			return nil, err
 		}
 	}
+	defer r.sorter.rest()
 	for ; ctx.Err() == nil && len(r.buffered) > 0 && r.buffered[0].Offset < limit; r.buffered = r.buffered[1:] {
 		if r.buffered[0].Offset < r.position {
 			continue
 		}
-		if e, table := r.lane.partition.pipeline.route(r.buffered[0]); e != nil && state.TableID(table) == r.lane.id {
+		switch e, to, err := r.sorter.sort(ctx, r.buffered); {
+		case err != nil:
+			return nil, err
+		case e != nil && to.id == r.lane.id:
 			events = append(events, e)
-		} else if e != nil {
-			r.lane.partition.bequeath(r.lane, table, e.Offset)
+			r.sorter.keep()
+		case e != nil:
+			r.lane.partition.bequeath(r.lane, to, e.Offset)
 		}
 	}
 	r.position = min(r.fetched, limit)

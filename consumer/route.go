@@ -1,30 +1,165 @@
 package consumer
 
 import (
+	"context"
 	"errors"
+	"math"
+	"time"
 
 	"github.com/driftgate/driftgate/consumer/internal/decode"
 	"github.com/driftgate/driftgate/consumer/internal/gate"
 	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks/state"
 )
 
 // ErrPassOver is a Router's answer for an event that is not its pipeline's.
 var ErrPassOver = errors.New("the event is not for this pipeline")
 
-// route decodes a record and finds its table, which is the zero Name if it has none.
-// It returns nil for a record that is passed over.
-func (p *pipeline) route(record decode.Record) (*gate.Event, schema.Name) {
-	e := &gate.Event{Event: p.decoder.Decode(record)}
-	var err error
-	e.Configured, e.Options, err = p.Router.Route(record.Topic, e.Source, e.Labels)
+// destination is where the events of one source go.
+type destination struct {
+	configured schema.Name
+	options    *TableOptions
+	err        error
+	table      schema.Name // the zero Name if there is none
+	id         string      // of the table's lane
+}
+
+func (p *pipeline) destinationOf(e *decode.Event) *destination {
+	to := &destination{}
+	if to.configured, to.options, to.err = p.Router.Route(e.Topic, e.Source, e.Labels); to.err == nil && to.configured.Table != "" {
+		to.table = p.Sink.Dialect().TableName(to.configured)
+	}
+	to.id = state.TableID(to.table)
+	return to
+}
+
+// direct returns nil for an event that is passed over.
+func (p *pipeline) direct(e *decode.Event) *gate.Event {
+	return p.destinationOf(e).take(&gate.Event{Event: e})
+}
+
+func (to *destination) take(e *gate.Event) *gate.Event {
 	switch {
-	case errors.Is(err, ErrPassOver):
-		return nil, schema.Name{}
-	case err != nil && e.Fault == "":
-		e.Event = &decode.Event{Record: record, Fault: err.Error()}
+	case to.err == nil:
+	case errors.Is(to.err, ErrPassOver):
+		return nil
+	case e.Fault == "":
+		e.Spoil(to.err.Error())
 	}
-	if err != nil || e.Configured.Table == "" {
-		return e, schema.Name{}
+	e.Configured, e.Options = to.configured, to.options
+	return e
+}
+
+// sorter decodes one partition's records and finds their tables, for one goroutine.
+type sorter struct {
+	partition *partition
+	stream    *decode.Stream
+	known     map[schema.Name]*destination // of events without labels
+	noted     map[state.Feed]bool
+	room      []sorted
+}
+
+// sorted is an event's memory. A record of one row is too cheap to be given an allocation of its own.
+type sorted struct {
+	routed  gate.Event
+	decoded decode.Event
+}
+
+// newSorter waits for the registry no longer than patience, unless that is 0.
+func (p *partition) newSorter(patience time.Duration) *sorter {
+	s := &sorter{partition: p, stream: p.pipeline.decoder.Stream(p.id.Topic), known: map[schema.Name]*destination{}, noted: map[state.Feed]bool{}}
+	s.stream.Patience = patience
+	return s
+}
+
+// sort deals with the first of records. It returns no event for one that is passed over, and
+// an error if the registry does not answer. The event is good until the next call, unless keep is called.
+func (s *sorter) sort(ctx context.Context, records []decode.Record) (*gate.Event, *destination, error) {
+	const atOnce, mostKnown = 64, 10_000
+	if len(s.room) == 0 {
+		s.room = make([]sorted, min(len(records), atOnce))
 	}
-	return e, p.Sink.Dialect().TableName(e.Configured)
+	e := &s.room[0].routed
+	e.Event = &s.room[0].decoded
+	*e.Event = decode.Event{Record: records[0]}
+	if err := s.stream.Decode(ctx, e.Event); err != nil || e.Op == decode.PassOver || !s.attribute(e) {
+		return nil, nil, err
+	}
+	to := s.known[e.Source]
+	if to == nil || e.Labels != nil {
+		if to = s.partition.pipeline.destinationOf(e.Event); len(s.known) >= mostKnown {
+			clear(s.known)
+			clear(s.noted)
+		}
+		if e.Labels == nil {
+			s.known[e.Source] = to
+		}
+	}
+	return to.take(e), to, nil
+}
+
+func (s *sorter) keep() { s.room = s.room[1:] }
+
+// rest lets go of the records, which the room's events refer to.
+func (s *sorter) rest() { s.room = nil }
+
+// feeds is what a partition is known to carry.
+type feeds struct {
+	events  bool        // ExtractResults
+	rows    *state.Feed // the first table of records with one row
+	several bool        // and others
+}
+
+func (f *feeds) add(feed state.Feed) {
+	switch {
+	case feed.Source.Table == "":
+		f.events = true
+	case f.rows == nil || (f.rows.Source == feed.Source && feed.Since < f.rows.Since):
+		f.rows = &feed
+	case f.rows.Source != feed.Source:
+		f.several = true
+	}
+}
+
+// feedsOf gathers what the lanes of a topic have seen.
+func feedsOf(id state.Partition, stored []state.Record[state.Lane]) (f feeds) {
+	for _, record := range stored {
+		if lane := record.Value; lane.Feed != nil && lane.Pipeline == id.Pipeline && lane.TopicID == id.TopicID && lane.Topic == id.Topic {
+			feed := *lane.Feed
+			if lane.Number != id.Number {
+				feed.Since = math.MaxInt64
+			}
+			f.add(feed)
+		}
+	}
+	return f
+}
+
+// attribute gives a record that names no table to the one that its topic feeds. It returns false for one to pass over.
+func (s *sorter) attribute(e *gate.Event) bool {
+	p := s.partition
+	feed, shows := e.Feed()
+	seen := state.Feed{Source: feed.Source}
+	if (shows && s.noted[seen]) || (!shows && e.Op != decode.Tombstone && e.Source.Table != "") {
+		return true
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch f := &p.feeds; {
+	case shows:
+		f.add(feed)
+		s.noted[seen] = true
+	case f.rows == nil:
+		if f.events && e.Op == decode.Tombstone {
+			e.Source = schema.Name{}
+			e.Spoil(decode.NoTombstones)
+		}
+	case e.Op == decode.Tombstone:
+		// Only Debezium puts the rows of several tables in a topic, and the delete before its tombstone names the table.
+		e.Source, e.Change = f.rows.Source, f.rows.Changes
+		return !f.several && (!e.Change || e.KeyedFor(e.Source))
+	case !f.rows.Changes && e.Offset > f.rows.Since: // by its offset, so that it goes the same way whenever it is read
+		e.Source = f.rows.Source
+	}
+	return true
 }

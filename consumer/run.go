@@ -133,7 +133,8 @@ func (s *session) newPipeline(config Pipeline) *pipeline {
 	room := max(budgetBytes, sinks.PaceOf(config.Sink).Buffer)
 	p := &pipeline{
 		Pipeline: config, config: s.Config, log: s.Log.With("pipeline", config.Name), admin: s.admin, draining: s.draining,
-		decoder: decode.Decoder{System: config.System}, room: room, budget: semaphore.NewWeighted(room), readers: make(chan struct{}, secondReaders),
+		decoder: decode.Decoder{System: config.System, Format: config.Format, Columns: config.Columns, Registry: s.Registry},
+		room:    room, budget: semaphore.NewWeighted(room), readers: make(chan struct{}, secondReaders),
 		missing: map[string]bool{}, partitions: map[partitionKey]*partition{},
 	}
 	p.env = &gate.Env{

@@ -1,7 +1,9 @@
 package evolution
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/driftgate/driftgate/schema"
 )
@@ -29,6 +31,8 @@ type Input struct {
 	// Older says that History came from a later schema than Columns.
 	// An older schema cannot drop, narrow or tighten.
 	Older bool
+	// Partial says that Columns may be only some of the source's, so that no other counts as dropped.
+	Partial bool
 
 	Policy  Policy
 	Dialect Dialect
@@ -50,6 +54,9 @@ type Accepted struct {
 	Nullable  bool         `json:"nullable,omitempty"`
 	Relaxed   bool         `json:"relaxed,omitempty"` // required, and added as nullable
 	Lossy     bool         `json:"lossy,omitempty"`
+	// ID and Aliases lead an older schema's column to this one.
+	ID      string   `json:"id,omitempty"`
+	Aliases []string `json:"aliases,omitempty"`
 }
 
 // HistoryOf takes a table's columns for what its source sent last.
@@ -75,6 +82,25 @@ func (h *History) find(match func(Accepted) bool) *Accepted {
 
 func (h *History) fromSource(name string) *Accepted {
 	return h.find(func(a Accepted) bool { return a.Source == name })
+}
+
+// Named finds a source's column by its name, in any letter case, or else by a former name.
+func (h *History) Named(name string) *Accepted {
+	return cmp.Or(h.fromSource(name), h.find(func(a Accepted) bool { return strings.EqualFold(a.Source, name) }), h.formerly(name))
+}
+
+// SourceKey is Key by the source's names.
+func (h *History) SourceKey() (key []string) {
+	for _, target := range h.Key {
+		if a := h.intoTarget(target); a != nil {
+			key = append(key, a.Source)
+		}
+	}
+	return key
+}
+
+func (h *History) formerly(name string) *Accepted {
+	return h.find(func(a Accepted) bool { return slices.Contains(a.Aliases, name) })
 }
 
 func (h *History) intoTarget(name string) *Accepted {

@@ -59,6 +59,11 @@ func (p *planner) matchColumns() {
 				claim(f, p.spelled(old), false)
 			}
 		},
+		func(f *field) {
+			if before := p.prior.find(func(a Accepted) bool { return a.ID != "" && a.ID == f.source.ID }); before != nil {
+				claim(f, before.Target, true)
+			}
+		},
 		func(f *field) { // a column that was renamed keeps its values, even if its old name comes back
 			if before := p.prior.fromSource(f.source.Name); before != nil && !strings.EqualFold(before.Target, f.source.Name) {
 				claim(f, before.Target, true)
@@ -80,6 +85,11 @@ func (p *planner) matchColumns() {
 				}
 			}
 		},
+		func(f *field) { // the table may have been made from the schema that renamed it
+			if after := p.prior.formerly(f.source.Name); after != nil && p.Older {
+				claim(f, after.Target, true)
+			}
+		},
 	}
 	for _, rule := range rules {
 		for i := range p.fields {
@@ -88,6 +98,19 @@ func (p *planner) matchColumns() {
 			}
 		}
 	}
+}
+
+// formerNames lists those of a column that the source, the policy or the history knows of.
+func (p *planner) formerNames(source schema.Column, before *Accepted) []string {
+	former := slices.Clone(source.Aliases)
+	if old, renamed := p.formerName(source.Name); renamed {
+		former = append(former, old)
+	}
+	if before != nil {
+		former = append(append(former, before.Aliases...), before.Source)
+	}
+	slices.Sort(former)
+	return slices.DeleteFunc(slices.Compact(former), func(name string) bool { return name == source.Name })
 }
 
 // newName is the name under which a field joins the table.

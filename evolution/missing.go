@@ -9,6 +9,9 @@ import (
 
 // planMissing decides about the table's columns that this schema does not feed.
 func (p *planner) planMissing() {
+	if p.Partial {
+		return
+	}
 	used := map[string]bool{}
 	for _, name := range p.Mapping {
 		used[name] = true

@@ -59,7 +59,7 @@ func TestAMistakeNamesItsLineAndItsFix(t *testing.T) {
 		head + "    sink: {connection_id: dhw}":                                     "one of the connections: dwh",
 		head + "    sink: {type: sqlite}":                                           "the connection dwh is to postgres",
 		head + "    tables:\n      t: {strategy: {mode: replace}}":                  "f.yaml:6: pipelines[0].tables.t: strategy.mode replace needs strategy.replace_by",
-		head + "    source.format: avro":                                            "not built yet",
+		head + "    source.format: xml":                                             "must be one of auto, extract_result, avro",
 		head + "    source.start: yesterday":                                        "must be earliest, latest",
 		head + "  - {name: shop, source: {topics: b}}":                              "f.yaml:5: pipelines[1]: two pipelines are named shop",
 		head + "  - {name: other}":                                                  "needs source.topics",

@@ -27,6 +27,7 @@ func defaultSettings() tableSettings {
 	s.Policy, s.DDLMode, s.LockBudget, s.RunTimeout = evolution.DefaultPolicy(), "online", 2*time.Second, time.Hour
 	s.MaxRows, s.MaxBytes, s.MaxWait = 0, 0, unset
 	s.Shaping.Offsets, s.Shaping.Deletes = "utc_instant", "hard"
+	s.MaxInferred, s.Shaping.Flatten.Separator, s.Shaping.Placeholder = 250, "_", []byte(consumer.DefaultPlaceholder)
 	return s
 }
 
@@ -45,6 +46,7 @@ func (s *tableSettings) options() reader {
 		"schema_evolution": s.evolution(),
 		"columns": keys{
 			"include": list(&s.include, Glob), "exclude": list(&s.exclude, Glob), "types": textMap(&s.Shaping.Types, someText),
+			"max_inferred": count(&s.MaxInferred),
 		}.read,
 		"batch":            keys{"max_rows": count(&s.MaxRows), "max_bytes": size(&s.MaxBytes), "max_wait": duration(&s.MaxWait, 0)}.read,
 		"on_bad_record":    choice(&s.onBadRecord, "dead_letter", "hold"),
@@ -55,7 +57,8 @@ func (s *tableSettings) options() reader {
 		"partition_by":     s.partitionBy,
 		"order_by":         list(&s.Layout.OrderBy, someText),
 		"cluster_by":       list(&s.Layout.OrderBy, someText),
-		"flatten":          notBuilt,
+		"flatten":          s.flatten,
+		"on_truncate":      choice(&s.OnTruncate, "hold", "apply", "ignore"),
 	}.read
 }
 
@@ -97,9 +100,7 @@ func (s tableSettings) resolve() (*consumer.TableOptions, error) {
 	o.Recreate, o.Policy.OnRemovedColumn = cmp.Or(s.onBreaking, breaking) == "recreate", cmp.Or(s.onRemoved, removed)
 	o.HoldOnBadRecord = s.onBadRecord == "hold"
 	if len(s.include)+len(s.exclude) > 0 {
-		o.Shaping.Excluded = func(column string) bool {
-			return matchesAny(s.exclude, column) || (len(s.include) > 0 && !matchesAny(s.include, column))
-		}
+		o.Shaping.Excluded = s.excluded
 	}
 	if s.window != nil {
 		o.Window = s.window

@@ -69,10 +69,13 @@ func (p *pipeline) source() reader {
 		"topics":        list(&p.Topics, parseTopic),
 		"topic_pattern": scalar(&p.Pattern, parsePattern),
 		"start":         scalar(&p.Start, parseStart),
-		"format":        scalar(new(string), parseFormat),
+		"format":        scalar(&p.Format, parseFormat),
 		"type":          scalar(&p.System, schema.ParseSystem),
 		"table":         keys{"schema": scalar(&p.onlySchema, Glob), "name": scalar(&p.onlyTable, Glob)}.read,
-		"options":       keys{"type_fidelity": p.settings.offsetTimestamps(), "columns": notBuilt, "resource": ignored}.read,
+		"options": keys{
+			"type_fidelity": p.settings.offsetTimestamps(), "columns": declaredColumns(&p.Columns), "resource": ignored,
+			"unavailable_value_placeholder": scalar(&p.settings.Shaping.Placeholder, parsePlaceholder),
+		}.read,
 		"connection_id": ignored,
 		"api_type":      ignored,
 	}.read
@@ -157,8 +160,7 @@ func (p *pipeline) complete() (err error) {
 
 // Route implements consumer.Router.
 func (p *pipeline) Route(topic string, source schema.Name, labels map[string]string) (name schema.Name, _ *consumer.TableOptions, _ error) {
-	passes := func(only *regexp.Regexp, name string) bool { return only == nil || only.MatchString(name) }
-	if source.Table != "" && (!passes(p.onlySchema, source.Schema) || !passes(p.onlyTable, source.Table)) {
+	if !p.takes(topic, source) {
 		return name, p.options, consumer.ErrPassOver
 	}
 	from := origin{topic, source, func(label string) string { return cmp.Or(p.Labels[label], labels[label]) }, p.Pattern}
@@ -173,6 +175,15 @@ func (p *pipeline) Route(topic string, source schema.Name, labels map[string]str
 		name = schema.Name{Schema: strings.ToLower(name.Schema), Table: strings.ToLower(name.Table)}
 	}
 	return name, options, cmp.Or(schemaErr, tableErr)
+}
+
+// takes applies source.table. A topic that stands for its own table has no schema to match, and is wanted if it is listed.
+func (p *pipeline) takes(topic string, source schema.Name) bool {
+	passes := func(only *regexp.Regexp, name string) bool { return only == nil || only.MatchString(name) }
+	if source == (schema.Name{Table: topic}) {
+		return slices.Contains(p.Topics, topic) || passes(p.onlyTable, topic)
+	}
+	return source.Table == "" || (passes(p.onlySchema, source.Schema) && passes(p.onlyTable, source.Table))
 }
 
 // optionsFor takes the entry of tables that names the target or the source, or else the first that matches either.
@@ -212,13 +223,6 @@ func parsePattern(pattern string) (*regexp.Regexp, error) {
 		return nil, err
 	}
 	return regexp.Compile("^(?:" + pattern + ")$")
-}
-
-func parseFormat(format string) (string, error) {
-	if _, later := OneOf("avro", "protobuf", "json_schema", "jsonschema", "connect_json", "debezium", "json")(format); later == nil {
-		return "", errors.New("this format is not built yet: only ExtractResult events can be read")
-	}
-	return OneOf("auto", "extract_result")(format)
 }
 
 func parseStart(text string) (consumer.Start, error) {

@@ -1,8 +1,10 @@
 package wire
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -71,6 +73,25 @@ func (m *Message) AppendJSON(out []byte, f Field, at Slot) (_ []byte, err error)
 	return m.AppendJSON(out, n.Fields[v.aux], Slot(v.n))
 }
 
+// Salvage is AppendJSON for a value that may be bad: a scalar is then given as it was written, and anything else as null.
+func (m *Message) Salvage(f Field, at Slot) []byte {
+	text, err := m.AppendJSON(nil, f, at)
+	switch v := m.values[at]; {
+	case err == nil:
+		return text
+	case v.kind == literal, v.kind == fields && v.data != nil:
+		return v.data
+	case v.kind == whole:
+		return strconv.AppendInt(nil, v.n, 10)
+	case v.kind == raw && f.Node.Type.Kind == schema.Text:
+		text, _ = jsontext.AppendQuote(nil, v.data) // what is not Unicode is replaced
+		return text
+	case v.kind == raw:
+		return fmt.Appendf(nil, `"%s"`, base64.StdEncoding.EncodeToString(v.data))
+	}
+	return []byte("null")
+}
+
 func appendName(out []byte, name string) []byte {
 	out, _ = jsontext.AppendQuote(out, name) // what is not Unicode is replaced
 	return append(out, ':')
@@ -115,10 +136,11 @@ func (m *Message) appendElements(out []byte, n *Node, of Slot) (_ []byte, err er
 	return append(out, brackets[1]), err
 }
 
-// ambiguous reports whether JSON would not show which branch of a union a value is of.
+// ambiguous reports whether JSON would not show which branch of a union a value is of. A number means the same in any.
 func (m *Message) ambiguous(union *Node, branch int) bool {
+	kind := m.jsonKind(union.Fields[branch].Node)
 	for i, other := range union.Fields {
-		if i != branch && m.jsonKind(other.Node) == m.jsonKind(union.Fields[branch].Node) {
+		if i != branch && kind != '0' && m.jsonKind(other.Node) == kind {
 			return true
 		}
 	}

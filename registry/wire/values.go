@@ -33,6 +33,20 @@ func (m *Message) Int(at Slot) (int64, error) {
 	return 0, errNotWhole
 }
 
+// True reports whether a value is the boolean true, or a string that spells it.
+func (m *Message) True(at Slot) bool {
+	v := &m.values[at]
+	return (v.kind == whole && v.n == 1) || (m.Size(at) > 0 && string(bytes.Trim(v.data, `"`)) == "true")
+}
+
+// Size is how many bytes a string or a JSON Scalar takes in the message, and 0 for other values.
+func (m *Message) Size(at Slot) int {
+	if v := &m.values[at]; v.kind == raw || v.kind == literal {
+		return len(v.data)
+	}
+	return 0
+}
+
 // Text returns a string, which is good until the next call.
 func (m *Message) Text(at Slot) (text []byte, err error) {
 	switch v := &m.values[at]; {

@@ -26,6 +26,29 @@ type Feeder struct {
 	Since    Position          `json:"since"`  // its first record
 	// Noted has the fingerprints of the latest older schemas that were reported.
 	Noted []string `json:"noted,omitempty"`
+
+	// For records of one row.
+	Subject  string   `json:"subject,omitempty"` // and Version say where the registry has Schema
+	Version  int      `json:"version,omitempty"`
+	Accepted []string `json:"accepted,omitempty"` // the fingerprints of the latest that have loaded
+	// Inferred has the columns that plain JSON has brought. Guessed says that Schema is theirs.
+	Inferred []Inferred `json:"inferred,omitempty"`
+	Guessed  bool       `json:"guessed,omitempty"`
+}
+
+// Inferred is a column of plain JSON.
+type Inferred struct {
+	Name     string      `json:"name"`
+	Type     schema.Type `json:"type"`
+	Required bool        `json:"required,omitempty"`
+}
+
+// Feed is what a lane has found in its partition, so that the records which name no table can be given one.
+type Feed struct {
+	// Source is the table of its records of one row, from the offset Since on. It is zero for ExtractResult events.
+	Source  schema.Name `json:"source,omitzero"`
+	Since   int64       `json:"since,omitempty"`
+	Changes bool        `json:"changes,omitempty"` // they have Debezium's envelope
 }
 
 // Position is where and when a record was written.
@@ -57,6 +80,7 @@ type Lane struct {
 	// States has each source table's own state, from the last event loaded.
 	States map[string]json.RawMessage `json:"states,omitempty"`
 	Runs   []Run                      `json:"runs,omitempty"` // the latest, so that a repeated part is known
+	Feed   *Feed                      `json:"feed,omitempty"`
 	Open   *OpenRun                   `json:"open,omitempty"`
 	Hold   *Hold                      `json:"hold,omitempty"`
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/driftgate/driftgate/registry/wire"
 	"github.com/driftgate/driftgate/schema"
 )
 
@@ -19,6 +20,8 @@ type BadRow struct {
 	Row    int
 	Column string
 	Reason string // quotes no value
+	// Outgrown says that the row is plain JSON which is not bad at all: it needs more columns, or wider ones.
+	Outgrown bool
 }
 
 // Builder reads the rows of events of one Shape into a batch.
@@ -29,16 +32,22 @@ type Builder struct {
 	events  []*Event
 	origins []origin // for each row of the batch
 	fault   *BadRow  // of the row being read
+	flagged bool     // that row is marked as deleted
+
+	value, key wire.Message
+	places     places
+	spares     map[any]*schema.Vector
+	text       []byte
 }
 
 type origin struct{ event, row int32 }
 
 // NewBuilder needs a shape whose types are all known.
 func (s *Shape) NewBuilder() *Builder {
-	b := &Builder{shape: s, checks: make([]*schema.Vector, len(s.Columns))}
+	b := &Builder{shape: s, checks: make([]*schema.Vector, len(s.Columns)), spares: map[any]*schema.Vector{}}
 	for i, c := range s.Columns {
 		v := schema.NewVector(s.inputs[i].declared)
-		if c.Type.Kind == schema.Text && v.Type().Kind != schema.Text {
+		if s.keptAsText(i) {
 			b.checks[i], v = v, schema.NewVector(c.Type)
 		}
 		b.batch.Vectors = append(b.batch.Vectors, v)
@@ -50,6 +59,13 @@ func (s *Shape) NewBuilder() *Builder {
 // aside. It gives up once stop, which may be nil, says that they are too many.
 func (b *Builder) Add(e *Event, stop func(bad []BadRow) bool) (bad []BadRow) {
 	b.events = append(b.events, e)
+	if e.Op != Extract {
+		if b.addRecord(e); b.fault == nil {
+			return nil
+		}
+		b.fault.Outgrown = b.shape.schema.Inferred && b.shape.Outgrown(e)
+		return []BadRow{*b.fault}
+	}
 	row := 0
 	read := func(list []byte, deleting bool) error {
 		s := scan(list)
@@ -57,11 +73,7 @@ func (b *Builder) Add(e *Event, stop func(bad []BadRow) bool) (bad []BadRow) {
 			if err := b.readRow(s, deleting); err != nil {
 				return err
 			}
-			if b.fault == nil {
-				b.batch.Deletes = append(b.batch.Deletes, deleting)
-				b.origins = append(b.origins, origin{int32(len(b.events) - 1), int32(row)})
-			} else {
-				b.batch.Truncate(b.batch.Len())
+			if !b.endRow(deleting, row) {
 				b.fault.Row = row
 				if bad = append(bad, *b.fault); stop != nil && stop(bad) {
 					return errStopped
@@ -81,6 +93,21 @@ func (b *Builder) Add(e *Event, stop func(bad []BadRow) bool) (bad []BadRow) {
 	return bad
 }
 
+// endRow keeps the row that has been read, unless it is bad.
+func (b *Builder) endRow(deleting bool, row int) (kept bool) {
+	if b.fault != nil {
+		b.batch.Truncate(b.batch.Len())
+		return false
+	}
+	b.batch.Deletes = append(b.batch.Deletes, deleting)
+	b.origins = append(b.origins, origin{int32(len(b.events) - 1), int32(row)})
+	return true
+}
+
+func (b *Builder) refuseStranger(name string) {
+	b.refuse(name[:min(len(name), maxNameBytes)], "the row has a key that is not in the schema")
+}
+
 func (b *Builder) refuse(column, reason string) {
 	if b.fault == nil {
 		b.fault = &BadRow{Column: column, Reason: reason}
@@ -97,7 +124,7 @@ func (b *Builder) readRow(s scanner, deleting bool) error {
 	if deleting && len(b.shape.Key) == 0 {
 		b.refuse("", "a delete needs a key: give the event a key, or set strategy.unique_key")
 	}
-	n, cells := b.batch.Len(), 0
+	cells := 0
 	err := s.members(func(name []byte) error {
 		cell, err := s.ReadValue()
 		if cells++; err != nil || b.fault != nil {
@@ -107,7 +134,7 @@ func (b *Builder) readRow(s scanner, deleting bool) error {
 		if kind == '{' {
 			var ok bool
 			if slot, ok = b.shape.slotOf(name); !ok {
-				b.refuse(string(name[:min(len(name), maxNameBytes)]), "the row has a key that is not in the schema")
+				b.refuseStranger(string(name))
 			}
 		} else if cells <= len(b.shape.slots) {
 			slot = b.shape.slots[cells-1]
@@ -120,18 +147,45 @@ func (b *Builder) readRow(s scanner, deleting bool) error {
 	if kind == '[' && cells != len(b.shape.slots) {
 		b.fault = &BadRow{Reason: fmt.Sprintf("the row has %d values for the schema's %d columns", cells, len(b.shape.slots))}
 	}
+	b.fillRow(deleting)
+	return err
+}
+
+// fillRow gives NULL to the columns that the row has no value for.
+func (b *Builder) fillRow(deleting bool) {
+	n := b.batch.Len()
 	for slot, v := range b.batch.Vectors {
 		if v.Len() == n {
 			v.AppendNull()
 		}
-		if v.Null(n) {
+		if v.Null(n) && !v.Absent(n) {
 			b.checkNull(slot, deleting)
 		}
 	}
-	return err
+}
+
+// readNest reads a struct whole, and hands its fields to their columns.
+func (b *Builder) readNest(n *nest, cell []byte, deleting bool) {
+	whole := b.spare(n, &n.Type)
+	if err := whole.AppendJSON(cell); err != nil {
+		b.refuse(n.Name, err.Error())
+		return
+	}
+	for _, leaf := range n.leaves {
+		field := whole
+		for _, index := range leaf.path {
+			field = field.Field(index)
+		}
+		b.text = field.FormatJSON(b.text[:0], 0)
+		b.readCell(leaf.slot, b.text, deleting)
+	}
 }
 
 func (b *Builder) readCell(slot int, cell []byte, deleting bool) {
+	if n := b.shape.nestAt(slot); n != nil {
+		b.readNest(n, cell, deleting)
+		return
+	}
 	v, in := b.batch.Vectors[slot], &b.shape.inputs[slot]
 	var err error
 	switch check := b.checks[slot]; {
@@ -176,6 +230,9 @@ func (b *Builder) Batch(now time.Time) *schema.Batch {
 	}
 	return batch
 }
+
+// Len counts the rows read so far.
+func (b *Builder) Len() int { return b.batch.Len() }
 
 // Origin says which of the events added a row of the batch came from, and its number there.
 func (b *Builder) Origin(row int) (event, rowInEvent int) {

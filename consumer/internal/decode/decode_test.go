@@ -112,7 +112,7 @@ func FuzzNoRowIsLost(f *testing.F) {
 		if e.Schema == nil {
 			return
 		}
-		shape := e.Schema.Shape(Shaping{Excluded: func(name string) bool { return name == "ssn" }, Offsets: PreserveOffset, Metadata: true}, e.Schema.Key)
+		shape := e.Schema.Shape(Shaping{Excluded: func(name string, _ ...string) bool { return name == "ssn" }, Offsets: PreserveOffset, Metadata: true}, e.Schema.Key)
 		if slices.ContainsFunc(shape.Columns, func(c schema.Column) bool { return c.Type.Kind == schema.Unknown }) {
 			return
 		}

@@ -13,43 +13,50 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/driftgate/driftgate/events"
+	"github.com/driftgate/driftgate/registry"
 	"github.com/driftgate/driftgate/schema"
 )
 
 // maxCachedBytes bounds the text of the schemas that a Decoder remembers.
 const maxCachedBytes = 8 << 20
 
-// Decoder reads ExtractResult events. It is safe for concurrent use.
+// Decoder is how a pipeline's records are read. It is safe for concurrent use.
 type Decoder struct {
 	// System is whose type names an event has if it does not say.
-	System schema.System
+	System   schema.System
+	Format   string          // "" to tell each record's by its look
+	Columns  []events.Column // of plain JSON; with none they are inferred
+	Registry *registry.Client
 
-	mu      sync.Mutex
-	schemas map[string]*Schema
-	cached  int
+	mu                sync.Mutex
+	schemas           map[string]*Schema
+	parts             map[any]*part
+	cached, partBytes int
 }
 
-// Decode never fails: a record that cannot be read gives an Event with a Fault.
+// Decode reads an ExtractResult in plain JSON. It never fails: any other record gives an Event with a Fault.
 func (d *Decoder) Decode(r Record) *Event {
 	e := &Event{Record: r}
-	if err := d.decode(e); err != nil {
-		return &Event{Record: r, Source: e.Source, Labels: e.Labels, Fault: err.Error()}
+	if err := d.extract(e, r.Value); err != nil {
+		e.Spoil(err.Error())
 	}
 	return e
 }
 
-func (d *Decoder) decode(e *Event) error {
+// NoTombstones is the fault of one among ExtractResult events.
+const NoTombstones = "the message is empty: send deletes in an event's artifact.deletes"
+
+func (d *Decoder) extract(e *Event, data []byte) error {
+	e.Source = schema.Name{}
 	switch {
 	case e.Unreadable != "":
 		return errors.New(e.Unreadable)
 	case len(e.Value) > MaxMessageBytes:
 		return fmt.Errorf("the message is over %d MiB: send the rows in several events", MaxMessageBytes>>20)
-	case len(e.Value) == 0:
-		return errors.New("the message is empty: send deletes in an event's artifact.deletes")
-	case e.Value[0] == 0:
-		return errors.New("the message is framed by a schema registry, and only plain ExtractResult JSON can be read yet")
+	case len(data) == 0:
+		return errors.New(NoTombstones)
 	}
-	raw, err := splitEnvelope(bytes.TrimPrefix(e.Value, []byte("\ufeff")))
+	raw, err := splitEnvelope(bytes.TrimPrefix(data, byteOrderMark))
 	if err != nil {
 		return err
 	}

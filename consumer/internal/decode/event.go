@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/driftgate/driftgate/events"
+	"github.com/driftgate/driftgate/registry"
 	"github.com/driftgate/driftgate/schema"
 )
 
@@ -27,10 +28,41 @@ type Record struct {
 	Partition  int32
 	Offset     int64
 	Time       time.Time
-	Key, Value []byte
+	Key, Value []byte // a nil Value is a tombstone
+	Headers    []Header
 	// Unreadable, if set, says why the message could not even be fetched.
 	Unreadable string
 }
+
+// Header is one of a record's.
+type Header struct {
+	Key   string
+	Value []byte
+}
+
+// header returns the last of a name, or nil.
+func (r *Record) header(name string) []byte {
+	for i := len(r.Headers) - 1; i >= 0; i-- {
+		if r.Headers[i].Key == name {
+			return r.Headers[i].Value
+		}
+	}
+	return nil
+}
+
+// Op is what a record does to its table.
+type Op uint8
+
+// The ops. Those from Upsert to Tombstone are records of one row.
+const (
+	Extract Op = iota // an ExtractResult, or a bad record
+	Upsert
+	Update // an Upsert that may say what the row was before
+	Delete
+	Tombstone
+	Truncate // has a Source, and no Schema
+	PassOver // is no table's data
+)
 
 // Event is a record with all but its rows decoded.
 type Event struct {
@@ -46,19 +78,45 @@ type Event struct {
 	Run    events.Run
 	State  json.RawMessage
 
+	Op Op
+	// Change says that the record, or for a tombstone its topic, has Debezium's envelope.
+	Change bool
+
 	Rows, Deletes int
-	rows, deletes []byte // JSON arrays
+	// An ExtractResult has two JSON arrays. A record of one row has its value's data in rows,
+	// and its key's in key. Of an envelope without a schema, rows is the row after the change.
+	rows, deletes, key, before []byte
+}
+
+// Spoil makes the event a bad record.
+func (e *Event) Spoil(fault string) {
+	*e = Event{Record: e.Record, Source: e.Source, Labels: e.Labels, Fault: fault}
 }
 
 // Schema is shared by the events that have it, and never changed.
 type Schema struct {
+	// Columns are those that are declared, or inferred. A Shape has those of any schema.
 	Columns     []schema.Column
 	Key         []string
 	Fingerprint string
+	OneRow      bool
+	// Inferred says that the records are plain JSON, whose Columns an Inference must find.
+	Inferred   bool
+	Registered Registered
 
-	system   schema.System
-	declared []events.Column
-	cells    int // for one row
+	system     schema.System
+	declared   []events.Column
+	cells      int   // for one row
+	value, key *part // value is nil for JSON that has no schema of its own
+	changes    bool  // its records may be Debezium's
+}
+
+// Registered says where the registry has a schema. It is zero for one that came with its record.
+type Registered struct {
+	Lookup  registry.Lookup
+	Name    string // of the record or message
+	Subject string
+	Version int
 }
 
 // Cells is how many values the event's rows take in a batch.
@@ -72,7 +130,10 @@ func (e *Event) Cells() int {
 // Header returns a copy that does not keep the message in memory, and has no rows to read.
 func (e *Event) Header() *Event {
 	header := *e
-	header.Key, header.Value, header.rows, header.deletes = nil, nil, nil, nil
+	header.Key, header.Value, header.Headers, header.rows, header.deletes, header.key, header.before = nil, nil, nil, nil, nil, nil, nil
+	if e.Schema != nil && e.Schema.Inferred { // its row is all the schema that it has
+		header.rows, header.before = bytes.Clone(e.rows), bytes.Clone(e.before)
+	}
 	header.State = bytes.Clone(e.State)
 	return &header
 }

@@ -19,7 +19,7 @@ type Letter struct {
 func (e *Event) Letter(shaping Shaping) Letter {
 	letter := Letter{Record: e.Record, BadRow: BadRow{Row: -1, Reason: e.Fault}}
 	if shaping.Excluded != nil {
-		letter.Key, letter.Value = nil, nil
+		letter.Key, letter.Value, letter.Headers = nil, nil, nil
 	}
 	return letter
 }
@@ -31,11 +31,19 @@ func (s *Shape) Letters(e *Event, bad []BadRow) iter.Seq[Letter] {
 		if len(bad) == 0 {
 			return
 		}
+		if e.Op != Extract {
+			yield(s.rowLetter(e, bad[0]))
+			return
+		}
+		hidden := func(column string) bool { // a nest goes whole
+			slot, _ := s.slotOf([]byte(column))
+			return s.hides(slot)
+		}
 		single := events.ExtractResult{
 			Version: events.Version, Labels: e.Labels,
 			Source: events.Source{System: string(s.schema.system), Schema: e.Source.Schema, Table: e.Source.Table},
-			Key:    slices.DeleteFunc(slices.Clone(s.schema.Key), s.excludes),
-			Schema: slices.DeleteFunc(slices.Clone(s.schema.declared), func(c events.Column) bool { return s.excludes(c.Name) }),
+			Key:    slices.DeleteFunc(slices.Clone(s.schema.Key), func(column string) bool { return s.excludes(column) }),
+			Schema: slices.DeleteFunc(slices.Clone(s.schema.declared), func(c events.Column) bool { return hidden(c.Name) }),
 		}
 		next := 0
 		visit := func(row int, raw []byte) error {
@@ -46,7 +54,7 @@ func (s *Shape) Letters(e *Event, bad []BadRow) iter.Seq[Letter] {
 				return nil
 			}
 			letter := Letter{Record: e.Record, BadRow: bad[next]}
-			next++
+			next, letter.Headers = next+1, nil // they may name the schema of the whole
 			if letter.Value = s.eventOf(single, raw, row >= e.Rows); !yield(letter) {
 				return errStopped
 			}
@@ -89,15 +97,16 @@ func (s *Shape) withoutExcluded(row []byte) []byte {
 	in, position := scan(row), 0
 	err := in.members(func(name []byte) error {
 		value, err := in.value()
-		if position++; row[0] == '{' && !s.excludes(string(name)) {
+		slot, known := s.slotOf(name)
+		if position++; row[0] == '{' && (!known || !s.hides(slot)) {
 			quoted, _ := json.Marshal(string(name)) // a string always encodes
 			kept = append(kept, slices.Concat(quoted, []byte(":"), value))
-		} else if row[0] == '[' && (position > len(s.slots) || s.slots[position-1] != excluded) {
+		} else if row[0] == '[' && (position > len(s.slots) || !s.hides(s.slots[position-1])) {
 			kept = append(kept, value)
 		}
 		return err
 	})
-	if err != nil || (row[0] == '[' && position != len(s.slots) && slices.Contains(s.slots, excluded)) {
+	if err != nil || (row[0] == '[' && position != len(s.slots) && slices.ContainsFunc(s.slots, s.hides)) {
 		return nil
 	}
 	return slices.Concat(row[:1], bytes.Join(kept, []byte(",")), row[len(row)-1:])

@@ -24,14 +24,17 @@ const (
 
 // Shaping is what the configuration does to a schema.
 type Shaping struct {
-	// Excluded reports whether a column does not exist for us. It is nil if all do.
-	Excluded func(column string) bool
-	Types    map[string]string // type names that override the source's
-	Offsets  string
-	Zone     *time.Location // for FixedTimezone
-	Metadata bool
-	Deletes  string
-	Version  string // the column that orders a key's rows, if any
+	// Excluded reports whether a column, flattened out of these parents, does not exist for us. It is nil if all do.
+	Excluded func(column string, parents ...string) bool
+	Flatten  Flatten
+	// Placeholder is Debezium's for a value that it did not send.
+	Placeholder []byte
+	Types       map[string]string // type names that override the source's
+	Offsets     string
+	Zone        *time.Location // for FixedTimezone
+	Metadata    bool
+	Deletes     string
+	Version     string // the column that orders a key's rows, if any
 }
 
 // Shape is a Schema as it loads. A batch has a vector for each of Columns, then for each of Managed.
@@ -47,7 +50,15 @@ type Shape struct {
 	inputs  []input
 	slots   []int          // for each of the schema's columns, its index in Columns, or excluded
 	byName  map[string]int // the same, by name
+	nests   []nest
 	derived []func(*Builder, time.Time) *schema.Vector
+
+	// For records of one row.
+	values, keys []binding
+	structs      []opened
+	flag         int  // the field that marks a delete, or -1
+	ownKey       bool // some of Key is not in the record's
+	placeholder  *placeholder
 }
 
 const excluded = -1
@@ -57,19 +68,24 @@ type input struct {
 	declared schema.Type
 	keyed    bool
 	version  bool
+	inKey    bool // the record's key has it
+	inferred bool
 }
 
 // Shape applies shaping. Rows are matched by key, if there is one.
 func (s *Schema) Shape(shaping Shaping, key []string) *Shape {
 	shape := &Shape{Shaping: shaping, schema: s, Key: key, byName: map[string]int{}}
+	if s.changes {
+		shape.placeholder = newPlaceholder(shaping.Placeholder)
+	}
 	for _, c := range s.Columns {
-		slot := excluded
-		if !shaping.excludes(c.Name) {
-			slot = len(shape.Columns)
-			shape.add(c)
-		}
+		slot := shape.addDeclared(c)
 		shape.slots, shape.byName[c.Name] = append(shape.slots, slot), slot
 	}
+	if s.value != nil && s.value != noValue {
+		shape.bindValue(s.value)
+	}
+	shape.bindKey(s.key)
 	for _, name := range key {
 		if i := schema.Find(shape.Columns, name); i >= 0 {
 			shape.inputs[i].keyed = true
@@ -81,20 +97,59 @@ func (s *Schema) Shape(shaping Shaping, key []string) *Shape {
 	for i := range shape.Columns {
 		shape.land(i)
 	}
+	for _, key := range shape.keys {
+		shape.inputs[key.slot].inKey = true
+	}
+	shape.ownKey = slices.ContainsFunc(shape.inputs, func(in input) bool { return in.keyed && !in.inKey })
+	for _, bindings := range [][]binding{shape.values, shape.keys} {
+		for i, b := range bindings {
+			bindings[i].direct = b.landing.Writes(shape.inputs[b.slot].declared) && !shape.keptAsText(b.slot)
+		}
+	}
 	shape.addCompanions()
 	shape.addStamps()
 	return shape
 }
 
-func (s Shaping) excludes(column string) bool { return s.Excluded != nil && s.Excluded(column) }
+func (s Shaping) excludes(column string, parents ...string) bool {
+	return s.Excluded != nil && s.Excluded(column, parents...)
+}
 
-func (s *Shape) add(c schema.Column) {
-	for name, typeName := range s.Types {
-		if _, exact := s.Types[c.Name]; name == c.Name || (!exact && strings.EqualFold(name, c.Name)) {
-			c.Type, c.TypeName = s.schema.system.Type(typeName), typeName
+// Foreign reports whether a table's column is one that is excluded, or may have been flattened out of one.
+func (s Shaping) Foreign(column string) bool {
+	var parents []string
+	for i := 1; s.Flatten.Depth > 0 && i < len(column); i++ {
+		if strings.HasPrefix(column[i:], s.Flatten.Separator) {
+			parents = append(parents, column[:i])
 		}
 	}
-	s.Columns, s.inputs = append(s.Columns, c), append(s.inputs, input{declared: c.Type})
+	return s.excludes(column, parents...)
+}
+
+// typeOverride finds a column in Types, exactly or else in any letter case.
+func (s Shaping) typeOverride(column string) (typeName string, ok bool) {
+	if typeName, ok = s.Types[column]; ok {
+		return typeName, true
+	}
+	for name, typeName := range s.Types {
+		if strings.EqualFold(name, column) {
+			return typeName, true
+		}
+	}
+	return "", false
+}
+
+func (s *Shape) add(c schema.Column) {
+	typeName, typed := s.typeOverride(c.Name)
+	if typed {
+		c.Type, c.TypeName = s.schema.system.Type(typeName), typeName
+	}
+	s.Columns, s.inputs = append(s.Columns, c), append(s.inputs, input{declared: c.Type, inferred: s.schema.Inferred && !typed})
+}
+
+// keptAsText reports whether a column's values are checked as one type, and land as they are written.
+func (s *Shape) keptAsText(slot int) bool {
+	return s.Columns[slot].Type.Kind == schema.Text && s.inputs[slot].declared.Kind != schema.Text
 }
 
 // land gives a timestamp with an offset the type that the mode asks for. One that matches or orders

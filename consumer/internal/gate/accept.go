@@ -10,6 +10,7 @@ import (
 	"github.com/driftgate/driftgate/consumer/internal/decode"
 	"github.com/driftgate/driftgate/events"
 	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/state"
 )
@@ -21,10 +22,23 @@ type route struct {
 	load    sinks.Load // without its table and rows
 	// until, if set, ends the time in which the schema counts as an older one.
 	until *state.Position
+	// With either of these, no row gets there.
+	fault string
+	idle  bool
 }
 
+type routeKey struct {
+	fingerprint string
+	source      schema.Name
+}
+
+func (e *Event) routeKey() routeKey { return routeKey{e.Schema.Fingerprint, e.Source} }
+
 func (d *decision) route() *route {
-	r := &route{shape: d.shape, columns: d.plan.Mapping}
+	r := &route{shape: d.shape, columns: d.plan.Mapping, fault: d.fault, idle: d.idle}
+	if d.shape == nil {
+		return r
+	}
 	r.load.Key, r.load.Budget = d.plan.Key, d.event.Options.LockBudget
 	if pinned := d.targets(d.input.Pinned); d.event.Options.Mode == Replace {
 		r.load.ReplaceBy = pinned
@@ -34,26 +48,26 @@ func (d *decision) route() *route {
 	for _, i := range d.shape.OnDelete {
 		r.load.OnDelete = append(r.load.OnDelete, d.plan.Mapping[i])
 	}
-	if d.input.Older {
+	if d.input.Older && !d.schema.OneRow {
 		r.until = &d.feeder.Since
 	}
 	return r
 }
 
 // sameRoute reports whether two events have one route.
-func sameRoute(a, b *Event) bool {
-	return a.Source == b.Source && a.Schema.Fingerprint == b.Schema.Fingerprint
-}
+func sameRoute(a, b *Event) bool { return a.routeKey() == b.routeKey() }
 
 // prepare makes the table ready for an event. A schema that it has seen costs it nothing.
 func (g *Gate) prepare(ctx context.Context, e *Event) (*route, error) {
-	key := fmt.Sprintf("%s %q %q", e.Schema.Fingerprint, e.Source.Schema, e.Source.Table)
+	key := e.routeKey()
 	if r := g.routes[key]; r != nil && (r.until == nil || g.position(e).Before(*r.until)) {
 		return r, nil
 	}
 	d, err := g.decide(ctx, e)
 	if err == nil && d.isNews() {
-		g.routes = nil
+		if !d.schema.OneRow { // an event of a schema that came before is now newer, or else older
+			g.routes = nil
+		}
 		if err = g.accept(ctx, d); err == nil && d.altersTable() {
 			// Rows are loaded by the table as it is, never as it was meant to become.
 			if d, err = g.decide(ctx, e); err == nil && d.altersTable() {
@@ -65,22 +79,32 @@ func (g *Gate) prepare(ctx context.Context, e *Event) (*route, error) {
 		return nil, err
 	}
 	table := d.input.Target
+	if d.fault != "" || (d.idle && !table.Exists) {
+		return d.route(), nil // the next record may fare better
+	}
 	if err := g.register(ctx, d); err != nil {
 		return nil, err
 	}
 	const mostRoutes = 64
 	if g.routes == nil || len(g.routes) >= mostRoutes || !table.Equal(g.table) {
-		g.routes, g.table = map[string]*route{}, table
+		g.routes, g.table = map[routeKey]*route{}, table
 	}
 	g.routes[key] = d.route()
 	return g.routes[key], nil
 }
 
-func (d *decision) altersTable() bool { return len(d.plan.DDL()) > 0 || !d.input.Target.Adopted }
+func (d *decision) altersTable() bool {
+	return len(d.plan.DDL()) > 0 || (!d.input.Target.Adopted && d.feeds())
+}
+
+// feeds reports whether the event has rows that make its source one of the table's.
+func (d *decision) feeds() bool { return d.shape != nil && d.event.Op != decode.Tombstone }
 
 // isNews reports whether the decision must be recorded.
 func (d *decision) isNews() bool {
-	switch fingerprint := d.event.Schema.Fingerprint; {
+	switch fingerprint := d.schema.Fingerprint; {
+	case !d.feeds():
+		return d.altersTable()
 	case d.feeder == nil, !d.input.Target.Adopted, len(d.plan.Changes) > 0:
 		return true
 	case d.input.Older:
@@ -195,17 +219,21 @@ func (g *Gate) alter(ctx context.Context, d *decision, a sinks.Alteration, done 
 // remember makes the decision's schema part of the table's history.
 func (c *commit) remember(d *decision) {
 	record, e := d.record, d.event
+	if c.table = &record; !d.feeds() {
+		return
+	}
 	feeder := state.Feeder{Pipeline: c.g.partition.Pipeline, Source: e.Source}
 	if d.feeder != nil {
 		feeder = *d.feeder
 	}
-	const mostNoted = 32
-	switch fingerprint := e.Schema.Fingerprint; {
+	const mostNoted = 128
+	switch fingerprint := d.schema.Fingerprint; {
 	case d.input.Older:
 		feeder.Noted = append(slices.Clone(feeder.Noted[max(len(feeder.Noted)-mostNoted, 0):]), fingerprint)
 	case feeder.Schema != fingerprint:
 		feeder.Schema, feeder.Since = fingerprint, c.g.position(e)
 	}
+	d.rememberRows(&feeder)
 	if feeder.History = d.plan.History; d.input.Older && d.feeder != nil {
 		feeder.History = d.feeder.History
 	}
@@ -213,5 +241,5 @@ func (c *commit) remember(d *decision) {
 		return (f.Pipeline == feeder.Pipeline && f.Source == feeder.Source) || (d.feeder == nil && !d.input.Shared)
 	}), feeder)
 	record.Value.Name = d.input.Target.Name
-	c.table, c.lane.Value.Table = &record, record.Value.Name
+	c.lane.Value.Table = record.Value.Name
 }

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -17,6 +18,7 @@ import (
 // decision is what one event's schema means for the table as it stands.
 type decision struct {
 	event  *Event
+	schema *decode.Schema // the event's, or what it comes to with this table
 	shape  *decode.Shape
 	record state.Record[state.Table]
 	feeder *state.Feeder // nil at first contact
@@ -29,17 +31,27 @@ type decision struct {
 	id       string
 	approval *state.Approval
 
-	subject string
-	verdict registry.Verdict
+	subject      string
+	verdict      registry.Verdict
+	mustRegister bool
+
+	// With either of these, there is no plan.
+	fault string // why the record is a bad one
+	idle  bool   // it is a tombstone with nothing to delete
+	// outgrown says that plain JSON has brought more columns than it may.
+	outgrown bool
 }
 
 // decide changes nothing. It returns a *block if the event may not pass.
 func (g *Gate) decide(ctx context.Context, e *Event) (*decision, error) {
 	d, err := g.consider(ctx, e)
-	if err != nil {
-		return nil, err
+	if err != nil || d.fault != "" || d.idle {
+		return d, err
 	}
-	d.id = decode.Fingerprint(e.Schema.Fingerprint, Changes(d.plan), evolution.SQL(d.plan.DDL()))
+	if d.outgrown {
+		return nil, d.unfit()
+	}
+	d.id = decode.Fingerprint(d.schema.Fingerprint, Changes(d.plan), evolution.SQL(d.plan.DDL()))
 	if g.lane.Value.Hold != nil && g.position(e).Before(d.record.Value.Refreshed) && d.record.Value.Refreshed.Partition != e.Partition {
 		return nil, &block{reason: "a full refresh in another partition supersedes the event", event: e, superseded: true}
 	}
@@ -56,12 +68,12 @@ func (g *Gate) decide(ctx context.Context, e *Event) (*decision, error) {
 			return nil, err
 		}
 	}
-	return d, d.obstacle()
+	return d, cmp.Or(d.obstacle(), d.unfit())
 }
 
 // consider plans under the configured policy.
 func (g *Gate) consider(ctx context.Context, e *Event) (*decision, error) {
-	d := &decision{event: e, shape: e.Options.shape(e.Schema)}
+	d := &decision{event: e, schema: e.Schema}
 	// DDL and record change together, so the record is read on both sides of the table to get a pair that belongs together.
 	var err error
 	if d.record, err = TableRecord(ctx, g.Sink, g.name); err != nil {
@@ -76,11 +88,26 @@ func (g *Gate) consider(ctx context.Context, e *Event) (*decision, error) {
 	} else if now.Version != d.record.Version {
 		return g.consider(ctx, e)
 	}
+	for i, f := range d.record.Value.Feeders {
+		if f.Pipeline == g.partition.Pipeline && f.Source == e.Source {
+			d.feeder = &d.record.Value.Feeders[i]
+		}
+	}
+	if e.Op == decode.Tombstone {
+		d.aimTombstone(table)
+	} else if e.Schema.Inferred {
+		d.infer(table)
+	}
+	if d.input.Target = table; d.fault != "" || d.idle || d.outgrown {
+		return d, nil
+	}
 	g.Observer.Checked(g.partition.Pipeline, table.Name.String(), g.labels(e))
 	options := e.Options
+	d.shape = d.schema.Shape(options.shaping(d.schema))
 	d.input = evolution.Input{
 		Columns: d.shape.Columns, Managed: d.shape.Managed, Key: d.shape.Key, Layout: options.Layout,
-		Target: table, Expected: len(d.record.Value.Feeders) > 0, Shared: options.Shared, Excluded: options.Shaping.Excluded,
+		Target: table, Expected: len(d.record.Value.Feeders) > 0, Shared: options.Shared, Excluded: options.Shaping.Foreign,
+		Older: g.older(d), Partial: e.Op == decode.Tombstone || d.schema.Inferred,
 		Policy: options.Policy, Dialect: g.Sink.Dialect(),
 	}
 	if e.refreshes() && options.Recreate && !table.Exists {
@@ -91,15 +118,12 @@ func (g *Gate) consider(ctx context.Context, e *Event) (*decision, error) {
 	} else if len(d.shape.Key) > 0 && options.Shaping.Version != "" {
 		d.input.Pinned = []string{options.Shaping.Version}
 	}
-	for i, f := range d.record.Value.Feeders {
-		if f.Pipeline == g.partition.Pipeline && f.Source == e.Source {
-			d.feeder = &d.record.Value.Feeders[i]
-			history := f.History
-			if !options.merges() {
-				history.Key = nil // a person chose to stop merging
-			}
-			d.input.History, d.input.Older = &history, f.Schema != e.Schema.Fingerprint && g.position(e).Before(f.Since)
+	if d.feeder != nil {
+		history := d.feeder.History
+		if !options.merges() {
+			history.Key = nil // a person chose to stop merging
 		}
+		d.input.History = &history
 	}
 	d.replan()
 	return d, nil
@@ -154,21 +178,24 @@ func (d *decision) approvedAs(as string) *decision {
 	})
 }
 
-// checkRegistry puts a new schema, as it would land, to the registry.
+// checkRegistry puts a new schema to the registry. One that a record names by id was judged when it was registered.
 func (g *Gate) checkRegistry(ctx context.Context, d *decision) (err error) {
-	known := d.feeder != nil && d.feeder.Schema == d.event.Schema.Fingerprint
-	if g.Registry.Client == nil || d.input.Older || (known && !g.Registry.Register) {
+	client, e, registered := g.Registry.Client, d.event, d.schema.Registered
+	known := d.feeder != nil && (d.feeder.Schema == d.schema.Fingerprint || slices.Contains(d.feeder.Accepted, d.schema.Fingerprint))
+	if client == nil || e.Op == decode.Tombstone {
 		return nil
 	}
-	columns := slices.Clone(d.shape.Columns)
-	for i, accepted := range d.plan.History.Columns {
-		columns[i].Name, columns[i].Nullable = accepted.Target, accepted.Nullable || accepted.Relaxed
-		if accepted.Generated != "" {
-			columns[i].Name, columns[i].Nullable = accepted.Generated, true
-		}
+	d.mustRegister = client.RequiresRegistered()
+	switch byID := registered.Lookup.Topic != ""; {
+	case byID && !known:
+		d.subject = cmp.Or(registered.Subject, g.Registry.Subject(e.Topic, e.Source))
+		d.verdict.Refusal, err = client.Admit(ctx, registered.Lookup, registered.Name, g.Registry.Subject(e.Topic, e.Source))
+	case byID, known && (d.input.Older || !g.Registry.Register), (d.input.Older || d.schema.Inferred) && !d.mustRegister:
+	default:
+		d.subject = g.Registry.Subject(e.Topic, e.Source)
+		d.verdict, err = client.Check(ctx, d.subject, e.Source.String(), d.landed())
 	}
-	d.subject = g.Registry.Subject(d.event.Topic, d.event.Source)
-	if d.verdict, err = g.Registry.Client.Check(ctx, d.subject, d.event.Source.String(), columns); err != nil {
+	if err != nil {
 		return sideOutage{err}
 	}
 	if d.verdict.Refusal != "" && !known && (d.approval == nil || !d.approval.Overrules) {
@@ -178,6 +205,19 @@ func (g *Gate) checkRegistry(ctx context.Context, d *decision) (err error) {
 		})
 	}
 	return nil
+}
+
+// landed returns the schema's columns after renames and generated columns.
+func (d *decision) landed() []schema.Column {
+	columns := slices.Clone(d.shape.Columns)
+	for i, c := range columns {
+		if columns[i].Name = d.plan.Mapping[i]; d.input.Older {
+			continue // the plan's history is that of the newer schema
+		}
+		accepted := d.plan.History.Columns[i]
+		columns[i].Nullable = c.Nullable || accepted.Relaxed || accepted.Generated != ""
+	}
+	return columns
 }
 
 // obstacle returns the block that keeps the plan from running now, if there is one.

@@ -71,8 +71,8 @@ type Gate struct {
 	wait    *wait    // set while the lane is stopped
 	moves   int      // counts the times that the lane has stopped waiting
 
-	table  schema.Table      // as the routes were made for it
-	routes map[string]*route // by source and schema
+	table  schema.Table // as the routes were made for it
+	routes map[routeKey]*route
 	flood  flood
 }
 

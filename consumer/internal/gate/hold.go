@@ -28,6 +28,9 @@ const (
 	causeVersion       = "unsupported_version"
 	causeLost          = "records_lost"
 	causeTopicReplaced = "topic_replaced"
+	causeTruncate      = "truncate"
+	causeColumns       = "too_many_columns"
+	causeOneRow        = "one_row_records"
 )
 
 // The forms of approval.
@@ -107,7 +110,7 @@ func (g *Gate) skip(ctx context.Context, head *Event, b *block) error {
 	lane.Mark = head.Offset + 1
 	if head.replaces() {
 		lane.Runs = closed(lane.Runs, head, head.Offset)
-	} else if b.decision != nil && g.wait == nil {
+	} else if b.decision != nil && g.wait == nil && !head.Schema.Inferred {
 		for _, e := range g.pending {
 			if !e.readable() || e.replaces() || !sameRoute(head, e) || e.Offset >= lane.Hold.Approval.End {
 				break

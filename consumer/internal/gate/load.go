@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"time"
 
 	"github.com/driftgate/driftgate/consumer/internal/decode"
 	"github.com/driftgate/driftgate/sinks"
@@ -34,15 +33,32 @@ func (g *Gate) take(ctx context.Context, events []*Event) error {
 		return &block{cause: causeVersion, id: g.rowsID(head), event: head, reason: fmt.Sprintf(
 			"the event has version %s, and this driftgate reads only version 1", head.Version)}
 	}
-	events = g.group(events)
-	if head.Fault != "" {
-		return g.reject(ctx, events)
+	switch {
+	case head.Fault != "":
+		return g.reject(ctx, g.group(events))
+	case head.Op == decode.Truncate:
+		return g.truncate(ctx, head)
 	}
 	r, err := g.prepare(ctx, head)
-	if err != nil {
-		return err
+	if err == nil && head.Schema.Inferred && r.fault == "" && r.shape.Outgrown(head.Event) {
+		delete(g.routes, head.routeKey())
+		r, err = g.prepare(ctx, head)
 	}
-	return g.load(ctx, r, events)
+	switch {
+	case err != nil:
+		return err
+	case r.fault != "":
+		spoiled := Event{new(*head.Event), head.Configured, head.Options}
+		spoiled.Spoil(r.fault)
+		return g.reject(ctx, []*Event{&spoiled})
+	case r.idle:
+		return g.passIdle(ctx, events)
+	case head.oneRow():
+		routes := g.groupRows(r, events)
+		return g.load(ctx, routes, events[:len(routes)])
+	}
+	events = g.group(events)
+	return g.load(ctx, slices.Repeat([]*route{r}, len(events)), events)
 }
 
 // group cuts events short before the first that cannot share a commit with the head.
@@ -62,6 +78,32 @@ func (g *Gate) group(events []*Event) []*Event {
 		runs = withPart(runs, e)
 	}
 	return events
+}
+
+// groupRows is group for records of one row, and returns the route of each. Bad records
+// go along, and so do those of any schema that the table is ready for.
+func (g *Gate) groupRows(r *route, events []*Event) (routes []*route) {
+	var all blend
+	all.admit(r, g.table)
+	routes = make([]*route, 0, len(events))
+	last, size := events[0], batchSize{}
+	for i, e := range events {
+		size = size.plus(e)
+		size.cells = (i + 1) * all.cells
+		switch {
+		case i > 0 && !size.within(events[0].Options), e.Fault == "" && !e.oneRow():
+			return routes
+		case e.Fault != "":
+			routes = append(routes, nil)
+			continue
+		case e.Schema != last.Schema || e.Source != last.Source:
+			if r = g.routes[e.routeKey()]; r == nil || !all.admit(r, g.table) {
+				return routes
+			}
+		}
+		last, routes = e, append(routes, r)
+	}
+	return routes
 }
 
 // reject dead-letters records that cannot be decoded.
@@ -108,50 +150,6 @@ func (g *Gate) count(rows int, bad [][]decode.BadRow) {
 	g.Observer.Loaded(rows, len(all))
 }
 
-// batch is the rows of some events on their way in.
-type batch struct {
-	route   *route
-	events  []*Event
-	builder *decode.Builder
-	part    sinks.Part
-	bad     [][]decode.BadRow // for each event, in order of row
-	// unfinished says that the last of events was not read to its end, and so must not pass.
-	unfinished bool
-}
-
-func (g *Gate) newBatch(r *route, events []*Event, tolerant bool) *batch {
-	b := &batch{route: r, events: events, builder: r.shape.NewBuilder(), bad: make([][]decode.BadRow, len(events))}
-	for i, e := range events {
-		b.bad[i] = b.builder.Add(e.Event, func(bad []decode.BadRow) bool {
-			b.unfinished = !tolerant && g.holdsAt(e, bad)
-			return b.unfinished
-		})
-		if b.unfinished {
-			b.events, b.bad = events[:i+1], b.bad[:i+1]
-			break
-		}
-	}
-	b.part = sinks.Part{Batch: b.builder.Batch(time.Now()), Columns: r.columns, Skip: map[int]bool{}}
-	return b
-}
-
-func (b *batch) rows() int { return b.part.Batch.Len() - len(b.part.Skip) }
-
-// setAside adds rows that the target refused to the bad ones.
-func (b *batch) setAside(refused []sinks.RefusedRow) {
-	for _, r := range refused {
-		event, row := b.builder.Origin(r.Row)
-		if i := slices.Index(b.route.columns, r.Column); i >= 0 && i < len(b.route.shape.Columns) {
-			r.Column = b.route.shape.Columns[i].Name
-		}
-		b.part.Skip[r.Row] = true
-		b.bad[event] = append(b.bad[event], decode.BadRow{Row: row, Column: r.Column, Reason: r.Reason})
-	}
-	for _, bad := range b.bad {
-		slices.SortFunc(bad, func(x, y decode.BadRow) int { return x.Row - y.Row })
-	}
-}
-
 // offer hands the batch to the sink and, once that has taken it and before it commits, sends the
 // dead letters. It reports whether the sink wants more.
 func (g *Gate) offer(ctx context.Context, b *batch, yield func(sinks.Part, error) bool) bool {
@@ -161,25 +159,17 @@ func (g *Gate) offer(ctx context.Context, b *batch, yield func(sinks.Part, error
 	if !slices.ContainsFunc(b.bad, func(bad []decode.BadRow) bool { return len(bad) > 0 }) {
 		return true
 	}
-	err := g.sendLetters(ctx, func(yield func(decode.Letter) bool) {
-		for i, e := range b.events {
-			for letter := range b.route.shape.Letters(e.Event, b.bad[i]) {
-				if !yield(letter) {
-					return
-				}
-			}
-		}
-	})
+	err := g.sendLetters(ctx, b.letters)
 	if err != nil {
 		yield(sinks.Part{}, err)
 	}
 	return err == nil
 }
 
-func (g *Gate) load(ctx context.Context, r *route, events []*Event) error {
-	b := g.newBatch(r, events, false)
+func (g *Gate) load(ctx context.Context, routes []*route, events []*Event) error {
+	b := g.newBatch(routes, events, false)
 	if events = b.events; b.unfinished && len(events) > 1 {
-		return g.load(ctx, r, events[:len(events)-1]) // those before it may change how it is judged
+		return g.load(ctx, routes, events[:len(events)-1]) // those before it may change how it is judged
 	}
 	for {
 		passing, after, err := g.judge(events, b.bad)
@@ -189,7 +179,7 @@ func (g *Gate) load(ctx context.Context, r *route, events []*Event) error {
 			}
 			return held
 		} else if ok {
-			return g.load(ctx, r, events[:passing])
+			return g.load(ctx, routes, events[:passing])
 		}
 		c := g.begin()
 		if err := c.advance(ctx, events[len(events)-1].Offset+1, nil, ""); err != nil {
@@ -199,8 +189,11 @@ func (g *Gate) load(ctx context.Context, r *route, events []*Event) error {
 			c.keepState(e)
 			c.lane.Value.Runs = withPart(c.lane.Value.Runs, e)
 		}
+		if feed, ok := events[0].Feed(); ok && c.lane.Value.Feed == nil {
+			c.lane.Value.Feed = &feed
+		}
 		c.loads(b.rows())
-		load := r.load
+		load := routes[0].load
 		load.Seen, load.Parts = g.table, func(yield func(sinks.Part, error) bool) { g.offer(ctx, b, yield) }
 		err = c.apply(func(u state.Update) error { return g.Sink.Load(ctx, load, u) })
 		if refused, ok := errors.AsType[*sinks.Refused](err); ok {

@@ -25,15 +25,20 @@ func (e *Event) header() *Event {
 }
 
 // readable reports whether the event has a schema and rows.
-func (e *Event) readable() bool { return e.Fault == "" && e.Version == "" }
+func (e *Event) readable() bool { return e.Schema != nil }
+
+// oneRow reports whether the event is readable, and is no ExtractResult.
+func (e *Event) oneRow() bool { return e.readable() && e.Schema.OneRow }
 
 // refreshes reports whether the event's run replaces all the table's rows.
 func (e *Event) refreshes() bool {
-	return e.readable() && (e.Run.FullRefresh || e.Options.Mode == FullRefresh)
+	return e.readable() && !e.oneRow() && (e.Run.FullRefresh || e.Options.Mode == FullRefresh)
 }
 
 // replaces reports whether the event's run must commit as a whole.
-func (e *Event) replaces() bool { return e.refreshes() || (e.readable() && e.Options.Mode == Replace) }
+func (e *Event) replaces() bool {
+	return e.refreshes() || (e.readable() && !e.oneRow() && e.Options.Mode == Replace)
+}
 
 // Nothing is what a gate owes when it has finished with every event that it was given.
 const Nothing = -1

@@ -22,6 +22,12 @@ const (
 	ManualApproval = "manual_approval"
 )
 
+// The values of on_truncate. With any other, a truncate holds the table.
+const (
+	TruncateApply  = "apply"
+	TruncateIgnore = "ignore"
+)
+
 // Options say how one table loads.
 type Options struct {
 	Mode      string
@@ -37,6 +43,8 @@ type Options struct {
 	LockBudget time.Duration
 
 	HoldOnBadRecord bool
+	OnTruncate      string
+	MaxInferred     int // columns that plain JSON may bring
 	Shared          bool
 	RunTimeout      time.Duration
 
@@ -54,7 +62,8 @@ type Window interface {
 // merges reports whether rows are matched by a key, given one.
 func (o *Options) merges() bool { return o.Mode == "" || o.Mode == Merge }
 
-func (o *Options) shape(s *decode.Schema) *decode.Shape {
+// shaping returns how a schema loads, and the key by which its rows are matched.
+func (o *Options) shaping(s *decode.Schema) (decode.Shaping, []string) {
 	shaping, key := o.Shaping, s.Key
 	if len(o.UniqueKey) > 0 {
 		key = o.UniqueKey
@@ -65,5 +74,5 @@ func (o *Options) shape(s *decode.Schema) *decode.Shape {
 	if o.Mode == Append {
 		shaping.Deletes = decode.IgnoreDeletes
 	}
-	return s.Shape(shaping, key)
+	return shaping, key
 }

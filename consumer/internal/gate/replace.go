@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/driftgate/driftgate/consumer/internal/decode"
 	"github.com/driftgate/driftgate/events"
@@ -166,7 +167,7 @@ func (g *Gate) parts(ctx context.Context, x *replacement, all iter.Seq2[*Event, 
 		var size batchSize
 		flush := func() bool {
 			excused := g.excused(x.first())
-			x.current = g.newBatch(x.routeOf(gathered[0]), gathered, excused)
+			x.current = g.newBatch(slices.Repeat([]*route{x.routeOf(gathered[0])}, len(gathered)), gathered, excused)
 			x.current.setAside(x.refused[gathered[0].Offset])
 			if b := g.badPart(x); b != nil && !excused {
 				yield(sinks.Part{}, b)

@@ -34,6 +34,9 @@ func (g *Gate) planReport(d *decision, outcome string) events.DriftReport {
 	r := g.newReport(d.event, d.event.Offset, outcome)
 	r.Table, r.Changes = d.input.Target.Name.String(), Changes(d.plan)
 	r.Origin.Subject, r.Origin.SchemaVersion = d.subject, d.verdict.Version
+	if registered := d.schema.Registered; registered.Subject != "" {
+		r.Origin.Subject, r.Origin.SchemaVersion = registered.Subject, registered.Version
+	}
 	drift := func(c evolution.Change) bool {
 		return !slices.Contains([]evolution.ChangeType{evolution.CreateTable, evolution.LossyMapping, evolution.NameMapping}, c.Type)
 	}

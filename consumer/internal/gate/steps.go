@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/driftgate/driftgate/consumer/internal/decode"
 	"github.com/driftgate/driftgate/events"
 	"github.com/driftgate/driftgate/evolution"
 )
@@ -36,7 +37,7 @@ func (b *block) options() (options []string) {
 		}
 	case b.cause == causeBadRecord, b.cause == causeFlood:
 		options = append(options, AsIgnore)
-	case b.cause == causeEmptyRefresh, b.cause == causeSharedRefresh:
+	case b.cause == causeEmptyRefresh, b.cause == causeSharedRefresh, b.cause == causeTruncate:
 		options = append(options, AsApply)
 	}
 	return append(options, AsSkip)
@@ -83,7 +84,14 @@ func (g *Gate) nextSteps(ctx context.Context, r *events.DriftReport, b *block, o
 
 // advice is what to do that is no command, setting or SQL.
 func (b *block) advice() string {
+	if b.cause == causeFlood && b.event.Op != decode.Extract {
+		return "Mend the producer, or give the column that the reason names another type in columns.types."
+	}
 	switch b.cause {
+	case causeColumns:
+		return "Mend the producer, or name the real columns in columns.include; raise columns.max_inferred if they are all real."
+	case causeOneRow:
+		return "Set strategy.mode to incremental_merge or incremental_append, or send the rows as ExtractResult runs."
 	case causeRefused:
 		return "Grant the right or remove the obstacle that the reason names: the hold then lifts by itself."
 	case causeWindow:
@@ -94,6 +102,9 @@ func (b *block) advice() string {
 		return "Send a full refresh of the source table (run.full_refresh: true): it supersedes the hold."
 	}
 	if d := b.decision; d != nil && d.plan.Has(evolution.RegistryIncompatible) {
+		if d.mustRegister {
+			return "Register the schema under its subject: the hold then lifts by itself."
+		}
 		return "Lower the subject's compatibility level in the registry: the hold then lifts by itself."
 	}
 	columnsCollide := func(c evolution.Change) bool { return c.Type == evolution.NameCollision && c.Column != "" }
@@ -136,6 +147,10 @@ func (b *block) settings() (lines []string) {
 	switch {
 	case b.cause == causeBadRecord && !b.event.replaces():
 		return []string{"on_bad_record: dead_letter"}
+	case b.cause == causeTruncate && b.event.Options.OnTruncate == TruncateApply:
+		return []string{"on_truncate: ignore"}
+	case b.cause == causeTruncate:
+		return []string{"on_truncate: apply", "on_truncate: ignore"}
 	case b.cause == causeApproval || b.cause == causeWindow:
 		return []string{"schema_evolution: {ddl_mode: online}"}
 	case d == nil || (b.cause != causeBreaking && b.cause != causeWithheld):

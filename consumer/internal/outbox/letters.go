@@ -3,7 +3,9 @@ package outbox
 import (
 	"context"
 	"iter"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -12,6 +14,8 @@ import (
 
 // lettersInFlight bounds, in bytes, the letters that are made before any is sent.
 const lettersInFlight = 4 << 20
+
+const ownHeaders = "driftgate."
 
 // SendLetters returns once the broker has them all.
 func (o *Outbox) SendLetters(ctx context.Context, pipeline, table string, letters iter.Seq[decode.Letter]) error {
@@ -26,6 +30,11 @@ func (o *Outbox) SendLetters(ctx context.Context, pipeline, table string, letter
 			"driftgate.reason", l.Reason, "driftgate.column", l.Column, "driftgate.topic", l.Topic,
 			"driftgate.partition", strconv.Itoa(int(l.Partition)), "driftgate.offset", strconv.FormatInt(l.Offset, 10),
 			"driftgate.row", row, "driftgate.pipeline", pipeline, "driftgate.table", table)})
+		for _, h := range l.Headers { // one may name the value's schema
+			if letter := records[len(records)-1]; !strings.HasPrefix(h.Key, ownHeaders) {
+				letter.Headers, size = append(letter.Headers, kgo.RecordHeader(h)), size+len(h.Value)
+			}
+		}
 		const overhead = 512
 		if size += len(l.Value) + overhead; size > lettersInFlight {
 			if err := o.deliver(ctx, records, headersOnly); err != nil {
@@ -39,5 +48,6 @@ func (o *Outbox) SendLetters(ctx context.Context, pipeline, table string, letter
 
 // headersOnly still says where the record is.
 func headersOnly(r *kgo.Record) *kgo.Record {
-	return &kgo.Record{Topic: r.Topic, Headers: append(r.Headers, headers("driftgate.omitted", "the value is too large for this topic")...)}
+	own := slices.DeleteFunc(slices.Clone(r.Headers), func(h kgo.RecordHeader) bool { return !strings.HasPrefix(h.Key, ownHeaders) })
+	return &kgo.Record{Topic: r.Topic, Headers: append(own, headers("driftgate.omitted", "the value is too large for this topic")...)}
 }

@@ -1,0 +1,169 @@
+package decode
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/driftgate/driftgate/registry/wire"
+	"github.com/driftgate/driftgate/schema"
+)
+
+var (
+	textType    = schema.Type{Kind: schema.Text}
+	bigintType  = schema.Type{Kind: schema.Int, Bits: 64}
+	decimalType = schema.Type{Kind: schema.Decimal}
+)
+
+// typeOf is the type of a column whose first value this is. No number is a float, which would change some.
+func typeOf(cell []byte) schema.Type {
+	switch cell[0] {
+	case '"', 'n':
+		return textType
+	case 't', 'f':
+		return schema.Type{Kind: schema.Bool}
+	case '{', '[':
+		return schema.Type{Kind: schema.JSON}
+	}
+	const alwaysFit = 18
+	if bytes.ContainsAny(cell, ".eE") {
+		return decimalType
+	}
+	if len(cell) > alwaysFit {
+		if _, err := strconv.ParseInt(string(cell), 10, 64); err != nil {
+			return decimalType
+		}
+	}
+	return bigintType
+}
+
+var errOtherKind = errors.New("a value of another kind than the column has had")
+
+// appendInferred lets text take any value as it is written, and lets no boolean or number be read out of another kind.
+func appendInferred(v *schema.Vector, t *schema.Type, cell []byte) error {
+	first := cell[0]
+	switch number := first == '-' || first-'0' <= 9; t.Kind {
+	case schema.Text:
+		if first != '"' {
+			return v.AppendText(cell)
+		}
+	case schema.Bool:
+		if first != 't' && first != 'f' {
+			return errOtherKind
+		}
+	case schema.Int, schema.Decimal:
+		if !number && (first != '"' || t.Precision == 0) { // only a table that someone else made has a bounded decimal
+			return errOtherKind
+		}
+	default:
+	}
+	return v.AppendJSON(cell)
+}
+
+// widened is the type that a column needs for one more value. It is t too if the value is merely bad.
+func widened(t schema.Type, cell []byte) schema.Type {
+	err := appendInferred(schema.NewVector(t), &t, cell)
+	switch {
+	case err == nil:
+		return t
+	case errors.Is(err, errOtherKind):
+		return textType // the only type that holds both
+	}
+	for _, wider := range []schema.Type{bigintType, decimalType, textType} {
+		if wider.Holds(t) && appendInferred(schema.NewVector(wider), &wider, cell) == nil {
+			return wider
+		}
+	}
+	return t
+}
+
+// Inference is what is known of the columns of plain JSON before a record.
+type Inference struct {
+	Shaping
+	Key   []string
+	Known []schema.Column
+	// Existing finds the column that the table has for a key that is not Known. It may be nil.
+	Existing func(name string) (schema.Column, bool)
+}
+
+// Infer returns the schema of a plain JSON event: the known columns, and whatever it takes to hold its row too.
+// An error makes the record a bad one.
+func (i Inference) Infer(e *Event) (*Schema, error) {
+	s := *e.Schema
+	s.Columns = slices.Clone(i.Known)
+	type found struct {
+		name string
+		cell []byte
+	}
+	var all []found
+	names := map[string]bool{}
+	if row := e.plainRow(e.Deletes > 0); row != nil {
+		shape, in := s.Shape(i.Shaping, i.Key), wire.Scan(row)
+		shape.eachKey(&in, &places{}, nil, func(p *place, cell []byte) {
+			if (!p.known || p.slot != excluded) && cell[0] != 'n' && !shape.placeholder.isLiteral(cell) && len(all) <= maxColumns {
+				all, names[p.name] = append(all, found{p.name, cell}), true
+			}
+		})
+		if err := in.End(); err != nil {
+			return nil, err
+		}
+	}
+	for _, f := range all {
+		if f.name == "" || len(f.name) > maxNameBytes || strings.ToValidUTF8(f.name, "") != f.name {
+			return nil, fmt.Errorf("a key is empty, is not Unicode or has over %d bytes, and so cannot name a column", maxNameBytes)
+		}
+		n := schema.Find(s.Columns, f.name)
+		if n < 0 || (s.Columns[n].Name != f.name && names[s.Columns[n].Name]) {
+			n, s.Columns = len(s.Columns), append(s.Columns, i.newColumn(f.name, typeOf(f.cell)))
+		}
+		if _, typed := i.typeOverride(s.Columns[n].Name); !typed {
+			s.Columns[n].Type = widened(s.Columns[n].Type, f.cell)
+		}
+	}
+	for _, f := range s.key.fields() {
+		if schema.Find(s.Columns, f.Name) < 0 {
+			s.Columns = append(s.Columns, i.newColumn(f.Name, wire.Land(f).Type))
+		}
+	}
+	if !slices.ContainsFunc(s.Columns, func(c schema.Column) bool { return !i.excludes(c.Name) }) {
+		return nil, errors.New("the record has no value but null, and the table no column yet")
+	}
+	for n, c := range s.Columns {
+		s.Columns[n].TypeName = c.Type.String()
+	}
+	s.Fingerprint = Fingerprint(s.Columns, s.Key)
+	return &s, nil
+}
+
+func (i Inference) newColumn(name string, t schema.Type) schema.Column {
+	if i.Existing != nil {
+		if c, ok := i.Existing(name); ok {
+			return schema.Column{Name: name, Type: c.Type, Nullable: c.Nullable}
+		}
+	}
+	return schema.Column{Name: name, Type: t, Nullable: true}
+}
+
+// Outgrown reports whether plain JSON needs more columns than the shape has, or wider ones.
+func (s *Shape) Outgrown(e *Event) bool {
+	next, err := Inference{Shaping: s.Shaping, Key: s.Key, Known: s.schema.Columns}.Infer(e)
+	return err == nil && next.Fingerprint != s.schema.Fingerprint
+}
+
+// Deleting returns the schema by which a tombstone deletes from a table with these columns.
+// A key that has a schema of its own keeps its types, as it does in the records that have rows.
+func (s *Schema) Deleting(columns []schema.Column, key []string) *Schema {
+	deleting := *s
+	deleting.Columns, deleting.Key = slices.Clone(columns), key
+	for _, f := range s.key.fields() {
+		if i := schema.Find(columns, f.Name); i >= 0 && s.key.row != nil && s.key.format != PlainJSON {
+			if t := wire.Land(f).Type; t.Kind != schema.Unknown && !t.HasSeconds() {
+				deleting.Columns[i].Type, deleting.Columns[i].TypeName = t, t.String()
+			}
+		}
+	}
+	return &deleting
+}

@@ -1,0 +1,297 @@
+package decode
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/driftgate/driftgate/registry"
+	"github.com/driftgate/driftgate/registry/avro"
+	"github.com/driftgate/driftgate/registry/connect"
+	"github.com/driftgate/driftgate/registry/jsonschema"
+	"github.com/driftgate/driftgate/registry/protobuf"
+	"github.com/driftgate/driftgate/registry/wire"
+	"github.com/driftgate/driftgate/schema"
+)
+
+// part is the compiled schema of a record's key or of its value. It never changes.
+type part struct {
+	*wire.Schema
+	refusal     error // why its records are bad; then there is no Schema
+	format      string
+	fingerprint string
+	registered  Registered
+
+	// row is the record whose fields are the columns. It is nil if the message is a single value.
+	row   *wire.Node
+	cells int
+
+	extract  bool // it is an ExtractResult's
+	chatter  bool // it is no table's data
+	envelope *changeEnvelope
+	debezium bool
+}
+
+// noValue is a tombstone's.
+var noValue = &part{fingerprint: "tombstone"}
+
+func newPart(format, fingerprint string, compiled *wire.Schema, err error) *part {
+	p := &part{Schema: compiled, refusal: err, format: format, fingerprint: fingerprint, cells: 1}
+	if err != nil {
+		return p
+	}
+	root := p.Root
+	if root.Record() {
+		p.row = root
+	}
+	p.extract = root.Index("source") >= 0 && root.Index("schema") >= 0 && root.Index("artifact") >= 0 &&
+		root.Fields[root.Index("source")].Node.Index("table") >= 0
+	if p.lookForDebezium(); p.row == nil {
+		return p
+	}
+	for _, f := range p.row.Fields {
+		if len(p.row.Fields) > maxColumns || len(f.Name) > maxNameBytes || p.cells > maxCells>>8 {
+			p.refusal = fmt.Errorf("the schema has over %d columns or too many nested fields, or a name of over %d bytes", maxColumns, maxNameBytes)
+			break
+		}
+		p.cells += wire.Land(f).Type.Cells()
+	}
+	return p
+}
+
+// compiled gives the streams of a Decoder one part for one schema.
+func (d *Decoder) compiled(key any, size int, compile func() *part) *part {
+	d.mu.Lock()
+	p := d.parts[key]
+	d.mu.Unlock()
+	if p != nil {
+		return p
+	}
+	p = compile()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.partBytes += size; d.parts == nil || d.partBytes > maxCachedBytes {
+		d.parts, d.partBytes = map[any]*part{}, size
+	}
+	d.parts[key] = p
+	return p
+}
+
+// registered is a schema from the registry. Protobuf's has a part for each message that records pick.
+type registered struct {
+	*registry.Schema
+	only     *part
+	messages map[string]*part
+}
+
+var errNoRegistry = errors.New("the message has a schema id, and no registry is configured: set schema_registry.url")
+
+func (s *Stream) framed(ctx context.Context, which registry.Part, frame *registry.Frame) (p *part, body []byte, err error) {
+	lookup := registry.Lookup{ID: frame.ID, Topic: s.topic, Part: which}
+	r := s.registered[which][frame.ID]
+	if r == nil {
+		if s.Registry == nil {
+			return nil, nil, errNoRegistry
+		}
+		if s.Patience > 0 {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, s.Patience)
+			defer cancel()
+		}
+		found, err := s.Registry.Schema(ctx, lookup)
+		if _, unknown := errors.AsType[*registry.UnknownError](err); unknown {
+			return nil, nil, err
+		} else if err != nil {
+			return nil, nil, outage{err}
+		}
+		if r = remember(&s.registered[which], frame.ID, &registered{Schema: found}); found.Type != registry.Protobuf {
+			r.only = s.compile(lookup, found, registry.Selector{})
+		}
+	}
+	if r.only != nil {
+		return r.only, frame.Body, r.only.refusal
+	}
+	message, body, err := frame.Message()
+	if err != nil {
+		return nil, nil, err
+	}
+	s.scratch = append(append(append(s.scratch[:0], message.Name...), 0), message.Indexes...)
+	if p = r.messages[string(s.scratch)]; p == nil {
+		p = remember(&r.messages, string(s.scratch), s.compile(lookup, r.Schema, message))
+	}
+	return p, body, p.refusal
+}
+
+func (d *Decoder) compile(lookup registry.Lookup, found *registry.Schema, message registry.Selector) *part {
+	type key struct {
+		registry.Lookup
+		name, indexes string
+	}
+	size, texts, byName := len(found.Text), []string(nil), map[string]string{}
+	for _, r := range found.References {
+		size, texts, byName[r.Name] = size+len(r.Text), append(texts, r.Text), r.Text
+	}
+	return d.compiled(key{lookup, string(message.Name), string(message.Indexes)}, size, func() *part {
+		var compiled *wire.Schema
+		var err error
+		format := Avro
+		switch found.Type {
+		case registry.Protobuf:
+			format = Protobuf
+			compiled, err = protobuf.Compile(found, message)
+		case registry.JSONSchema:
+			format = JSONSchema
+			compiled, err = jsonschema.Compile(found.Text, byName)
+		default:
+			compiled, err = avro.Compile(found.Text, texts...)
+		}
+		if err != nil {
+			return newPart(format, "", nil, fmt.Errorf("schema %s cannot be read: %w", lookup.ID, err))
+		}
+		p := newPart(format, Fingerprint(found.Text, texts, compiled.Root.Name), compiled, nil)
+		p.registered = Registered{Lookup: lookup, Name: compiled.Root.Name, Subject: found.Subject, Version: found.Version}
+		return p
+	})
+}
+
+// inlined is a schema that Kafka Connect writes into each message.
+type inlined struct {
+	text []byte
+	part *part
+}
+
+func (s *Stream) inline(which registry.Part, o *outline) *part {
+	const mostRecent = 8
+	if o.connect != nil {
+		return o.connect
+	}
+	if len(o.schema) > maxSchemaBytes {
+		return &part{refusal: fmt.Errorf("the schema is over %d MiB", maxSchemaBytes>>20)}
+	}
+	text := string(o.schema)
+	p := s.compiled(text, len(text), func() *part {
+		compiled, err := connect.Compile(o.schema)
+		return newPart(ConnectJSON, Fingerprint(text), compiled, err)
+	})
+	s.recent[which] = slices.Insert(s.recent[which][:min(len(s.recent[which]), mostRecent-1)], 0, inlined{bytes.Clone(o.schema), p})
+	return p
+}
+
+// keyOf returns no part for a key that is only bytes.
+func (s *Stream) keyOf(ctx context.Context, e *Event) (p *part, body []byte, err error) {
+	if e.Key == nil {
+		return nil, nil, nil
+	}
+	frame, framed, err := registry.Unframe(registry.Key, e.Key, e.header)
+	if framed {
+		return s.framedKey(ctx, e, &frame, err)
+	}
+	if body = e.Key; !opens(body, '{') {
+		return nil, body, nil
+	}
+	switch o := s.outline(body, registry.Key); {
+	case o.err != nil:
+		return nil, body, nil
+	case o.members == 2 && o.hasConnectSchema():
+		if p = s.inline(registry.Key, &o); opens(o.payload, 'n') {
+			return nil, nil, nil
+		}
+		return p, o.payload, p.refusal
+	case o.members == 2 && opens(o.schema, 'n') && o.payload != nil:
+		body = o.payload
+	}
+	return s.plainKey(body), body, nil
+}
+
+// framedKey takes a key for a number or a UUID if it has their length and only looks framed.
+func (s *Stream) framedKey(ctx context.Context, e *Event, frame *registry.Frame, err error) (p *part, body []byte, _ error) {
+	size := len(e.Key)
+	binary := len(frame.Body) < size && (size <= 4 || size == 8 || size == 16)
+	if err == nil && binary && e.Key[1] > 0 { // no registry has given out so many ids
+		return nil, e.Key, nil
+	}
+	if err == nil {
+		p, body, err = s.framed(ctx, registry.Key, frame)
+	}
+	if err == nil && binary {
+		err = p.Parse(body, &s.message)
+	}
+	switch _, down := errors.AsType[outage](err); {
+	case err == nil || down:
+		return p, body, err
+	case binary || errors.Is(err, errNoRegistry):
+		return nil, e.Key, nil
+	}
+	return nil, nil, fmt.Errorf("the key: %w", err)
+}
+
+// plainKey gives a JSON object the schema that its values imply.
+func (s *Stream) plainKey(object []byte) *part {
+	signature, in := s.scratch[:0], wire.Scan(object)
+	for more := opens(object, '{') && in.Enter(); more; more = in.More('}') {
+		name, value := in.Name(), in.Value()
+		signature = append(append(signature, name...), 0, byte(typeOf(value).Kind))
+	}
+	if s.scratch = signature; len(signature) == 0 {
+		return nil
+	}
+	if p := s.plainKeys[string(signature)]; p != nil {
+		return p
+	}
+	root := &wire.Node{Form: wire.Struct}
+	in = wire.Scan(object)
+	for more := in.Enter(); more; more = in.More('}') {
+		root.Fields = append(root.Fields, wire.Field{Name: string(in.Name()), Node: wire.Of(typeOf(in.Value()))})
+	}
+	return remember(&s.plainKeys, string(signature), newPart(PlainJSON, Fingerprint(signature), wire.FromJSON(wire.Field{Node: root}), nil))
+}
+
+// fields returns the part's columns, unflattened.
+func (p *part) fields() []wire.Field {
+	switch {
+	case p == nil || p.Schema == nil:
+		return nil
+	case p.row == nil:
+		return []wire.Field{{Name: "value", Node: p.Root}}
+	}
+	return p.row.Fields
+}
+
+func (d *Decoder) rowSchema(value, key *part) *Schema {
+	s := &Schema{value: value, key: key, system: d.System, OneRow: true, cells: 1}
+	switch {
+	case value == nil && len(d.Columns) > 0:
+		s = newSchema(d.System, d.Columns, nil)
+		s.key, s.OneRow = key, true
+	case value == nil:
+		s.Inferred = true
+	default:
+		s.Fingerprint, s.Registered, s.cells = value.fingerprint, value.registered, value.cells
+	}
+	var keyFingerprint string
+	if key != nil {
+		keyFingerprint, s.cells = key.fingerprint, s.cells+key.cells
+		for i := 0; key.row != nil && i < len(key.row.Fields); i++ {
+			s.Key = append(s.Key, key.row.Fields[i].Name)
+		}
+	}
+	s.Fingerprint = Fingerprint(s.Fingerprint, keyFingerprint)
+	// Kafka Connect's topics may be Debezium's with nothing left to show it, and so may any without schemas.
+	s.changes = d.Format == Debezium || (value == nil && d.Format != PlainJSON) || (value != nil && value.Schema != nil && (value.debezium || value.Root.Connect))
+	return s
+}
+
+// Proposed returns the event of a record that has a schema, and no row yet.
+func Proposed(compiled *wire.Schema, source schema.Name, key []string) *Event {
+	p := newPart("", Fingerprint("proposed"), compiled, nil)
+	e := &Event{Source: source}
+	if p.refusal != nil {
+		e.Fault = p.refusal.Error()
+		return e
+	}
+	e.Op, e.Schema = Upsert, new(Decoder).rowSchema(p, nil)
+	e.Schema.Key = key
+	return e
+}

@@ -1,0 +1,102 @@
+package decode
+
+import (
+	"bytes"
+	"crypto/md5"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/driftgate/driftgate/registry/wire"
+	"github.com/driftgate/driftgate/schema"
+)
+
+// placeholder is the forms that Debezium's stand-in for an unchanged value takes in columns of each type.
+type placeholder struct {
+	bytes    []byte
+	texts    [][]byte // in a string
+	uuid     []byte   // as an array's only element
+	literals [][]byte // in JSON without a schema
+	longest  int
+}
+
+// newPlaceholder returns nil if there is none.
+func newPlaceholder(value []byte) *placeholder {
+	if len(value) == 0 {
+		return nil
+	}
+	encode := func(value any) []byte {
+		text, _ := json.Marshal(value) // only strings and numbers go in
+		return text
+	}
+	id := md5.Sum(value) // Java's name-based UUID
+	id[6], id[8] = id[6]&0x0f|0x30, id[8]&0x3f|0x80
+	p := &placeholder{bytes: value, uuid: fmt.Appendf(nil, "%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])}
+	hstore := encode(map[string]string{string(value): string(value)})
+	p.texts = [][]byte{value, hstore, base64.StdEncoding.AppendEncode(nil, value), base64.URLEncoding.AppendEncode(nil, value), hex.AppendEncode(nil, value)}
+	numbers := make([]int8, len(value))
+	for i, b := range value {
+		numbers[i] = int8(b)
+	}
+	p.literals = [][]byte{hstore, encode(numbers), encode([]string{string(p.uuid)})}
+	for _, text := range p.texts {
+		p.literals = append(p.literals, encode(string(text)), encode([]string{string(text)}))
+	}
+	p.longest = 8*len(value) + 64
+	return p
+}
+
+func among(forms [][]byte, value []byte) bool {
+	return slices.ContainsFunc(forms, func(form []byte) bool { return bytes.Equal(form, value) })
+}
+
+// isLiteral looks at a value of JSON that has no schema.
+func (p *placeholder) isLiteral(cell []byte) bool {
+	if p == nil || len(cell) < len(p.bytes) || len(cell) > p.longest {
+		return false
+	}
+	if cell[0] != '"' && bytes.IndexByte(cell, ' ') >= 0 {
+		var room [256]byte
+		return among(p.literals, slices.DeleteFunc(append(room[:0], cell...), func(b byte) bool { return b == ' ' }))
+	}
+	return among(p.literals, cell)
+}
+
+// isAt looks at a value that has a schema.
+func (p *placeholder) isAt(m *wire.Message, n *wire.Node, at wire.Slot) bool {
+	switch size := m.Size(at); {
+	case n.Form == wire.List || n.Form == wire.Map:
+		return p.isList(m, n, m.First(at))
+	case size < len(p.bytes) || size > p.longest:
+		return false
+	case n.Type.Kind == schema.Bytes:
+		data, _ := m.Bytes(at)
+		return bytes.Equal(data, p.bytes)
+	}
+	text, _ := m.Text(at)
+	return among(p.texts, text)
+}
+
+func (p *placeholder) isList(m *wire.Message, n *wire.Node, at wire.Slot) bool {
+	switch element := n.Fields[0].Node; {
+	case at == wire.Top || element.Form != wire.Scalar:
+		return false
+	case n.Form == wire.Map:
+		return m.Next(m.Next(at)) == wire.Top && p.isAt(m, element, at)
+	case element.Type.Kind != schema.Int:
+		if m.Next(at) != wire.Top {
+			return false
+		}
+		text, _ := m.Text(at)
+		return bytes.Equal(text, p.uuid) || p.isAt(m, element, at)
+	}
+	for _, b := range p.bytes {
+		if n, err := m.Int(at); at == wire.Top || err != nil || n != int64(int8(b)) {
+			return false
+		}
+		at = m.Next(at)
+	}
+	return at == wire.Top
+}

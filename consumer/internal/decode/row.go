@@ -1,0 +1,250 @@
+package decode
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+
+	"github.com/driftgate/driftgate/registry/wire"
+	"github.com/driftgate/driftgate/schema"
+)
+
+// addRecord reads a record of one row. It leaves b.fault set if the row is bad.
+func (b *Builder) addRecord(e *Event) {
+	b.fault, b.flagged = nil, false
+	if p := b.shape.schema.value; p != nil && p != noValue {
+		if err := p.Parse(e.rows, &b.value); err != nil {
+			b.refuse("", err.Error())
+			return
+		}
+	}
+	if e.Deletes == 0 {
+		if b.readUpsert(e); !b.flagged {
+			if b.endRow(false, 0) && e.Op == Update && b.shape.ownKey {
+				b.deleteFormerKey(e)
+			}
+			return
+		}
+		b.batch.Truncate(b.batch.Len())
+		b.fault = nil
+	}
+	if b.shape.Deletes != IgnoreDeletes {
+		b.readDelete(e)
+		b.endRow(true, 0)
+	}
+}
+
+func (b *Builder) readUpsert(e *Event) {
+	n := b.batch.Len()
+	b.readValue(e, false)
+	if slices.ContainsFunc(b.shape.keys, func(key binding) bool { return b.batch.Vectors[key.slot].Len() == n }) {
+		b.readKey(e)
+	}
+	b.fillRow(false)
+	if len(e.Headers) == 0 || len(b.shape.Key) == 0 || e.header("__debezium.oldkey") == nil {
+		return
+	}
+	if i := slices.IndexFunc(b.batch.Vectors, func(v *schema.Vector) bool { return v.Absent(n) }); i >= 0 {
+		b.refuse(b.shape.Columns[i].Name, "the row's key has changed, and Debezium did not send this unchanged value: set REPLICA IDENTITY FULL, and update the row again")
+	}
+}
+
+// readDelete takes from the row that was there only what the record's key does not say.
+func (b *Builder) readDelete(e *Event) {
+	if len(b.shape.Key) == 0 {
+		b.refuse("", "a delete needs a key: give the records a key, or set strategy.unique_key")
+	}
+	n := b.batch.Len()
+	if b.readKey(e); e.Op == Tombstone {
+		b.fillRow(true)
+		return
+	}
+	b.readValue(e, true)
+	for slot, v := range b.batch.Vectors {
+		in := &b.shape.inputs[slot]
+		if v.Len() == n || in.inKey || (in.keyed && b.shape.schema.key == nil) || !b.mayBeFiller(slot, n) {
+			continue
+		}
+		if v.Truncate(n); in.keyed {
+			b.refuse(b.shape.Columns[slot].Name, "the delete has no real value for this column of unique_key: merge by the record's key, or set REPLICA IDENTITY FULL")
+		}
+	}
+	b.fillRow(true)
+}
+
+// mayBeFiller reports whether a value is what Debezium puts into a required column that the database did not log.
+func (b *Builder) mayBeFiller(slot, row int) bool {
+	v := b.batch.Vectors[slot]
+	if v.Null(row) {
+		return true
+	}
+	b.text = v.FormatJSON(b.text[:0], row)
+	return len(bytes.Trim(bytes.TrimPrefix(b.text, []byte(`"1970-01-01`)), `"0.-:+ `)) == 0 || string(b.text) == "false" ||
+		slices.ContainsFunc(b.shape.values, func(value binding) bool { return value.slot == slot && bytes.Equal(value.field.Default, b.text) })
+}
+
+// deleteFormerKey follows an update that has changed a key which the source knows nothing of.
+func (b *Builder) deleteFormerKey(e *Event) {
+	n := b.batch.Len()
+	if b.shape.Deletes == IgnoreDeletes {
+		return
+	}
+	b.readDelete(e)
+	changed := false
+	for slot, v := range b.batch.Vectors {
+		changed = changed || (b.fault == nil && b.shape.inputs[slot].keyed && v.Compare(n-1, n) != 0)
+	}
+	if b.fault = nil; changed {
+		b.endRow(true, 0)
+	} else {
+		b.batch.Truncate(n)
+	}
+}
+
+// rowOf returns where the row is in b.value: the new one, or else the one that was there.
+func (b *Builder) rowOf(former bool) (at wire.Slot) {
+	if c := b.shape.schema.value.envelope; c != nil && former {
+		at, _ = b.value.Field(wire.Top, c.before)
+	} else if c != nil {
+		at, _ = b.value.Field(wire.Top, c.after)
+	}
+	return at
+}
+
+// plainRow is rowOf for JSON that has no schema.
+func (e *Event) plainRow(former bool) []byte {
+	if former && e.Change {
+		return e.before
+	}
+	return e.rows
+}
+
+func (b *Builder) readValue(e *Event, deleting bool) {
+	if b.shape.schema.value == nil {
+		b.readPlain(e.plainRow(deleting), deleting)
+		return
+	}
+	m, row := &b.value, b.rowOf(deleting)
+	if flag, ok := m.Field(row, b.shape.flag); ok && b.shape.flag >= 0 && !deleting {
+		if b.flagged = m.True(flag); b.flagged {
+			return
+		}
+	}
+	b.fill(m, row, b.shape.values, deleting)
+	for i := 0; !deleting && i < len(b.shape.structs); i++ {
+		at, ok := walk(m, row, b.shape.structs[i].path)
+		if !ok || m.Null(at) {
+			continue
+		}
+		if _, ok := m.Field(at, 0); !ok {
+			b.refuse("", "a row, or a struct in it, is not an object")
+		}
+		for at = m.Stranger(at); at != wire.Top; at = m.Next(at) {
+			text, _ := m.Text(at) // a stranger's name is always text
+			parents := b.shape.structs[i].parents
+			if name := b.shape.join(parents, string(text)); !b.shape.excludes(name, parents...) {
+				b.refuseStranger(name)
+			}
+		}
+	}
+}
+
+func walk(m *wire.Message, at wire.Slot, path []int) (_ wire.Slot, ok bool) {
+	for _, index := range path {
+		if at, ok = m.Field(at, index); !ok {
+			return at, false
+		}
+	}
+	return at, true
+}
+
+func (b *Builder) readKey(e *Event) {
+	switch p := b.shape.schema.key; {
+	case p != nil:
+		if err := p.Parse(e.key, &b.key); err != nil {
+			b.refuse("", "the key: "+err.Error())
+		} else {
+			b.fill(&b.key, wire.Top, b.shape.keys, e.Deletes > 0 || b.flagged)
+		}
+	case e.Op != Tombstone:
+	case e.key == nil || len(b.shape.Key) != 1:
+		b.refuse("", "the tombstone's key does not have the table's key columns")
+	default:
+		slot := slices.IndexFunc(b.shape.inputs, func(in input) bool { return in.keyed })
+		if err := appendRawKey(b.batch.Vectors[slot], e.key); err != nil {
+			b.refuse(b.shape.Columns[slot].Name, "the tombstone's key: "+err.Error())
+		}
+	}
+}
+
+// appendRawKey reads a key as Kafka's own serializers write one, or as a string of JSON.
+func appendRawKey(v *schema.Vector, key []byte) error {
+	in := wire.Scan(key)
+	switch unprintable := len(key) > 0 && (key[0] < ' ' || key[0] > '~'); {
+	case v.Kind() == schema.Int && unprintable && len(key) == 4:
+		return v.AppendInt(int64(int32(binary.BigEndian.Uint32(key))))
+	case v.Kind() == schema.Int && unprintable && len(key) == 8:
+		return v.AppendInt(int64(binary.BigEndian.Uint64(key)))
+	case v.Kind() == schema.Bytes, v.Kind() == schema.UUID && len(key) == 16:
+		return v.AppendBytes(key)
+	case opens(key, '"') && len(in.Value()) == len(key):
+		return v.AppendJSON(key)
+	}
+	return v.AppendText(key)
+}
+
+// fill puts a row's values into the columns that have none yet.
+func (b *Builder) fill(m *wire.Message, row wire.Slot, bindings []binding, deleting bool) {
+	n := b.batch.Len()
+	for i := range bindings {
+		bound := &bindings[i]
+		v, in := b.batch.Vectors[bound.slot], &b.shape.inputs[bound.slot]
+		at, ok := walk(m, row, bound.path)
+		var err error
+		switch matches := in.keyed || in.version; {
+		case !ok || v.Len() > n || (deleting && !matches):
+		case bound.toasted && b.shape.placeholder.isAt(m, bound.field.Node, at):
+			if !matches {
+				v.AppendAbsent()
+			}
+		case bound.direct:
+			err = bound.landing.Put(m, at, v)
+		default:
+			err = b.convert(m, at, bound)
+		}
+		if err != nil {
+			b.refuse(b.shape.Columns[bound.slot].Name, err.Error())
+			return
+		}
+	}
+}
+
+// convert lands a value in a column of another type than its own.
+func (b *Builder) convert(m *wire.Message, at wire.Slot, bound *binding) error {
+	own, v := b.spare(bound, &bound.landing.Type), b.batch.Vectors[bound.slot]
+	if err := bound.landing.Put(m, at, own); err != nil {
+		return err
+	}
+	if check := b.checks[bound.slot]; check != nil {
+		check.Truncate(0)
+		if err := check.AppendFrom(own, 0); err != nil {
+			return err
+		}
+		if text, err := m.Text(at); err == nil {
+			return v.AppendText(text)
+		}
+		own = check
+	}
+	return v.AppendFrom(own, 0)
+}
+
+// spare returns an empty vector that is kept for its owner.
+func (b *Builder) spare(owner any, t *schema.Type) *schema.Vector {
+	v := b.spares[owner]
+	if v == nil {
+		v = schema.NewVector(*t)
+		b.spares[owner] = v
+	}
+	v.Truncate(0)
+	return v
+}

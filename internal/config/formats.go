@@ -1,0 +1,112 @@
+package config
+
+import (
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/driftgate/driftgate/events"
+	"github.com/driftgate/driftgate/schema"
+)
+
+// parseFormat gives "" for auto.
+func parseFormat(format string) (string, error) {
+	format = strings.Replace(strings.ToLower(format), "jsonschema", "json_schema", 1)
+	format, err := OneOf("auto", "extract_result", "avro", "protobuf", "json_schema", "connect_json", "debezium", "json")(format)
+	return strings.TrimPrefix(format, "auto"), err
+}
+
+// declaredColumns reads source.options.columns, which are written as an event's are.
+func declaredColumns(into *[]events.Column) reader {
+	return each(func(n node) error {
+		c := events.Column{Nullable: true}
+		var pair []string
+		read := keys{
+			"name": text(&c.Name), "type": text(&c.Dtype), "dtype": text(&c.Dtype), "nullable": boolean(&c.Nullable), "aliases": list(&c.Aliases, someText),
+			"default": func(n node) (err error) {
+				var value any
+				if err = n.Decode(&value); err == nil {
+					c.Default, err = json.Marshal(value)
+				}
+				if n.Tag == "!!float" && json.Valid([]byte(n.Value)) {
+					c.Default = json.RawMessage(n.Value) // with all its digits
+				} else if n.Tag == "!!timestamp" {
+					c.Default = strconv.AppendQuote(nil, n.Value)
+				}
+				if err != nil {
+					return n.errorf("must be a value that JSON can hold")
+				}
+				return nil
+			},
+		}.read
+		if n.Tag == "!!seq" {
+			read = list(&pair, someText)
+		}
+		if err := read(n); err != nil {
+			return err
+		}
+		if len(pair) == 2 {
+			c.Name, c.Dtype = pair[0], pair[1]
+		}
+		switch {
+		case c.Name == "" || c.Dtype == "":
+			return n.errorf("a column is {name: …, type: …} or [name, type]")
+		case !schema.KnownType(c.Dtype):
+			return n.errorf("the type %q is not known", c.Dtype)
+		case slices.ContainsFunc(*into, func(other events.Column) bool { return other.Name == c.Name }):
+			return n.errorf("the column %q is there twice", c.Name)
+		}
+		*into = append(*into, c)
+		return nil
+	})
+}
+
+// flatten reads true, false, a depth, or {depth, separator}.
+func (s *tableSettings) flatten(n node) error {
+	f := &s.Shaping.Flatten
+	depth := scalar(&f.Depth, parseDepth)
+	if n.Tag != "!!map" {
+		return depth(n)
+	}
+	if f.Depth == 0 {
+		f.Depth = schema.MaxDepth
+	}
+	return keys{"depth": depth, "max_depth": depth, "separator": text(&f.Separator), "delimiter": text(&f.Separator)}.read(n)
+}
+
+func parseDepth(text string) (int, error) {
+	switch n, err := strconv.Atoi(text); {
+	case strings.EqualFold(text, "true"):
+		return schema.MaxDepth, nil
+	case strings.EqualFold(text, "false"):
+		return 0, nil
+	case err == nil && n >= 0:
+		return n, nil
+	}
+	return 0, errors.New("must be true, false, or how many levels of nesting become columns")
+}
+
+// parsePlaceholder reads Debezium's unavailable.value.placeholder. It is empty if there is none.
+func parsePlaceholder(text string) ([]byte, error) {
+	digits, ok := strings.CutPrefix(text, "hex:")
+	if !ok {
+		return []byte(text), nil
+	}
+	data, err := hex.DecodeString(digits)
+	if err != nil {
+		return nil, errors.New("hex: must be followed by pairs of hexadecimal digits")
+	}
+	return data, nil
+}
+
+// excluded reports whether columns.include and columns.exclude leave out a column. Naming a struct names all that is flattened out of it.
+func (s tableSettings) excluded(column string, parents ...string) bool {
+	named := func(patterns []*regexp.Regexp) bool {
+		return matchesAny(patterns, column) || slices.ContainsFunc(parents, func(parent string) bool { return matchesAny(patterns, parent) })
+	}
+	return named(s.exclude) || (len(s.include) > 0 && !named(s.include))
+}
