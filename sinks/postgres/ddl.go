@@ -78,6 +78,9 @@ func combined(table string, ddl []evolution.Statement) []evolution.Statement {
 	return []evolution.Statement{{SQL: "ALTER TABLE " + table + " " + strings.Join(actions, ", "), Risk: evolution.Change{DDL: ddl}.Risk()}}
 }
 
+// Unchanged has nothing to check: Lock keeps out all DDL.
+func (engine) Unchanged(context.Context, sqlsink.Conn, schema.Table) error { return nil }
+
 // Overruns spares readers an attempt that is bound to fail, if an expansion can do the work.
 func (e engine) Overruns(ctx context.Context, c sqlsink.Conn, a sinks.Alteration) (bool, error) {
 	var widened []string

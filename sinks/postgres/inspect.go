@@ -12,7 +12,7 @@ import (
 	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
 )
 
-func (engine) StateTable() string { return stateSchema + ".state" }
+func (engine) State() sqlsink.Store { return sqlsink.StandardStore(stateSchema + ".state") }
 
 func (engine) HasState(ctx context.Context, c sqlsink.Conn) (has bool, err error) {
 	err = c.QueryRowContext(ctx, `SELECT EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace

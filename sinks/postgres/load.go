@@ -37,16 +37,21 @@ func (engine) FromStage(value string, target schema.Column) string {
 	return value
 }
 
-func (engine) Ordered(value string, target schema.Column) string {
+func (engine) Ordered(value string, _ schema.Type, target schema.Column) string {
 	if target.Type.Kind == schema.Text && target.Native == "" {
 		return value + ` COLLATE "C"`
 	}
 	return value
 }
 
-func (engine) Empty(stage string) string { return "TRUNCATE " + stage }
-func (engine) CheckAtOnce() []string     { return []string{"SET CONSTRAINTS ALL IMMEDIATE"} }
-func (engine) InsertOptions() string     { return "OVERRIDING SYSTEM VALUE" }
+func (engine) Empty(stage string) string                       { return "TRUNCATE " + stage }
+func (engine) CheckAtOnce() []string                           { return []string{"SET CONSTRAINTS ALL IMMEDIATE"} }
+func (engine) Phrases() sqlsink.Phrases                        { return sqlsink.StandardPhrases }
+func (engine) Exact(string, schema.Type, schema.Column) string { return "" }
+
+func (e engine) Insert(table schema.Table, columns []string, query string) string {
+	return sqlsink.StandardInsert(e.QuoteTable(table.Name), columns, "OVERRIDING SYSTEM VALUE "+query)
+}
 
 func (engine) Check(source schema.Type, target schema.Column) rows.Check {
 	return rows.Deep(source, target.Type, checkFor)
@@ -121,7 +126,7 @@ func (s *copyStream) encodeRow() {
 	s.buffer = out
 }
 
-func (engine) RowFault(ctx context.Context, c sqlsink.Conn, err error) (row sinks.RefusedRow, ok bool) {
+func (engine) RowFault(ctx context.Context, c sqlsink.Conn, _ schema.Table, err error) (row sinks.RefusedRow, ok bool) {
 	pgErr, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok {
 		return row, false

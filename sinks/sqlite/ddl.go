@@ -14,6 +14,9 @@ import (
 // Lock has nothing to do: a transaction already has the whole file to itself.
 func (engine) Lock(context.Context, sqlsink.Conn, schema.Table, sqlsink.Access) error { return nil }
 
+// Unchanged has nothing to check: nobody else can write meanwhile.
+func (engine) Unchanged(context.Context, sqlsink.Conn, schema.Table) error { return nil }
+
 // Overruns never holds, and Define keeps no deadline, since readers do not wait for a writer.
 func (engine) Overruns(context.Context, sqlsink.Conn, sinks.Alteration) (bool, error) {
 	return false, nil

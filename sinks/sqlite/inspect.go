@@ -13,10 +13,10 @@ import (
 	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 )
 
-func (engine) StateTable() string { return "driftgate_state" }
+func (engine) State() sqlsink.Store { return sqlsink.StandardStore("driftgate_state") }
 
 func (e engine) HasState(ctx context.Context, c sqlsink.Conn) (bool, error) {
-	found, err := c.Strings(ctx, `SELECT name FROM sqlite_schema WHERE name = $1`, e.StateTable())
+	found, err := c.Strings(ctx, `SELECT name FROM sqlite_schema WHERE name = $1`, e.State().String())
 	return len(found) > 0, err
 }
 

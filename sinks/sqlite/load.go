@@ -18,13 +18,18 @@ import (
 )
 
 // StageType is none, so that staging converts nothing.
-func (engine) StageType(schema.Column) string                 { return "" }
-func (engine) FromStage(value string, _ schema.Column) string { return value }
-func (engine) Empty(stage string) string                      { return "DELETE FROM " + stage }
-func (engine) CheckAtOnce() []string                          { return nil }
-func (engine) InsertOptions() string                          { return "" }
+func (engine) StageType(schema.Column) string                  { return "" }
+func (engine) FromStage(value string, _ schema.Column) string  { return value }
+func (engine) Empty(stage string) string                       { return "DELETE FROM " + stage }
+func (engine) CheckAtOnce() []string                           { return nil }
+func (engine) Phrases() sqlsink.Phrases                        { return sqlsink.StandardPhrases }
+func (engine) Exact(string, schema.Type, schema.Column) string { return "" }
 
-func (engine) Ordered(value string, target schema.Column) string {
+func (e engine) Insert(table schema.Table, columns []string, query string) string {
+	return sqlsink.StandardInsert(e.QuoteTable(table.Name), columns, query)
+}
+
+func (engine) Ordered(value string, _ schema.Type, target schema.Column) string {
 	if target.Type.Kind == schema.Decimal {
 		return value + " COLLATE " + decimalCollation
 	}
@@ -102,7 +107,7 @@ func (engine) Stage(ctx context.Context, c sqlsink.Conn, s sqlsink.Staging) erro
 var constraintColumn = regexp.MustCompile(`(?:NOT NULL|UNIQUE) constraint failed: [^,.]+\.([^,]+) \(\d+\)$`)
 
 // RowFault can pass on SQLite's own words, which name constraints and never values.
-func (engine) RowFault(_ context.Context, _ sqlsink.Conn, err error) (row sinks.RefusedRow, ok bool) {
+func (engine) RowFault(_ context.Context, _ sqlsink.Conn, _ schema.Table, err error) (row sinks.RefusedRow, ok bool) {
 	if code := codeOf(err); code != codes.SQLITE_CONSTRAINT && code != codes.SQLITE_MISMATCH && code != codes.SQLITE_TOOBIG {
 		return row, false
 	}

@@ -87,11 +87,11 @@ func (s *Sink) swap(ctx context.Context, c Conn, l sinks.Load) error {
 	}
 	a := sinks.Alteration{Seen: l.Seen, DDL: s.engine.Swap(name, shadow, l.Rebuild.Retired), Budget: l.Budget}
 	for attempt := 1; ; attempt++ {
-		err := savepoint(ctx, c, func() error { return s.define(ctx, c, a) })
+		err := s.savepoint(ctx, c, func() error { return s.define(ctx, c, a) })
 		if err == nil {
 			return s.engine.Adopt(ctx, c, name)
 		}
-		if !errors.Is(s.engine.Classify(err), sinks.ErrBusy) || attempt == attempts {
+		if errors.Is(err, errLostTransaction) || !errors.Is(s.engine.Classify(err), sinks.ErrBusy) || attempt == attempts {
 			return err
 		}
 		select {
@@ -102,18 +102,19 @@ func (s *Sink) swap(ctx context.Context, c Conn, l sinks.Load) error {
 	}
 }
 
-// savepoint undoes what work did if it fails, and leaves the transaction usable.
-func savepoint(ctx context.Context, c Conn, work func() error) error {
-	if err := c.Exec(ctx, "SAVEPOINT attempt"); err != nil {
+// savepoint undoes what work did if it fails, and leaves the transaction usable unless it says errLostTransaction.
+func (s *Sink) savepoint(ctx context.Context, c Conn, work func() error) error {
+	if err := c.Exec(ctx, s.phrases.Save); err != nil {
 		return err
 	}
 	failure := work()
-	if failure != nil {
-		if err := c.Exec(ctx, "ROLLBACK TO attempt"); err != nil {
-			return errors.Join(errLostTransaction, err)
-		}
+	if failure != nil && c.Exec(ctx, s.phrases.Undo) != nil {
+		return fmt.Errorf("%w: %w", errLostTransaction, failure)
 	}
-	if err := c.Exec(ctx, "RELEASE attempt"); err != nil {
+	if s.phrases.Release == "" {
+		return failure
+	}
+	if err := c.Exec(ctx, s.phrases.Release); err != nil {
 		return err
 	}
 	return failure

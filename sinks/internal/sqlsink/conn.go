@@ -9,8 +9,8 @@ import (
 // Conn is one connection.
 type Conn struct{ *sql.Conn }
 
-// discard keeps the pool from using the connection again.
-func (c Conn) discard() {
+// Discard keeps the pool from using the connection again.
+func (c Conn) Discard() {
 	_ = c.Raw(func(any) error { return driver.ErrBadConn }) // returns the error that it was given
 }
 

@@ -15,6 +15,7 @@ import (
 // Engine is what differs from one database to the next.
 type Engine interface {
 	sinks.Dialect
+	Grammar
 	Catalog
 	Definer
 	Stager
@@ -28,8 +29,7 @@ type Engine interface {
 // Catalog finds tables.
 type Catalog interface {
 	QuoteTable(schema.Name) string
-	// StateTable is the quoted name of the table (key, version, value), whose keys sort bytewise.
-	StateTable() string
+	State() Store
 	HasState(context.Context, Conn) (bool, error)
 	CreateState(context.Context, Conn) error
 	Inspect(context.Context, Conn, schema.Name) (schema.Table, error)
@@ -50,6 +50,8 @@ const (
 type Definer interface {
 	// Lock holds the table, which need not exist, until the transaction ends.
 	Lock(ctx context.Context, c Conn, table schema.Table, access Access) error
+	// Unchanged is asked once rows are written. If Lock did not keep out a person's DDL, and some ran, it returns sinks.ErrStale.
+	Unchanged(ctx context.Context, c Conn, seen schema.Table) error
 	// Overruns reports whether the alteration is sure to take too long, and has a better way.
 	Overruns(context.Context, Conn, sinks.Alteration) (bool, error)
 	// Define runs one statement. If a deadline is set and passes, it returns sinks.ErrOverrun.
@@ -66,19 +68,18 @@ type Stager interface {
 	// FromStage is the expression that turns a staged value into one for the column.
 	FromStage(value string, target schema.Column) string
 	// Ordered is the expression by which the column's values compare as schema.Vector.Compare has them.
-	Ordered(value string, target schema.Column) string
+	Ordered(value string, source schema.Type, target schema.Column) string
 	// Check returns the test of whether the column keeps a value of source exactly, or nil if it keeps them all.
 	Check(source schema.Type, target schema.Column) rows.Check
 	// Empty returns the statement that empties a staging table.
 	Empty(stage string) string
 	// CheckAtOnce returns what makes deferred constraints fail with the statement, so that the row at fault can be found.
 	CheckAtOnce() []string
-	// InsertOptions go between an INSERT's columns and its SELECT.
-	InsertOptions() string
+	// Stage may Discard the connection if it fails.
 	Stage(context.Context, Conn, Staging) error
 	// RowFault explains an error that a row's values caused, without quoting them.
 	// It is called once the failed statement has been rolled back.
-	RowFault(context.Context, Conn, error) (sinks.RefusedRow, bool)
+	RowFault(context.Context, Conn, schema.Table, error) (sinks.RefusedRow, bool)
 }
 
 // Staging is rows on their way into a staging table, which has a column for

@@ -1,8 +1,10 @@
 package sqlsink
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/driftgate/driftgate/schema"
@@ -14,51 +16,63 @@ import (
 // Load implements sinks.Sink.
 func (s *Sink) Load(ctx context.Context, l sinks.Load, u state.Update) error {
 	return s.write(ctx, Usable(l.Budget), u, func(c Conn) error {
-		access := Write
-		if l.ReplaceAll || l.Rebuild != nil || len(l.ReplaceBy) > 0 || (len(l.Key) > 0 && !l.Seen.UniqueOn(l.Key)) {
-			access = WriteAlone
-		}
-		if err := s.lock(ctx, c, l.Seen, access); err != nil {
+		w := &writer{Sink: s, conn: c, load: l}
+		if err := w.prepare(ctx); err != nil {
 			return err
 		}
-		w := &writer{engine: s.engine, conn: c, load: l, table: l.Seen}
-		var err error
-		switch {
-		case l.Rebuild != nil:
-			w.table = l.Rebuild.Shadow
-			err = s.run(ctx, c, l.Rebuild.DDL)
-		case l.ReplaceAll:
-			// Not TRUNCATE, which would make readers wait.
-			err = c.Exec(ctx, "DELETE FROM "+s.engine.QuoteTable(l.Seen.Name))
-		case len(l.ReplaceBy) == 0:
-			err = c.Exec(ctx, s.engine.CheckAtOnce()...)
+		if err := w.writeAll(ctx); err != nil {
+			return err
 		}
-		if err == nil {
-			err = w.writeAll(ctx)
+		if l.Rebuild != nil {
+			return s.swap(ctx, c, l)
 		}
-		if err == nil && l.Rebuild != nil {
-			err = s.swap(ctx, c, l)
-		}
-		return err
+		return s.engine.Unchanged(ctx, c, l.Seen)
 	})
 }
 
 // writer takes one Load's parts through the staging table.
 type writer struct {
-	engine Engine
-	conn   Conn
-	load   sinks.Load
-	table  schema.Table
+	*Sink
+	conn  Conn
+	load  sinks.Load
+	table schema.Table
 
 	part      *rows.Sieve
 	stepped   bool     // whether the staging table has the column step
 	temporary []string // tables to drop at the end
+
+	applied []int // the part's rows that the table has taken
+	// lost is the fault that ended the load's own transaction. Those that follow it only look for bad rows, and never commit.
+	lost error
+}
+
+// prepare locks the table, and makes it ready for the first part.
+func (w *writer) prepare(ctx context.Context) (err error) {
+	l, access := w.load, Write
+	upserts := w.phrases.Upserts && l.Seen.UniqueOn(l.Key)
+	if l.ReplaceAll || l.Rebuild != nil || len(l.ReplaceBy) > 0 || (len(l.Key) > 0 && !upserts) {
+		access = WriteAlone
+	}
+	if err := w.lock(ctx, w.conn, l.Seen, access); err != nil {
+		return err
+	}
+	switch w.table, w.temporary = l.Seen, nil; {
+	case l.Rebuild != nil:
+		if err = w.run(ctx, w.conn, l.Rebuild.DDL); err == nil {
+			w.table, err = w.engine.Inspect(ctx, w.conn, l.Rebuild.Shadow.Name)
+		}
+	case l.ReplaceAll:
+		err = w.conn.Exec(ctx, fmt.Sprintf(w.phrases.Clear, w.engine.QuoteTable(l.Seen.Name)))
+	case len(l.ReplaceBy) == 0:
+		err = w.conn.Exec(ctx, w.engine.CheckAtOnce()...)
+	}
+	return err
 }
 
 func (w *writer) writeAll(ctx context.Context) error {
 	for part, err := range w.load.Parts {
 		if err == nil {
-			err = w.write(ctx, part)
+			err = w.writePart(ctx, part)
 		}
 		if err != nil {
 			return err
@@ -72,14 +86,14 @@ func (w *writer) writeAll(ctx context.Context) error {
 	return nil
 }
 
-func (w *writer) write(ctx context.Context, part sinks.Part) error {
+func (w *writer) writePart(ctx context.Context, part sinks.Part) error {
 	sieve, err := rows.Screen(w.load, w.table, part, w.engine.Check)
 	if err != nil {
 		return err
 	}
 	stepped := len(w.load.Key) > 0 || slices.ContainsFunc(part.Batch.Vectors, (*schema.Vector).MayHaveAbsent)
 	reshaped := w.part == nil || !slices.Equal(part.Columns, w.part.Columns) || stepped != w.stepped
-	w.part, w.stepped = sieve, stepped
+	w.part, w.stepped, w.applied = sieve, stepped, w.applied[:0]
 	if reshaped {
 		if err := w.createStage(ctx); err != nil {
 			return err
@@ -88,15 +102,15 @@ func (w *writer) write(ctx context.Context, part sinks.Part) error {
 	if err := sieve.Bisect(sieve.Rows, func(some []int) (*sinks.RefusedRow, error) { return w.try(ctx, some) }); err != nil {
 		return err
 	}
-	return sieve.Refusal()
+	return cmp.Or(sieve.Refusal(), w.lost)
 }
 
 func (w *writer) createStage(ctx context.Context) error {
 	var statements []string
 	if len(w.temporary) > 0 {
-		statements = append(statements, "DROP TABLE "+stageTable)
-	} else if w.temporary = []string{stageTable}; len(w.load.ReplaceBy) > 0 {
-		w.temporary = append(w.temporary, replacedTable)
+		statements = append(statements, "DROP TABLE "+w.stageTable())
+	} else if w.temporary = []string{w.stageTable()}; len(w.load.ReplaceBy) > 0 {
+		w.temporary = append(w.temporary, w.replacedTable())
 		statements = append(statements, w.createReplacedSQL())
 	}
 	return w.conn.Exec(ctx, append(statements, w.createStageSQL())...)
@@ -104,22 +118,46 @@ func (w *writer) createStage(ctx context.Context) error {
 
 // try applies some rows, or else none and says what is wrong with one of them.
 func (w *writer) try(ctx context.Context, some []int) (*sinks.RefusedRow, error) {
-	err := savepoint(ctx, w.conn, func() error { return w.apply(ctx, some) })
-	if errors.Is(err, errLostTransaction) {
+	err := w.savepoint(ctx, w.conn, func() error { return w.apply(ctx, some) })
+	if err == nil {
+		w.applied = append(w.applied, some...)
+		return nil, w.emptyStage(ctx)
+	}
+	fault, ok := w.engine.RowFault(ctx, w.conn, w.table, err)
+	switch {
+	case !ok:
 		return nil, err
+	case errors.Is(err, errLostTransaction):
+		w.lost = err
+		return &fault, w.restart(ctx)
 	}
-	var fault *sinks.RefusedRow
-	if err != nil {
-		row, ok := w.engine.RowFault(ctx, w.conn, err)
-		if fault = &row; !ok {
-			return nil, err
-		}
+	return &fault, w.emptyStage(ctx)
+}
+
+// restart brings a new transaction to where the lost one stood in this part, so that a row is still judged after those before it.
+func (w *writer) restart(ctx context.Context) error {
+	_ = w.conn.Exec(ctx, w.phrases.Rollback) // fails where nothing is left to roll back
+	if err := w.engine.Begin(ctx, w.conn, Usable(w.load.Budget)); err != nil {
+		return err
 	}
-	return fault, w.conn.Exec(ctx, w.engine.Empty(stageTable))
+	if err := w.prepare(ctx); err != nil {
+		return err
+	}
+	if err := w.createStage(ctx); err != nil || len(w.applied) == 0 {
+		return err
+	}
+	if err := w.apply(ctx, w.applied); err != nil {
+		return err
+	}
+	return w.emptyStage(ctx)
+}
+
+func (w *writer) emptyStage(ctx context.Context) error {
+	return w.conn.Exec(ctx, w.engine.Empty(w.stageTable()))
 }
 
 func (w *writer) apply(ctx context.Context, some []int) error {
-	staging := Staging{Table: stageTable, Vectors: w.part.Batch.Vectors, Columns: w.part.Targets, Rows: some}
+	staging := Staging{Table: w.stageTable(), Vectors: w.part.Batch.Vectors, Columns: w.part.Targets, Rows: some}
 	for _, name := range w.part.Columns {
 		staging.Matched = append(staging.Matched, slices.Contains(w.load.Key, name) || slices.Contains(w.load.ReplaceBy, name))
 	}
@@ -134,7 +172,7 @@ func (w *writer) apply(ctx context.Context, some []int) error {
 			statements = append(statements, w.stepSQL(n, step)...)
 		}
 	} else {
-		statements = append(statements, w.insertSQL(w.part.Columns, "true"))
+		statements = append(statements, w.insertSQL(w.part.Columns, "1 = 1"))
 	}
 	if err := w.engine.Stage(ctx, w.conn, staging); err != nil {
 		return err

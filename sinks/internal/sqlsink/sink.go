@@ -23,12 +23,13 @@ const stateWait = 5 * time.Second
 type Sink struct {
 	db       *sql.DB
 	engine   Engine
+	phrases  Phrases
 	hasState atomic.Bool
 }
 
 // Open takes over db, and checks that it answers and that its state is of a known format. It creates nothing.
 func Open(ctx context.Context, db *sql.DB, engine Engine) (*Sink, error) {
-	s := &Sink{db: db, engine: engine}
+	s := &Sink{db: db, engine: engine, phrases: engine.Phrases()}
 	if _, err := state.CheckFormat(ctx, s); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
@@ -53,7 +54,7 @@ func (s *Sink) Inspect(ctx context.Context, name schema.Name) (table schema.Tabl
 // HasRows implements sinks.Reader.
 func (s *Sink) HasRows(ctx context.Context, name schema.Name) (has bool, err error) {
 	err = s.Connected(ctx, func(c Conn) error {
-		return c.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM "+s.engine.QuoteTable(name)+")").Scan(&has)
+		return c.QueryRowContext(ctx, fmt.Sprintf(s.phrases.HasRows, s.engine.QuoteTable(name))).Scan(&has)
 	})
 	return has, err
 }
@@ -71,7 +72,7 @@ func (s *Sink) Remedy(ctx context.Context, table schema.Table, plan evolution.Pl
 			return "", err
 		}
 	}
-	return remedy.Script(script, "BEGIN", "COMMIT"), nil
+	return remedy.Script(script, s.phrases.Begin, "COMMIT"), nil
 }
 
 // Connected lends a connection to use, and classifies the error.
@@ -82,7 +83,7 @@ func (s *Sink) Connected(ctx context.Context, use func(Conn) error) error {
 	}
 	defer conn.Close()
 	if err = s.engine.Classify(use(Conn{conn})); isOutage(err) {
-		Conn{conn}.discard() // it may be to a server that has become a standby
+		Conn{conn}.Discard() // it may be to a server that has become a standby
 	}
 	return err
 }
@@ -109,17 +110,17 @@ func (s *Sink) TransactOn(ctx context.Context, c Conn, wait time.Duration, work 
 		err = c.Exec(ctx, "COMMIT")
 	}
 	if err != nil {
-		rollBack(ctx, c)
+		s.rollBack(ctx, c)
 	}
 	return err
 }
 
 // rollBack ends the transaction, or else the connection, so that the pool never gets it back open.
-func rollBack(ctx context.Context, c Conn) {
+func (s *Sink) rollBack(ctx context.Context, c Conn) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stateWait)
 	defer cancel()
-	if c.Exec(ctx, "ROLLBACK") != nil {
-		c.discard()
+	if c.Exec(ctx, s.phrases.Rollback) != nil {
+		c.Discard()
 	}
 }
 
@@ -129,10 +130,7 @@ func (s *Sink) write(ctx context.Context, wait time.Duration, u state.Update, wo
 		return err
 	}
 	return s.Transact(ctx, wait, func(c Conn) error {
-		if err := s.put(ctx, c, u); err != nil {
-			return err
-		}
-		return work(c)
+		return s.engine.State().Write(ctx, c, inKeyOrder(u), func() error { return work(c) })
 	})
 }
 

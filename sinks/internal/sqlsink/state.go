@@ -11,6 +11,15 @@ import (
 	"github.com/driftgate/driftgate/sinks/state"
 )
 
+// Store is the table that keeps the state. It prints as its name.
+type Store interface {
+	fmt.Stringer
+	List(ctx context.Context, c Conn, prefix string) ([]state.Entry, error)
+	// Write stores u in the transaction, and runs work. If a version differs it returns sinks.ErrFenced,
+	// before work: a batch that has landed already must not be mistaken for duplicate keys.
+	Write(ctx context.Context, c Conn, u state.Update, work func() error) error
+}
+
 // List implements state.Source.
 func (s *Sink) List(ctx context.Context, prefix string) (entries []state.Entry, err error) {
 	err = s.Connected(ctx, func(c Conn) error {
@@ -19,14 +28,8 @@ func (s *Sink) List(ctx context.Context, prefix string) (entries []state.Entry, 
 				return err
 			}
 		}
-		var e state.Entry
-		var value string
-		query := "SELECT key, version, value FROM " + s.engine.StateTable() + " WHERE key >= $1 AND key < $2 ORDER BY key"
-		return c.Each(ctx, query, []any{prefix, prefix + "\x7f"}, []any{&e.Key, &e.Version, &value}, func() error {
-			e.Value = []byte(value)
-			entries = append(entries, e)
-			return nil
-		})
+		entries, err = s.engine.State().List(ctx, c, prefix)
+		return err
 	})
 	return entries, err
 }
@@ -47,21 +50,44 @@ func (s *Sink) ensureState(ctx context.Context) error {
 			if err := s.engine.CreateState(ctx, c); err != nil {
 				return err
 			}
-			return s.put(ctx, c, stamp)
+			return s.engine.State().Write(ctx, c, stamp, func() error { return nil })
 		})
 	}
 	if err != nil && !errors.Is(err, sinks.ErrFenced) { // another instance was quicker
-		return fmt.Errorf("making the table %s: %w", s.engine.StateTable(), err)
+		return fmt.Errorf("making the table %s: %w", s.engine.State(), err)
 	}
 	s.hasState.Store(true)
 	return nil
 }
 
-// put writes in key order, so that two updates cannot deadlock.
-func (s *Sink) put(ctx context.Context, c Conn, u state.Update) error {
-	table := s.engine.StateTable()
+// inKeyOrder keeps two updates from deadlocking.
+func inKeyOrder(u state.Update) state.Update {
+	return slices.SortedFunc(slices.Values(u), func(a, b state.Entry) int { return strings.Compare(a.Key, b.Key) })
+}
+
+// StandardStore is the Store in the table of that quoted name, with the columns key, which sorts bytewise, version and value.
+type StandardStore string
+
+func (s StandardStore) String() string { return string(s) }
+
+// List implements Store.
+func (s StandardStore) List(ctx context.Context, c Conn, prefix string) (entries []state.Entry, err error) {
+	var e state.Entry
+	var value string
+	query := "SELECT key, version, value FROM " + s.String() + " WHERE key >= $1 AND key < $2 ORDER BY key"
+	err = c.Each(ctx, query, []any{prefix, prefix + "\x7f"}, []any{&e.Key, &e.Version, &value}, func() error {
+		e.Value = []byte(value)
+		entries = append(entries, e)
+		return nil
+	})
+	return entries, err
+}
+
+// Write implements Store.
+func (s StandardStore) Write(ctx context.Context, c Conn, u state.Update, work func() error) error {
+	table := s.String()
 	insert := "INSERT INTO " + table + " AS s (key, version, value) VALUES ($1, 1, $2) ON CONFLICT (key) DO "
-	for _, e := range slices.SortedFunc(slices.Values(u), func(a, b state.Entry) int { return strings.Compare(a.Key, b.Key) }) {
+	for _, e := range u {
 		var query string
 		args := []any{e.Key, string(e.Value)}
 		switch {
@@ -86,5 +112,5 @@ func (s *Sink) put(ctx context.Context, c Conn, u state.Update) error {
 			return sinks.ErrFenced
 		}
 	}
-	return nil
+	return work()
 }

@@ -10,10 +10,11 @@ import (
 )
 
 // In these statements t is the target and s is the staging table, whose columns are named by position.
-const (
-	stageTable    = "driftgate_stage"
-	replacedTable = "driftgate_replaced" // the replace_by values whose old rows are already gone
-)
+
+func (w *writer) stageTable() string { return w.phrases.Temporary + "driftgate_stage" }
+
+// replacedTable has the replace_by values whose old rows are already gone.
+func (w *writer) replacedTable() string { return w.phrases.Temporary + "driftgate_replaced" }
 
 func (w *writer) index(name string) int { return slices.Index(w.part.Columns, name) }
 
@@ -21,9 +22,10 @@ func (w *writer) target() string { return w.engine.QuoteTable(w.table.Name) + " 
 
 func stored(name string) string { return "t." + sqltext.Quote(name) }
 
+func (w *writer) inStage(name string) string { return fmt.Sprintf("s.c%d", w.index(name)) }
+
 func (w *writer) staged(name string) string {
-	i := w.index(name)
-	return w.engine.FromStage(fmt.Sprintf("s.c%d", i), w.part.Targets[i])
+	return w.engine.FromStage(w.inStage(name), w.part.Targets[w.index(name)])
 }
 
 func (w *writer) createStageSQL() string {
@@ -34,30 +36,49 @@ func (w *writer) createStageSQL() string {
 	if w.stepped {
 		columns = append(columns, "step integer")
 	}
-	return "CREATE TEMPORARY TABLE " + stageTable + " (" + strings.Join(columns, ", ") + ")"
+	return fmt.Sprintf(w.phrases.CreateTemporary, w.stageTable(), strings.Join(columns, ", "))
 }
 
 func (w *writer) insertSQL(columns []string, where string) string {
-	return fmt.Sprintf("INSERT INTO %s (%s) %s SELECT %s FROM %s AS s WHERE %s",
-		w.target(), sqltext.QuoteAll(columns), w.engine.InsertOptions(), sqltext.Each(columns, ", ", w.staged), stageTable, where)
+	return w.engine.Insert(w.table, columns, fmt.Sprintf("SELECT %s FROM %s AS s WHERE %s", sqltext.Each(columns, ", ", w.staged), w.stageTable(), where))
+}
+
+func (w *writer) exact(name, value string) string {
+	return w.engine.Exact(value, w.part.Vector(name).Type(), w.part.Targets[w.index(name)])
+}
+
+// same is the condition that a column has a value. Its first half is for an index to serve.
+func (w *writer) same(name, value string) string {
+	condition := stored(name) + " = " + value
+	if exact := w.exact(name, value); exact != "" {
+		condition += " AND " + w.exact(name, stored(name)) + " = " + exact
+	}
+	return condition
 }
 
 func (w *writer) sameKey() string {
-	return sqltext.Each(w.load.Key, " AND ", func(name string) string { return stored(name) + " = " + w.staged(name) })
+	return sqltext.Each(w.load.Key, " AND ", func(name string) string { return w.same(name, w.staged(name)) })
 }
 
 // notOlder is the condition that a version, given by incoming, may replace the stored one.
 func (w *writer) notOlder(incoming func(string) string) string {
 	name := w.load.Version
 	if name == "" {
-		return "true"
+		return "1 = 1"
 	}
-	return fmt.Sprintf("(%[1]s IS NULL OR %[2]s IS NULL OR %[3]s >= %[2]s)",
-		incoming(name), stored(name), w.engine.Ordered(incoming(name), w.part.Targets[w.index(name)]))
+	ordered := func(value string) string {
+		return w.engine.Ordered(value, w.part.Vector(name).Type(), w.part.Targets[w.index(name)])
+	}
+	return fmt.Sprintf("(%s IS NULL OR %s IS NULL OR %s >= %s)", incoming(name), stored(name), ordered(incoming(name)), ordered(stored(name)))
 }
 
 func (w *writer) updateSQL(set, inStep string) string {
-	return fmt.Sprintf("UPDATE %s SET %s FROM %s AS s WHERE %s AND %s AND %s", w.target(), set, stageTable, inStep, w.sameKey(), w.notOlder(w.staged))
+	return fmt.Sprintf(w.phrases.Update, w.target(), set, w.stageTable()+" AS s", w.overwrites(inStep))
+}
+
+// overwrites is the condition that a staged row of the step takes the place of a stored one.
+func (w *writer) overwrites(inStep string) string {
+	return inStep + " AND " + w.sameKey() + " AND " + w.notOlder(w.staged)
 }
 
 func assign(names []string, value func(string) string) string {
@@ -73,7 +94,7 @@ func (w *writer) stepSQL(n int, step rows.Step) (statements []string) {
 		return []string{w.insertSQL(step.Columns, inStep)}
 	}
 	values := slices.DeleteFunc(slices.Clone(step.Columns), func(name string) bool { return slices.Contains(w.load.Key, name) })
-	unique, isNew := w.table.UniqueOn(w.load.Key), inStep
+	unique, isNew := w.phrases.Upserts && w.table.UniqueOn(w.load.Key), inStep
 	// ON CONFLICT checks the row as if it were new, which one with absent cells need not pass.
 	if !unique || len(step.Columns) < len(w.part.Columns) {
 		if isNew += fmt.Sprintf(" AND NOT EXISTS (SELECT 1 FROM %s WHERE %s)", w.target(), w.sameKey()); len(values) > 0 {
@@ -100,28 +121,13 @@ func (w *writer) deleteSQL(inStep string) string {
 		}
 		return w.updateSQL(set, inStep)
 	}
-	statement := fmt.Sprintf("DELETE FROM %s WHERE (%s) IN (SELECT %s FROM %s AS s WHERE %s)",
-		w.target(), sqltext.Each(w.load.Key, ", ", stored), sqltext.Each(w.load.Key, ", ", w.staged), stageTable, inStep)
-	if version != "" {
-		statement += fmt.Sprintf(" AND EXISTS (SELECT 1 FROM %s AS s WHERE %s AND %s AND %s)", stageTable, inStep, w.sameKey(), w.notOlder(w.staged))
+	var conditions []string
+	if w.phrases.RowValues {
+		conditions = append(conditions, fmt.Sprintf("(%s) IN (SELECT %s FROM %s AS s WHERE %s)",
+			sqltext.Each(w.load.Key, ", ", stored), sqltext.Each(w.load.Key, ", ", w.staged), w.stageTable(), inStep))
 	}
-	return statement
-}
-
-func (w *writer) createReplacedSQL() string {
-	return fmt.Sprintf("CREATE TEMPORARY TABLE %s AS SELECT %s FROM %s WHERE false", replacedTable, sqltext.Each(w.load.ReplaceBy, ", ", stored), w.target())
-}
-
-// replaceSQL deletes the rows whose replace_by values are staged for the first time in this load.
-func (w *writer) replaceSQL(some []int) []string {
-	by := w.load.ReplaceBy
-	fresh := fmt.Sprintf("SELECT %s FROM %s AS s EXCEPT SELECT * FROM %s",
-		sqltext.Each(by, ", ", func(name string) string { return w.staged(name) + " AS " + sqltext.Quote(name) }), stageTable, replacedTable)
-	matches := fmt.Sprintf("(%s) IN (%s)", sqltext.Each(by, ", ", stored), fresh)
-	hasNull := func(name string) bool { return slices.ContainsFunc(some, w.part.Vector(name).Null) }
-	if slices.ContainsFunc(by, hasNull) { // no index serves this form, so it is kept for when it is needed
-		same := sqltext.Each(by, " AND ", func(name string) string { return stored(name) + " IS NOT DISTINCT FROM f." + sqltext.Quote(name) })
-		matches = fmt.Sprintf("EXISTS (SELECT 1 FROM (%s) AS f WHERE %s)", fresh, same)
+	if version != "" || !w.phrases.RowValues {
+		conditions = append(conditions, fmt.Sprintf("EXISTS (SELECT 1 FROM %s AS s WHERE %s)", w.stageTable(), w.overwrites(inStep)))
 	}
-	return []string{"DELETE FROM " + w.target() + " WHERE " + matches, "INSERT INTO " + replacedTable + " " + fresh}
+	return fmt.Sprintf(w.phrases.Delete, w.target(), strings.Join(conditions, " AND "))
 }
