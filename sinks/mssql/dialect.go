@@ -1,15 +1,16 @@
-// Package mssql plans for SQL Server. It has the dialect, and cannot load yet.
 package mssql
 
 import (
+	"cmp"
 	"encoding/hex"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf16"
 
 	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 )
 
@@ -19,10 +20,15 @@ const (
 	maxShortBytes    = 8000 // a longer string is (max)
 	maxSecondsDigits = 7
 	maxColumns       = 1024
+	maxKeyColumns    = 32
+	maxKeyBytes      = 900
+	// exactCollation tells apart all text that differs in more than the spaces at its end.
+	exactCollation = "Latin1_General_100_BIN2"
+	system         = schema.System("mssql")
 )
 
 // Dialect returns SQL Server's dialect.
-func Dialect() evolution.Dialect { return dialect{} }
+func Dialect() sinks.Dialect { return dialect{} }
 
 type dialect struct{}
 
@@ -31,28 +37,52 @@ func (dialect) FoldsCase() bool { return true }
 
 func quote(name string) string { return "[" + strings.ReplaceAll(name, "]", "]]") + "]" }
 
+func (dialect) QuoteTable(name schema.Name) string {
+	return quote(name.Schema) + "." + quote(name.Table)
+}
+
+// units counts the UTF-16 units of UTF-8 text.
+func units(text []byte) (n int) {
+	for _, b := range text {
+		if b&0xc0 != 0x80 {
+			n++
+		}
+		if b >= 0xf0 {
+			n++
+		}
+	}
+	return n
+}
+
 // usable also maps a name that ends in a space, which SQL Server would take for the one without.
 func usable(name string, taken bool) string {
-	if !taken && name != "" && len(utf16.Encode([]rune(name))) <= maxNameUnits && !strings.Contains(name, "\x00") && !strings.HasSuffix(name, " ") {
+	if !taken && name != "" && units([]byte(name)) <= maxNameUnits && !strings.ContainsAny(name, "\x00\uffff") && !strings.HasSuffix(name, " ") {
 		return name
 	}
-	return evolution.HashedName(name, "_"+strings.ReplaceAll(name, "\x00", "_"), maxNameUnits)
+	return evolution.HashedName(name, "_"+strings.NewReplacer("\x00", "_", "\uffff", "_").Replace(name), maxNameUnits)
 }
 
 func (dialect) TableName(name schema.Name) schema.Name {
 	if name.Schema == "" {
 		name.Schema = "dbo"
 	}
-	taken := slices.Contains([]string{"driftgate", "sys", "information_schema"}, strings.ToLower(name.Schema))
+	taken := slices.Contains([]string{stateSchema, "sys", "information_schema"}, strings.ToLower(name.Schema))
 	return schema.Name{Schema: usable(name.Schema, taken), Table: usable(name.Table, strings.HasPrefix(name.Table, "#"))}
 }
 
 func (dialect) ParseColumn(name, typeName string, nullable bool) schema.Column {
-	return schema.System("mssql").Column(name, typeName, nullable)
+	return system.Column(name, typeName, nullable)
 }
 
+// countsUnits matches the source types whose length is in UTF-16 units already.
+var countsUnits = regexp.MustCompile(`(?i)^\s*(nvarchar|nchar|national|sysname)`)
+
 func (dialect) Store(c schema.Column) schema.Column {
-	return sqltext.Stored(c, usable(c.Name, false), storedType(c.Type), typeName)
+	t := c.Type
+	if t.Kind == schema.Text && !t.CodePage && !countsUnits.MatchString(c.TypeName) {
+		t.Length, t.Padded = 2*t.Length, false // a character may take two units, and padding to that length would show
+	}
+	return sqltext.Stored(c, usable(c.Name, false), storedType(t), typeName)
 }
 
 func storedType(t schema.Type) schema.Type {
@@ -108,39 +138,86 @@ func typeName(t schema.Type) string {
 	}
 }
 
-func (dialect) Render(table schema.Table, c evolution.Change) ([]evolution.Statement, bool) {
-	name := quote(table.Name.Schema) + "." + quote(table.Name.Table)
+// asKey makes a column fit for a primary key. A string gets all the room that a key has, so that it never needs widening.
+func asKey(c schema.Column) schema.Column {
+	switch c.Nullable = false; c.Type.Kind {
+	case schema.Text:
+		c.TypeName, c.Collation = typeName(schema.Type{Kind: schema.Text, Length: maxKeyBytes / 2}), exactCollation
+	case schema.Bytes:
+		c.TypeName = typeName(schema.Type{Kind: schema.Bytes, Length: maxKeyBytes})
+	default:
+	}
+	return c
+}
+
+func (d dialect) Render(table schema.Table, c evolution.Change) ([]evolution.Statement, bool) {
 	switch c.Type {
 	case evolution.CreateTable:
-		return []evolution.Statement{sqltext.CreateTable(name, table, defineColumn, quote, "")}, len(table.Columns) <= maxColumns
+		return d.create(table)
 	case evolution.AddColumn, evolution.AddGeneratedColumn:
-		statement := sqltext.Quick("ALTER TABLE " + name + " ADD " + defineColumn(*c.Wanted))
+		statement := sqltext.Quick("ALTER TABLE " + d.QuoteTable(table.Name) + " ADD " + defineColumn(*c.Wanted))
 		if c.Wanted.DefaultValue() != nil { // only the Enterprise edition fills the rows without writing them
-			statement.SQL, statement.Risk = statement.SQL+" WITH VALUES", evolution.Blocking
+			statement.Risk, statement.Obstacle = evolution.Blocking, badDefault(*c.Wanted)
+			if c.Wanted.Nullable {
+				statement.SQL += " WITH VALUES"
+			}
+		}
+		if len(table.Columns) >= maxColumns {
+			statement.Obstacle = fmt.Sprintf("column %s would be one more than the %d that a table can have", quote(c.Wanted.Name), maxColumns)
 		}
 		return []evolution.Statement{statement}, true
-	case evolution.TypeWiden, evolution.NullabilityRelax:
-		// ALTER COLUMN defines the column anew: what it leaves out is lost.
-		wanted := *c.Wanted
-		wanted.Default = nil
-		statement := sqltext.Quick("ALTER TABLE " + name + " ALTER COLUMN " + defineColumn(wanted))
-		if c.Type == evolution.TypeWiden && !onlyLonger(c.Target.Type, wanted.Type) {
-			statement.Risk = evolution.Blocking
-		}
-		return []evolution.Statement{statement}, !slices.Contains(table.PrimaryKey, wanted.Name)
+	case evolution.TypeWiden, evolution.NullabilityRelax, evolution.NullabilityTighten:
+		return d.alterColumn(table, *c.Target, *c.Wanted)
 	default:
 		return nil, false
 	}
 }
 
-// onlyLonger reports whether a widening leaves the rows as they are stored.
-func onlyLonger(from, to schema.Type) bool {
-	return (from.Kind == schema.Text || from.Kind == schema.Bytes) && to.Length > 0 && !from.Padded && from.CodePage == to.CodePage
+func cannot(format string, args ...any) ([]evolution.Statement, bool) {
+	return []evolution.Statement{{Obstacle: fmt.Sprintf(format, args...)}}, false
+}
+
+func (d dialect) create(table schema.Table) (ddl []evolution.Statement, ok bool) {
+	if len(table.Columns) > maxColumns || len(table.PrimaryKey) > maxKeyColumns {
+		return cannot("a table has at most %d columns, and a key %d", maxColumns, maxKeyColumns)
+	}
+	if table.NoSchema { // CREATE SCHEMA must be a batch of its own
+		ddl = append(ddl, sqltext.Quick("EXEC ("+text("CREATE SCHEMA "+quote(table.Name.Schema))+")"))
+	}
+	var obstacle string
+	statement := sqltext.CreateTable(d.QuoteTable(table.Name), table, func(c schema.Column) string {
+		if obstacle = cmp.Or(obstacle, badDefault(c)); slices.Contains(table.PrimaryKey, c.Name) {
+			c = asKey(c)
+		}
+		return defineColumn(c)
+	}, quote, "")
+	statement.Obstacle = obstacle
+	return append(ddl, statement), true
+}
+
+// badDefault says why a column cannot have its default. The server would change such a value, or fail only once a row needs it.
+func badDefault(c schema.Column) string {
+	if v, check := c.DefaultValue(), checkFor(c.Type, c); v != nil && check != nil && check(v, 0) != "" {
+		return fmt.Sprintf("column %s cannot have its default: %s", quote(c.Name), check(v, 0))
+	}
+	return ""
+}
+
+func (d dialect) Swap(table, shadow, retired schema.Name) []evolution.Statement {
+	return []evolution.Statement{
+		sqltext.Quick(rename(d.QuoteTable(table), retired.Table, "OBJECT")),
+		sqltext.Quick(rename(d.QuoteTable(shadow), table.Table, "OBJECT")),
+	}
+}
+
+// rename takes the new name bare: brackets would become a part of it.
+func rename(quoted, to, kind string) string {
+	return "EXEC sp_rename " + text(quoted) + ", " + text(to) + ", '" + kind + "'"
 }
 
 func defineColumn(c schema.Column) string {
 	definition := quote(c.Name) + " " + c.TypeName
-	if c.Collation != "" {
+	if c.Collation != "" && c.Type.Kind == schema.Text {
 		definition += " COLLATE " + c.Collation
 	}
 	if !c.Nullable {
@@ -152,6 +229,8 @@ func defineColumn(c schema.Column) string {
 	return definition
 }
 
+func text(s string) string { return "N'" + strings.ReplaceAll(s, "'", "''") + "'" }
+
 func literal(v *schema.Vector) string {
 	switch v.Type().Kind {
 	case schema.Bool:
@@ -159,7 +238,11 @@ func literal(v *schema.Vector) string {
 	case schema.Bytes:
 		return "0x" + hex.EncodeToString(v.Bytes(0))
 	default:
-		// T-SQL drops a backslash that ends a line, with the line's end.
-		return "N'" + strings.NewReplacer("'", "''", "\\\n", "\\' + N'\n", "\\\r", "\\' + N'\r").Replace(string(v.Format(nil, 0))) + "'"
+		// T-SQL drops a backslash that ends a line, with the line's end; and joins short strings only up to 4,000 units.
+		whole := text(string(v.Format(nil, 0)))
+		if split := strings.NewReplacer("\\\n", "\\' + N'\n", "\\\r", "\\' + N'\r").Replace(whole); split != whole {
+			return "(CAST(N'' AS nvarchar(max)) + " + split + ")"
+		}
+		return whole
 	}
 }

@@ -1,0 +1,177 @@
+package mssql
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+// facts is what the catalog says of a column beyond schema.Column, and travels as its Native.
+type facts struct {
+	Base      string // the system type, without arguments
+	Size      int    // in bytes; -1 is (max)
+	Collation string // also that of an alias type, which no statement may restate
+	Identity  bool
+	Sparse    bool
+
+	Default, DefaultSQL string // its constraint's name and definition
+	Indexes             []index
+	// What depends on the column, by how much it allows: a longer string; NULL; nothing.
+	Bound, Fixed, Frozen []string
+}
+
+func factsOf(c schema.Column) (f facts) {
+	if json.Unmarshal([]byte(c.Native), &f) != nil { // the column was not inspected
+		f.Size = cmp.Or(bytesOf(c.Type), -1)
+	}
+	return f
+}
+
+// column is one on its way out of the catalog.
+type column struct {
+	schema.Column
+	facts
+}
+
+type columns []*column
+
+func (all columns) named(name string) *column {
+	if i := slices.IndexFunc(all, func(c *column) bool { return c.Name == name }); i >= 0 {
+		return all[i]
+	}
+	return &column{} // one that is hidden from us
+}
+
+// revision changes with every ALTER TABLE and every index made.
+const revision = `CONCAT(o.object_id, ' ', CONVERT(varchar(30), o.modify_date, 126))`
+
+// findTable seeks by id. A scan of the catalog would wait for any table that is being made.
+const findTable = `
+SELECT o.object_id, SCHEMA_NAME(o.schema_id), o.name, ` + revision + `,
+  CASE WHEN OBJECT_ID('` + stateTable + `') IS NULL THEN 0 ELSE 1 END,
+  CASE WHEN OBJECT_ID('sys.stats_columns') IS NULL THEN 0 ELSE 1 END,
+  COALESCE(HAS_PERMS_BY_NAME('sys.sql_expression_dependencies', 'OBJECT', 'SELECT'), 0)
+FROM sys.objects o WHERE o.object_id = OBJECT_ID(@p1) AND o.type IN ('U', 'V')`
+
+// findAnyCase is for a database whose names are case-sensitive.
+const findAnyCase = `
+SELECT TOP (1) s.name, o.name FROM sys.tables o WITH (NOLOCK) JOIN sys.schemas s WITH (NOLOCK) ON s.schema_id = o.schema_id
+WHERE LOWER(s.name) = LOWER(@p1) AND LOWER(o.name) = LOWER(@p2) ORDER BY CASE WHEN s.name = @p1 THEN 0 ELSE 1 END, o.object_id`
+
+func (e engine) Inspect(ctx context.Context, c sqlsink.Conn, name schema.Name) (schema.Table, error) {
+	table := schema.Table{Name: name}
+	var id int64
+	var hasState bool
+	var readable catalogViews
+	find := func(name schema.Name) error {
+		return c.QueryRowContext(ctx, findTable, e.QuoteTable(name)).Scan(
+			&id, &table.Name.Schema, &table.Name.Table, &table.Revision, &hasState, &readable.statistics, &readable.expressions)
+	}
+	err := find(name)
+	if errors.Is(err, sql.ErrNoRows) {
+		var other schema.Name
+		if err = c.QueryRowContext(ctx, findAnyCase, name.Schema, name.Table).Scan(&other.Schema, &other.Table); err == nil {
+			err = find(other)
+		}
+	}
+	if errors.Is(err, sql.ErrNoRows) {
+		err = c.QueryRowContext(ctx, "SELECT CASE WHEN SCHEMA_ID(@p1) IS NULL THEN 1 ELSE 0 END", name.Schema).Scan(&table.NoSchema)
+		return table, err
+	}
+	if table.Exists = err == nil; table.Exists && hasState {
+		var adopted []string
+		adopted, err = c.Strings(ctx, "SELECT value FROM "+stateTable+whereID(1), idOf(state.AdoptionKey(table.Name)))
+		table.Adopted = slices.Contains(adopted, fmt.Sprint(id))
+	}
+	if err != nil {
+		return table, err
+	}
+	all, err := readColumns(ctx, c, id)
+	if err == nil {
+		err = e.readIndexes(ctx, c, id, &table, all)
+	}
+	if err == nil {
+		err = readDependents(ctx, c, id, readable, &table, all)
+	}
+	for _, c := range all {
+		native, _ := json.Marshal(c.facts) // it holds only text and numbers
+		c.Native = string(native)
+		table.Columns = append(table.Columns, c.Column)
+	}
+	return table, err
+}
+
+const listColumns = `
+SELECT c.name, COALESCE(TYPE_NAME(CASE WHEN t.is_user_defined = 1 THEN c.system_type_id ELSE c.user_type_id END), ''),
+  CASE WHEN t.is_user_defined = 1 THEN QUOTENAME(SCHEMA_NAME(t.schema_id)) + '.' + QUOTENAME(t.name) ELSE '' END,
+  c.max_length, c.precision, c.scale, COALESCE(c.collation_name, ''), c.is_nullable, c.is_identity, c.is_sparse, c.is_rowguidcol, c.is_masked,
+  CASE WHEN c.is_computed = 1 OR c.generated_always_type <> 0 THEN 1 ELSE 0 END, CASE WHEN c.encryption_type > 0 THEN 1 ELSE 0 END,
+  COALESCE(d.name, ''), COALESCE(d.definition, '')
+FROM sys.columns c LEFT JOIN sys.types t ON t.user_type_id = c.user_type_id
+LEFT JOIN sys.default_constraints d ON d.parent_object_id = c.object_id AND d.parent_column_id = c.column_id
+WHERE c.object_id = @p1 ORDER BY c.column_id`
+
+func readColumns(ctx context.Context, conn sqlsink.Conn, id int64) (all columns, err error) {
+	var next column
+	var alias string
+	var precision, scale int
+	var rowGUID, masked, encrypted bool
+	fields := []any{
+		&next.Name, &next.Base, &alias, &next.Size, &precision, &scale, &next.facts.Collation, &next.Nullable, &next.Identity, &next.Sparse,
+		&rowGUID, &masked, &next.Computed, &encrypted, &next.facts.Default, &next.DefaultSQL,
+	}
+	err = conn.Each(ctx, listColumns, []any{id}, fields, func() error {
+		c := next
+		c.TypeName = spelled(c.Base, c.Size, precision, scale)
+		if !encrypted && !slices.Contains([]string{"sql_variant", "hierarchyid", "geometry", "geography", "json"}, c.Base) {
+			c.Type = system.Type(c.TypeName)
+		}
+		if alias == "" {
+			c.Column.Collation = c.facts.Collation
+		} else {
+			c.TypeName = alias
+		}
+		c.Computed = c.Computed || c.Base == "timestamp" || c.Base == "rowversion"
+		c.Filled = c.Computed || c.Identity || c.facts.Default != ""
+		if rowGUID {
+			c.Frozen = append(c.Frozen, "its ROWGUIDCOL property")
+		}
+		if masked {
+			c.Frozen = append(c.Frozen, maskOn(c.Name))
+		}
+		if c.facts.Default != "" && c.DefaultSQL == "" { // we may not read it, so we cannot make it again
+			c.Bound, c.facts.Default = append(c.Bound, "default "+quote(c.facts.Default)), ""
+		}
+		all = append(all, &c)
+		return nil
+	})
+	return all, err
+}
+
+// maskOn names a mask. SQL Server would drop it with the column's old definition, and lay the values open.
+func maskOn(column string) string { return "the mask on " + quote(column) }
+
+func spelled(base string, size, precision, scale int) string {
+	switch base {
+	case "nchar", "nvarchar", "char", "varchar", "binary", "varbinary":
+		if size < 0 {
+			return base + "(max)"
+		} else if base[0] == 'n' {
+			size /= 2
+		}
+		return fmt.Sprintf("%s(%d)", base, size)
+	case "decimal", "numeric":
+		return fmt.Sprintf("%s(%d,%d)", base, precision, scale)
+	case "time", "datetime2", "datetimeoffset":
+		return fmt.Sprintf("%s(%d)", base, scale)
+	}
+	return base
+}
