@@ -117,9 +117,12 @@ WHERE p.class = 1 AND p.major_id = OBJECT_ID(@p1) AND p.grantee_principal_id <> 
   AND (p.minor_id = 0 OR c.name IN (SELECT name FROM sys.columns WHERE object_id = OBJECT_ID(@p2)))
 ORDER BY p.minor_id, p.grantee_principal_id, p.permission_name`
 
+const seesAllGrants = `
+SELECT CASE WHEN IS_MEMBER('db_owner') = 1 OR HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'VIEW DEFINITION') = 1 THEN 1 ELSE 0 END`
+
 func (e engine) CopyGrants(ctx context.Context, c sqlsink.Conn, from, to schema.Name) error {
 	var visible bool
-	err := c.QueryRowContext(ctx, "SELECT COALESCE(HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'VIEW DEFINITION'), 0)").Scan(&visible)
+	err := c.QueryRowContext(ctx, seesAllGrants).Scan(&visible)
 	if err != nil {
 		return err
 	} else if !visible {
