@@ -103,6 +103,7 @@ func (dialect) Render(table schema.Table, c evolution.Change) ([]evolution.State
 		wanted.Default = nil // the column keeps the one that it has
 		if zone := zoneOf.FindStringSubmatch(c.Target.TypeName); zone != nil && c.Type == evolution.TypeWiden {
 			wanted.TypeName = "DateTime64(" + strings.TrimSuffix(fmt.Sprintf("%d, %s", wanted.Type.Precision, zone[1]), ", ") + ")"
+			c.Wanted.TypeName = wanted.TypeName // or relaxing it next would lose the zone after all
 		}
 		// A mutation rewrites the column in the background, and readers go on.
 		return []evolution.Statement{{SQL: alterTable(table.Name) + "MODIFY COLUMN " + defineColumn(wanted), Risk: evolution.LowLock}}, true
