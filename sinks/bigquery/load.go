@@ -78,21 +78,31 @@ func (w *loader) add(ctx context.Context, part sinks.Part) error {
 	if err := sieve.Refusal(); err != nil {
 		return err
 	}
+	into := w.stageFor(sieve)
+	if into == nil {
+		return nil
+	}
+	if into.loads == 0 {
+		if err := w.sink.createStage(ctx, into); err != nil {
+			return err
+		}
+	}
+	return w.sink.fill(ctx, into, sieve, w.order)
+}
+
+// stageFor puts a part's rows in order, and returns the stage that they go to, or nil if there are none.
+func (w *loader) stageFor(sieve *rows.Sieve) *stage {
 	w.parts++
 	steps := sieve.Schedule(w.Load, sieve.Rows)
 	if w.order, _ = rows.Numbered(steps); len(w.order) == 0 {
 		return nil
 	}
-	next := w.newStage(sieve)
-	if n := len(w.stages); n == 0 || !w.stages[n-1].takes(next) {
+	if next := w.newStage(sieve); len(w.stages) == 0 || !w.stages[len(w.stages)-1].takes(next) {
 		w.stages = append(w.stages, next)
-		if err := w.sink.createStage(ctx, next); err != nil {
-			return err
-		}
 	}
 	into := w.stages[len(w.stages)-1]
 	into.repeats = into.repeats || into.rows > 0 || (len(steps) > 1 && w.repeatsKey(sieve))
-	return w.sink.fill(ctx, into, sieve, w.order)
+	return into
 }
 
 func (w *loader) repeatsKey(sieve *rows.Sieve) bool {

@@ -98,7 +98,7 @@ func (s *sink) stateRows(ctx context.Context, table schema.Name, prefix string) 
 		if found, err := s.metadata(ctx, table); found == nil {
 			return nil, err
 		}
-		return s.read(ctx, "SELECT key, version, value FROM "+quoteTable(table)+" WHERE STARTS_WITH(key, @prefix)", bq.QueryParameter{Name: "prefix", Value: prefix})
+		return s.read(ctx, ledgerSQL(table), bq.QueryParameter{Name: "prefix", Value: prefix})
 	}
 	found, err := within(ctx, callPatience, func(ctx context.Context) ([][]bq.Value, error) {
 		listing := s.table(table).Read(ctx)
@@ -110,6 +110,10 @@ func (s *sink) stateRows(ctx context.Context, table schema.Name, prefix string) 
 		return nil, nil
 	}
 	return found, classify(err)
+}
+
+func ledgerSQL(ledger schema.Name) string {
+	return "SELECT key, version, value FROM " + quoteTable(ledger) + " WHERE STARTS_WITH(key, @prefix)"
 }
 
 // ensureState makes those of the state tables that are missing, and before them the dataset and its format's stamp.
@@ -144,18 +148,22 @@ func (s *sink) ensureTable(ctx context.Context, table string) error {
 	return err
 }
 
-func (s *sink) createStateTable(ctx context.Context, table string) error {
+// createStateSQL makes the table and its guard row in one step, so that two instances cannot leave two such rows.
+func createStateSQL(table schema.Name) string {
 	var clustering string
-	switch table {
-	case ledgerTable:
+	if table.Table == ledgerTable {
 		clustering = " CLUSTER BY key"
-	case commonTable:
+	}
+	return "CREATE TABLE IF NOT EXISTS " + quoteTable(table) + clustering + " AS SELECT '" + guardKey + "' AS key, 1 AS version, '' AS value"
+}
+
+func (s *sink) createStateTable(ctx context.Context, table string) error {
+	if table == commonTable {
 		if err := s.createStateDataset(ctx); err != nil {
 			return err
 		}
 	}
-	create := "CREATE TABLE IF NOT EXISTS " + quoteTable(s.inStateDataset(table)) + clustering + " AS SELECT '" + guardKey + "' AS key, 1 AS version, '' AS value"
-	_, err := s.run(ctx, newName("state"), s.query(create))
+	_, err := s.run(ctx, newName("state"), s.query(createStateSQL(s.inStateDataset(table))))
 	if faultOf(err).reason == "duplicate" {
 		return nil // another instance was quicker
 	}

@@ -1,0 +1,95 @@
+"""Puts SQL to ZetaSQL, the analyzer that BigQuery is built on.
+
+Reads a JSON list of cases, and prints a JSON list with the error of each, or "". A case has "sql", and may have
+"tables" (for each "dataset.table", its columns as a STRUCT type) and "parameters" (each name's type).
+With "holds", its SQL is an expression, which is evaluated and must be true.
+"""
+
+import json
+import re
+import sys
+from typing import Any
+
+import wasmtime
+from zetasql import types
+from zetasql.api import Analyzer, Parser, PreparedExpression
+from zetasql.core import wasm_client
+
+
+def cached_compiler() -> wasmtime.Config:
+    """The analyzer is WebAssembly, which takes most of a minute to compile in the usual way."""
+    config = wasmtime.Config()
+    config.cranelift_opt_level, config.cache = "none", True
+    return config
+
+
+def language() -> Any:
+    options = types.LanguageOptions.maximum_features()
+    feature = types.LanguageFeature
+    not_in_bigquery = {feature.FEATURE_JSON_TYPE_COMPARISON, feature.FEATURE_ARRAY_EQUALITY, feature.FEATURE_ARRAY_ORDERING}
+    enabled = {*options.enabled_language_features, feature.FEATURE_ALTER_COLUMN_SET_DATA_TYPE} - not_in_bigquery
+    options.enabled_language_features = list(enabled)
+    options.product_mode = types.ProductMode.PRODUCT_EXTERNAL
+    options.supported_statement_kinds = []  # which means all
+    options.reserved_keywords = ["QUALIFY"]
+    return options
+
+
+wasm_client.Config = cached_compiler
+LANGUAGE = language()
+FUNCTIONS = types.ZetaSQLBuiltinFunctionOptions(language_options=LANGUAGE)
+
+
+class Scope:
+    """The tables, parameters and variables that a script's statements see."""
+
+    def __init__(self, tables: dict[str, str], parameters: dict[str, str]) -> None:
+        self.options = types.AnalyzerOptions(language_options=LANGUAGE)
+        self.catalog = types.SimpleCatalog(name="project", builtin_function_options=FUNCTIONS)
+        datasets: dict[str, list[Any]] = {}
+        for path, columns in tables.items():
+            dataset, name = path.split(".")
+            fields = self.type(columns).struct_type.field
+            made = [types.SimpleColumn(name=f.field_name, type=f.field_type, is_writable_column=True) for f in fields]
+            datasets.setdefault(dataset, []).append(types.SimpleTable(name=name, column=made))
+        self.catalog.catalog = [types.SimpleCatalog(name=name, table=found) for name, found in datasets.items()]
+        for name, kind in parameters.items():
+            self.options.query_parameters.append(types.AnalyzerOptions.QueryParameter(name=name, type=self.type(kind)))
+
+    def type(self, name: str) -> Any:
+        return Analyzer(self.options, self.catalog).analyze_expression(f"CAST(NULL AS {name})").type
+
+    def declare(self, name: str, kind: str) -> None:
+        constant = types.SimpleConstant(name_path=[name], type=self.type(kind), value=types.Value())
+        self.catalog.constant.append(constant)
+
+    def analyze(self, statement: str) -> None:
+        """The analyzer knows no scripts, so of a script's own statements it gets the expressions."""
+        if declaration := re.fullmatch(r"DECLARE (.+) (\w+)", statement):
+            for name in declaration[1].split(", "):
+                self.declare(name, declaration[2])
+        elif assignment := re.fullmatch(r"SET (.+?) = (.+)", statement, re.DOTALL):
+            self.analyze(f"SELECT {assignment[1]} = {assignment[2]}")
+        elif loop := re.fullmatch(r"WHILE (.+) DO\n((?s:.+))", statement):
+            self.analyze(f"SELECT 1 FROM (SELECT 1) WHERE {loop[1]}")
+            self.analyze(loop[2])
+        elif not statement.startswith(("IF @@row_count", "END WHILE")):
+            Analyzer(self.options, self.catalog).analyze_statement(statement)
+
+
+def error_of(case: dict[str, Any]) -> str:
+    try:
+        scope = Scope(case.get("tables") or {}, case.get("parameters") or {})
+        if case.get("holds"):
+            with PreparedExpression(case["sql"], scope.options, scope.catalog) as expression:
+                return "" if expression.execute().get_bool() else "it is false"
+        Parser.parse_script_static(case["sql"], LANGUAGE)
+        for statement in case["sql"].removesuffix(";").split(";\n"):
+            scope.analyze(statement)
+    except Exception as error:  # noqa: BLE001 - whatever it is, the test prints it
+        return f"{type(error).__name__}: {error}"
+    return ""
+
+
+if __name__ == "__main__":
+    json.dump([error_of(case) for case in json.load(sys.stdin)], sys.stdout)
