@@ -2,7 +2,6 @@ package sinktest
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -78,7 +77,7 @@ func testEvolution(t *testing.T, target Target) {
 			}
 			for n, s := range c.steps {
 				if n > 0 && x.lacks(t, c.needs) {
-					breaks := func(s step) bool { return x.decide(columns(s.columns), x.inspect()).Has(evolution.KeyChange) }
+					breaks := func(s step) bool { return x.decide(columns(s.columns), x.inspect()).Breaking() }
 					if c.needs == WidenKey && !slices.ContainsFunc(c.steps[n:], breaks) {
 						t.Error("the plan does not know that the key cannot widen")
 					}
@@ -106,7 +105,7 @@ func testDefaults(t *testing.T, target Target) {
 	if target.lacks(t, Backfill) {
 		return
 	}
-	for _, typeName := range slices.Sorted(maps.Keys(edges)) {
+	for _, typeName := range target.edgeTypes(t) {
 		for _, value := range edges[typeName] {
 			if value[0] == '?' || len(value) > 1000 || slices.Contains(target.Refuses[typeName], value) {
 				continue

@@ -31,6 +31,8 @@ type Target struct {
 	Lacks map[Ability]string
 	// Refuses has, by type name, the edge values beyond the target's range. It must refuse exactly these, and may refuse those marked in the suite.
 	Refuses map[string][]string
+	// Untried has the types whose edge values the server that stands in for the target cannot hold, and why.
+	Untried map[string]string
 	// Stride, if above 1, tries only one in so many pairs of types and defaults, on a target whose tables are slow to make.
 	Stride int
 }

@@ -116,10 +116,21 @@ func expectValues(x *table, sent schema.Type, values []string, lossy bool) {
 	}
 }
 
+// edgeTypes lists the types to try, and says in the test's log which are left out.
+func (target Target) edgeTypes(t *testing.T) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(edges)), func(typeName string) bool {
+		why, untried := target.Untried[typeName]
+		if untried {
+			t.Logf("%s is not tried: %s", typeName, why)
+		}
+		return untried
+	})
+}
+
 func valueColumns(typeName string) []schema.Column { return columns("id int!; v " + typeName) }
 
 func testEdgeValues(t *testing.T, target Target) {
-	for i, typeName := range slices.Sorted(maps.Keys(edges)) {
+	for i, typeName := range target.edgeTypes(t) {
 		t.Run(typeName, func(t *testing.T) {
 			x := newTable(t, target, fmt.Sprint("edges", i)).evolve(valueColumns(typeName))
 			loaded := loadEdges(x, typeName, typeName)
@@ -136,7 +147,7 @@ func testEdgeValues(t *testing.T, target Target) {
 // testWiderTypes takes every pair in which B is said to hold A. A's edge values must survive both
 // a load into a column that is B already, and the widening of their column to B.
 func testWiderTypes(t *testing.T, target Target) {
-	names := slices.Sorted(maps.Keys(edges))
+	names := target.edgeTypes(t)
 	pairs := 0
 	for _, a := range names {
 		for _, b := range names {
