@@ -37,6 +37,9 @@ func (d dialect) alterColumn(table schema.Table, from, to schema.Column) ([]evol
 		statement.Risk = evolution.Blocking
 	}
 	ddl, obstacles := []evolution.Statement{statement}, f.Frozen
+	if f.Masked { // the mask goes with the old definition, which would lay the values open
+		ddl = append(ddl, sqltext.Quick(alter+" ALTER COLUMN "+quote(from.Name)+" ADD MASKED WITH (FUNCTION = '"+strings.ReplaceAll(f.Mask, "'", "''")+"')"))
+	}
 	around := func(drop, create string, risk evolution.Risk) {
 		ddl = slices.Concat([]evolution.Statement{{SQL: drop, Risk: risk}}, ddl, []evolution.Statement{{SQL: create, Risk: risk}})
 	}
@@ -81,6 +84,8 @@ func (d dialect) Convert(table schema.Table, from, to schema.Column) []string {
 	a, b := from.Type, to.Type
 	number := func(t schema.Type) bool { return t.Kind == schema.Int || t.Kind == schema.Decimal }
 	switch {
+	case strings.HasSuffix(factsOf(from).Base, "money") && b.Kind == schema.Text:
+		return nil // it is written with two places
 	case b.Kind == schema.Text && !b.CodePage && (number(a) || a.Kind == schema.Text || a.Kind == schema.UUID || a.Kind == schema.Bool || a.Kind == schema.Date):
 	case number(b) && (a.Kind == schema.Bool || (number(a) && b.Scale >= a.Scale)):
 	case a.Kind == schema.Date && b.Kind == schema.Timestamp:
@@ -102,7 +107,7 @@ func (d dialect) Rekey(table schema.Table, key []string) (statements []string) {
 	}
 	for _, name := range key {
 		c, ok := table.Column(name)
-		if !ok {
+		if !ok || factsOf(c).Masked {
 			return nil
 		}
 		if keyed := asKey(c); !slices.Contains(table.PrimaryKey, name) && defineColumn(keyed) != defineColumn(c) {

@@ -178,8 +178,8 @@ func readDependents(ctx context.Context, conn sqlsink.Conn, id int64, readable c
 		return nil
 	})
 	for _, c := range all {
-		if slices.Contains(c.Frozen, maskOn(c.Name)) {
-			add(&table.Referrers, maskOn(c.Name))
+		if c.Masked {
+			add(&table.Referrers, "the mask on "+quote(c.Name))
 		}
 	}
 	return err

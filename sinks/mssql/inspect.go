@@ -21,6 +21,8 @@ type facts struct {
 	Collation string // also that of an alias type, which no statement may restate
 	Identity  bool
 	Sparse    bool
+	Masked    bool
+	Mask      string // its function
 
 	Default, DefaultSQL string // its constraint's name and definition
 	Indexes             []index
@@ -63,8 +65,8 @@ FROM sys.objects o WHERE o.object_id = OBJECT_ID(@p1) AND o.type IN ('U', 'V')`
 
 // findAnyCase is for a database whose names are case-sensitive.
 const findAnyCase = `
-SELECT TOP (1) s.name, o.name FROM sys.tables o WITH (NOLOCK) JOIN sys.schemas s WITH (NOLOCK) ON s.schema_id = o.schema_id
-WHERE LOWER(s.name) = LOWER(@p1) AND LOWER(o.name) = LOWER(@p2) ORDER BY CASE WHEN s.name = @p1 THEN 0 ELSE 1 END, o.object_id`
+SELECT TOP (1) s.name, o.name FROM sys.objects o WITH (NOLOCK) JOIN sys.schemas s WITH (NOLOCK) ON s.schema_id = o.schema_id
+WHERE o.type = 'U' AND LOWER(s.name) = LOWER(@p1) AND LOWER(o.name) = LOWER(@p2) ORDER BY CASE WHEN s.name = @p1 THEN 0 ELSE 1 END, o.object_id`
 
 func (e engine) Inspect(ctx context.Context, c sqlsink.Conn, name schema.Name) (schema.Table, error) {
 	table := schema.Table{Name: name}
@@ -123,10 +125,10 @@ func readColumns(ctx context.Context, conn sqlsink.Conn, id int64) (all columns,
 	var next column
 	var alias string
 	var precision, scale int
-	var rowGUID, masked, encrypted bool
+	var rowGUID, encrypted bool
 	fields := []any{
 		&next.Name, &next.Base, &alias, &next.Size, &precision, &scale, &next.facts.Collation, &next.Nullable, &next.Identity, &next.Sparse,
-		&rowGUID, &masked, &next.Computed, &encrypted, &next.facts.Default, &next.DefaultSQL,
+		&rowGUID, &next.Masked, &next.Computed, &encrypted, &next.facts.Default, &next.DefaultSQL,
 	}
 	err = conn.Each(ctx, listColumns, []any{id}, fields, func() error {
 		c := next
@@ -144,20 +146,23 @@ func readColumns(ctx context.Context, conn sqlsink.Conn, id int64) (all columns,
 		if rowGUID {
 			c.Frozen = append(c.Frozen, "its ROWGUIDCOL property")
 		}
-		if masked {
-			c.Frozen = append(c.Frozen, maskOn(c.Name))
-		}
 		if c.facts.Default != "" && c.DefaultSQL == "" { // we may not read it, so we cannot make it again
 			c.Bound, c.facts.Default = append(c.Bound, "default "+quote(c.facts.Default)), ""
 		}
 		all = append(all, &c)
 		return nil
 	})
-	return all, err
+	if err != nil || !slices.ContainsFunc(all, func(c *column) bool { return c.Masked }) {
+		return all, err
+	}
+	var name, mask string
+	return all, conn.Each(ctx, listMasks, []any{id}, []any{&name, &mask}, func() error {
+		all.named(name).Mask = mask
+		return nil
+	})
 }
 
-// maskOn names a mask. SQL Server would drop it with the column's old definition, and lay the values open.
-func maskOn(column string) string { return "the mask on " + quote(column) }
+const listMasks = `SELECT name, masking_function FROM sys.masked_columns WHERE object_id = @p1 AND is_masked = 1`
 
 func spelled(base string, size, precision, scale int) string {
 	switch base {

@@ -22,9 +22,10 @@ const connections = 8
 
 // sessionSettings overrule a server's own defaults. XACT_ABORT is off so that a refused row ends only its
 // statement: each statement is sent alone, and none follows one that failed. Filtered indexes need the ANSI settings.
+// In a deadlock it is we who give way, since we try again.
 const sessionSettings = "SET XACT_ABORT OFF; SET IMPLICIT_TRANSACTIONS OFF; SET NOCOUNT OFF; SET QUOTED_IDENTIFIER ON; " +
 	"SET ANSI_NULLS ON; SET ANSI_PADDING ON; SET ANSI_WARNINGS ON; SET ARITHABORT ON; SET CONCAT_NULL_YIELDS_NULL ON; " +
-	"SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCK_TIMEOUT 5000"
+	"SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET DEADLOCK_PRIORITY LOW; SET LOCK_TIMEOUT 5000"
 
 type engine struct{ dialect }
 

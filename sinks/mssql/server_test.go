@@ -125,9 +125,9 @@ func TestObstaclesAreKnownAtPlanning(t *testing.T) {
 func TestAlteringKeepsWhatWasThere(t *testing.T) {
 	d := newDatabase(t, "id")
 	d.exec("CREATE TABLE t (id int CONSTRAINT pk PRIMARY KEY WITH (DATA_COMPRESSION = PAGE), n int NOT NULL CONSTRAINT seven DEFAULT 7, "+
-		"s nvarchar(3) COLLATE Latin1_General_CS_AS NOT NULL, thin int SPARSE, a int)", "CREATE INDEX by_a ON t (a DESC) INCLUDE (n) WHERE a > 0",
+		"s nvarchar(3) COLLATE Latin1_General_CS_AS MASKED WITH (FUNCTION = 'default()') NOT NULL, thin int SPARSE, a int)", "CREATE INDEX by_a ON t (a DESC) INCLUDE (n) WHERE a > 0",
 		"INSERT INTO t (id, s) VALUES (1, 'a')")
-	const describe = `SELECT CONCAT(name, is_nullable, is_sparse, collation_name, OBJECT_NAME(default_object_id)) FROM sys.columns WHERE object_id = OBJECT_ID('t')
+	const describe = `SELECT CONCAT(name, is_nullable, is_sparse, is_masked, collation_name, OBJECT_NAME(default_object_id)) FROM sys.columns WHERE object_id = OBJECT_ID('t')
 		UNION ALL SELECT CONCAT(name, type, filter_definition, data_compression) FROM sys.indexes i
 		JOIN sys.partitions p ON p.object_id = i.object_id AND p.index_id = i.index_id WHERE i.object_id = OBJECT_ID('t') ORDER BY 1`
 	before := d.query(describe)

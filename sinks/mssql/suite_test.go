@@ -200,6 +200,7 @@ func TestSuite(t *testing.T) {
 			Read: func(table schema.Name, column schema.Column) ([]string, error) {
 				return d.values("SELECT "+quote(column.Name)+" FROM "+dialect{}.QuoteTable(table)+" ORDER BY id", column.Type.Kind)
 			},
+			Stride:  map[bool]int{true: 4}[testing.Short()],
 			Refuses: map[string][]string{"real": {`1e-45`, `"-Infinity"`}, "double": {`5e-324`, `"Infinity"`}},
 		}
 	})
