@@ -24,6 +24,7 @@ const (
 	duplicateKey     = 2627
 	duplicateInIndex = 2601
 	firstUserError   = 50000
+	unnumbered       = 33557097 // Babelfish gives it to every error that it has no other number for
 )
 
 // passing are errors of a user's severity that come from the state of the server or of the transaction.
@@ -39,7 +40,7 @@ var faults = map[string][]int32{
 	"a key that the table has already":              {duplicateKey, duplicateInIndex, 1505},
 	"too large for the table or one of its indexes": {511, 1946, 2628, 8152},
 	"a value that the table does not take":          {220, 232, 235, 241, 242, 244, 245, 248, 293, 295, 298, 517, 535, 536, 537, 3623, 8114, 8115, 8134, 8169, 13609},
-	"refused by a trigger":                          {3609, 3616, firstUserError},
+	"refused by a trigger":                          {3609, 3616},
 }
 
 // errorsOf lists what the server said, first to last.
@@ -60,7 +61,7 @@ func faultOf(e tds.Error) (reason string, ok bool) {
 	switch {
 	case e.Number >= 9400 && e.Number < 9500, e.Number >= 6900 && e.Number < 7000:
 		reason = "not XML that the column takes"
-	case e.Number > firstUserError && e.ProcName != "":
+	case e.Number >= firstUserError && e.Number != unnumbered:
 		reason = "refused by a trigger"
 	}
 	return fmt.Sprintf("%s (error %d)", reason, e.Number), reason != ""

@@ -102,7 +102,7 @@ func TestOnlyBadRowsAreRefusedWhenEachFaultEndsTheTransaction(t *testing.T) {
 		twice := len(slices.Compact(slices.Sorted(slices.Values(rows)))) < len(rows)
 		if slices.Contains(rows, "13") || twice || (slices.Contains(rows, "2") && !slices.Contains(rows, "1")) {
 			s.rollBack()
-			return tds.Error{Number: 50001, Class: 16, Message: "secret", ProcName: "picky"}
+			return serverError(50001, 16, "secret")
 		}
 		return nil
 	}
