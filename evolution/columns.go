@@ -21,6 +21,7 @@ func (p *planner) planField(f *field) {
 		accepted.Target = p.newName(f)
 	}
 	before := p.prior.intoTarget(accepted.Target)
+	accepted.ID, accepted.Aliases = f.source.ID, p.formerNames(f.source, before)
 	c := Change{Column: name, Source: &f.source, Target: f.target}
 	former := slices.Clone(f.source.Aliases)
 	if old, renamed := p.formerName(name); renamed {
@@ -99,7 +100,7 @@ func (p *planner) planNew(f *field, name string) {
 		p.After.Columns = append(p.After.Columns, wanted)
 	case wanted.Nullable || wanted.Filled:
 		p.alters(c)
-	case p.Policy.RelaxRequired || p.Older || p.Shared:
+	case p.Policy.RelaxRequired || f.source.Defaulted || p.Older || p.Shared:
 		wanted.Nullable = true
 		c.Reason += ", nullable because the rows already there have no value for it"
 		p.alters(c)
@@ -206,7 +207,7 @@ func (p *planner) planNullability(f *field, before *Accepted) {
 		p.judge(Change{
 			Type: NullabilityTighten, Column: name, Source: &f.source, Target: f.target, Wanted: &wanted,
 			Reason: fmt.Sprintf("column '%s' is now required, but rows already there may have NULL", name),
-		}, p.Policy.keepsNarrowed() || f.source.DefaultValue() != nil)
+		}, p.Policy.keepsNarrowed() || f.source.Defaulted || f.source.DefaultValue() != nil)
 	}
 }
 
