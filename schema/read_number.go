@@ -137,8 +137,32 @@ func special(text []byte) (float64, bool) {
 
 func (v *Vector) outOfRange() error { return fmt.Errorf("out of range for %s", v.typ) }
 
+// ShortInt reads the usual whole number quickly: up to 18 digits, perhaps after a minus.
+func ShortInt(text []byte) (n int64, ok bool) {
+	digits := text
+	if len(text) > 0 && text[0] == '-' {
+		digits = text[1:]
+	}
+	if len(digits) == 0 || len(digits) > 18 {
+		return 0, false
+	}
+	for _, digit := range digits {
+		if digit -= '0'; digit > 9 {
+			return 0, false
+		}
+		n = n*10 + int64(digit)
+	}
+	if len(digits) < len(text) {
+		n = -n
+	}
+	return n, true
+}
+
 func (v *Vector) appendInt(text []byte) error {
 	const int64Digits, int256Digits = 19, 78
+	if n, plain := ShortInt(text); plain && v.layout == asInt {
+		return v.AppendInt(n)
+	}
 	n, err := readNumeral(text)
 	switch {
 	case err != nil:
@@ -182,8 +206,27 @@ func (v *Vector) appendWideInt(n numeral) error {
 	return v.pushData(data)
 }
 
+// shortest counts the digits of a number that is written as appendTo would write it, and is not between -1 and 1.
+func shortest(text []byte) (whole, places int, ok bool) {
+	if len(text) > 0 && text[0] == '-' {
+		text = text[1:]
+	}
+	digits, rest := cutDigits(text)
+	if len(digits) == 0 || digits[0] == '0' {
+		return 0, 0, false
+	}
+	if len(rest) > 1 && rest[0] == '.' {
+		_, rest = cutDigits(rest[1:])
+		places = len(text) - len(digits) - 1
+	}
+	return len(digits), places, len(rest) == 0
+}
+
 func (v *Vector) appendDecimal(text []byte) error {
 	bounded := v.typ.Precision > 0
+	if whole, places, ok := shortest(text); ok && (!bounded || (whole <= v.typ.Precision-v.typ.Scale && places <= v.typ.Scale)) {
+		return v.pushData(append(v.data, text...))
+	}
 	n, err := readNumeral(text)
 	if err != nil {
 		// As in PostgreSQL, any decimal may be NaN, and an unbounded one infinite.

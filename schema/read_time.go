@@ -37,11 +37,16 @@ func cutDate(text []byte) (seconds int64, rest []byte, err error) {
 	if century < 0 || year < 0 || century+year == 0 || month < 1 || month > 12 || day < 1 {
 		return 0, nil, errNotDate
 	}
-	date := time.Date(century*100+year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
-	if day > 28 && date.Day() != day {
+	if year += century * 100; day > 28 && time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC).Day() != day {
 		return 0, nil, errNotDate
 	}
-	return date.Unix(), text[len(time.DateOnly):], nil
+	// In a year that starts in March, the leap day comes last and five months have 153 days.
+	if month -= 3; month < 0 {
+		year, month = year-1, month+12
+	}
+	const daysTo1970 = 719468
+	days := 365*year + year/4 - year/100 + year/400 + (153*month+2)/5 + day - 1 - daysTo1970
+	return int64(days) * secondsPerDay, text[len(time.DateOnly):], nil
 }
 
 // cutClock reads hh:mm[:ss[.fff]], up to 24:00:00.
@@ -85,6 +90,9 @@ func (v *Vector) nanosOf(fraction []byte) (nanos int32, err error) {
 // readOffset reads Z, UTC, ±hh, ±hhmm or ±hh:mm as minutes.
 func readOffset(text []byte) (minutes int, err error) {
 	const farthest = 18 * 60
+	if string(text) == "Z" {
+		return 0, nil
+	}
 	if text = bytes.TrimPrefix(text, []byte(" ")); is(text, "Z", "UTC") {
 		return 0, nil
 	}

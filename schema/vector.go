@@ -3,6 +3,7 @@ package schema
 import (
 	"errors"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -169,6 +170,27 @@ func (v *Vector) AppendNull() {
 func (v *Vector) AppendAbsent() {
 	v.absent = append(append(v.absent, make([]bool, v.Len()-len(v.absent))...), true)
 	v.AppendNull()
+}
+
+// Grow makes room for n more values, taking those that it has as a guide to their size.
+func (v *Vector) Grow(n int) {
+	v.nulls = slices.Grow(v.nulls, n)
+	switch v.layout {
+	case asInt:
+		v.ints = slices.Grow(v.ints, n)
+	case asFloat:
+		v.floats = slices.Grow(v.floats, n)
+	case asClock:
+		v.ints, v.nanos, v.extras = slices.Grow(v.ints, n), slices.Grow(v.nanos, n), slices.Grow(v.extras, n)
+	case asBytes, asList:
+		const mostGuessed = 4 << 20
+		each := len(v.data) / max(v.Len(), 1)
+		v.ends, v.data = slices.Grow(v.ends, n), slices.Grow(v.data, min((each+each/8)*n, mostGuessed))
+	case asFields:
+		for _, child := range v.children {
+			child.Grow(n)
+		}
+	}
 }
 
 // Truncate keeps the first n values, and drops any half-made value after them.

@@ -25,6 +25,9 @@ func (m *Message) Int(at Slot) (int64, error) {
 	case whole:
 		return v.n, nil
 	case literal:
+		if n, ok := schema.ShortInt(v.data); ok {
+			return n, nil
+		}
 		if n, err := strconv.ParseInt(string(bytes.Trim(v.data, `"`)), 10, 64); err == nil {
 			return n, nil
 		}

@@ -231,6 +231,17 @@ func (b *Builder) Batch(now time.Time) *schema.Batch {
 	return batch
 }
 
+// Grow makes room for about so many more records of one row. It does best once a few have been added.
+func (b *Builder) Grow(records int) {
+	b.events, b.origins, b.batch.Deletes = slices.Grow(b.events, records), slices.Grow(b.origins, records), slices.Grow(b.batch.Deletes, records)
+	for _, v := range b.batch.Vectors {
+		v.Grow(records)
+	}
+}
+
+// Sample is how many records a Builder should have had before it is told to Grow.
+const Sample = 32
+
 // Len counts the rows read so far.
 func (b *Builder) Len() int { return b.batch.Len() }
 

@@ -3,8 +3,10 @@ package decode
 import (
 	"encoding/json"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -109,6 +111,9 @@ func (w workload) batcher(p *topic) ([]Record, func()) {
 	return records, func() {
 		b := shape.NewBuilder()
 		for i := range records {
+			if i == Sample {
+				b.Grow(len(records) - i)
+			}
 			e := &events[i]
 			*e = Event{Record: records[i]}
 			if err := stream.Decode(p.Context(), e); err != nil || e.Fault != "" {
@@ -124,6 +129,21 @@ func (w workload) batcher(p *topic) ([]Record, func()) {
 	}
 }
 
+// cpuTime is what work costs the process, with any collection that it sets off and none that it inherits.
+func cpuTime(b *testing.B, work func()) time.Duration {
+	now := func() time.Duration {
+		var usage syscall.Rusage
+		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+			b.Fatal(err)
+		}
+		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	runtime.GC()
+	started := now()
+	work()
+	return now() - started
+}
+
 // BenchmarkDecoding reports the time of the baseline over ours, taking turns so that both meet the same machine.
 func BenchmarkDecoding(b *testing.B) {
 	p := newTopic(b)
@@ -132,15 +152,14 @@ func BenchmarkDecoding(b *testing.B) {
 			records, batch := w.batcher(p)
 			var ours, theirs []time.Duration
 			for b.Loop() {
-				started := time.Now()
-				batch()
-				ours, started = append(ours, time.Since(started)), time.Now()
-				for _, r := range records {
-					if err := w.baseline(r.Value); err != nil {
-						b.Fatal(err)
+				ours = append(ours, cpuTime(b, batch))
+				theirs = append(theirs, cpuTime(b, func() {
+					for _, r := range records {
+						if err := w.baseline(r.Value); err != nil {
+							b.Fatal(err)
+						}
 					}
-				}
-				theirs = append(theirs, time.Since(started))
+				}))
 			}
 			median := func(all []time.Duration) float64 {
 				return float64(slices.Sorted(slices.Values(all))[len(all)/2]) / batchRows

@@ -79,6 +79,9 @@ func (b *batch) add(i int, stop func([]decode.BadRow) bool) {
 		n, b.piles = len(b.piles), append(b.piles, &pile{route: r, builder: r.shape.NewBuilder()})
 	}
 	p := b.piles[n]
+	if len(p.events) == decode.Sample && e.oneRow() {
+		p.builder.Grow((len(b.events) - i) * decode.Sample / i) // its share so far, of those to come
+	}
 	from := p.builder.Len()
 	p.events, b.bad[i] = append(p.events, int32(i)), p.builder.Add(e.Event, stop)
 	if e.Op == decode.Tombstone && e.Change {
