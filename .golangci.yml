@@ -58,15 +58,19 @@ linters:
           files: ["${base-path}/sinks/**", "!$test"]
           deny:
             - pkg: github.com/driftgate/driftgate/events
-            - pkg: github.com/driftgate/driftgate/registry
             - pkg: github.com/driftgate/driftgate/consumer
             - pkg: github.com/driftgate/driftgate/internal
+        sql-sinks:
+          files: ["${base-path}/sinks/**", "!${base-path}/sinks/kafka/**", "!$test"]
+          deny:
+            - pkg: github.com/driftgate/driftgate/registry
         consumer:
           files: ["${base-path}/consumer/**", "!$test"]
           deny:
             - pkg: github.com/driftgate/driftgate/internal
             - pkg: github.com/driftgate/driftgate/sinks/bigquery
             - pkg: github.com/driftgate/driftgate/sinks/clickhouse
+            - pkg: github.com/driftgate/driftgate/sinks/kafka
             - pkg: github.com/driftgate/driftgate/sinks/mssql
             - pkg: github.com/driftgate/driftgate/sinks/postgres
             - pkg: github.com/driftgate/driftgate/sinks/sqlite

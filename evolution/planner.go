@@ -37,6 +37,9 @@ func Decide(in Input) Plan {
 		p.breaks(Change{Type: TargetReplaced, Reason: reason})
 		return p.Plan
 	}
+	if in.Target.Schemaless && in.Target.Exists {
+		return decideSchemaless(in)
+	}
 	if !in.Target.Exists {
 		p.prior = nil
 	}
@@ -62,6 +65,17 @@ func Decide(in Input) Plan {
 	p.After.Adopted = true
 	p.Withheld = len(p.DDL()) > 0 && (!in.Policy.Enabled || !in.Policy.ApplySafe)
 	return p.Plan
+}
+
+// decideSchemaless lets through whatever a new table could take.
+func decideSchemaless(in Input) Plan {
+	target := in.Target
+	in.Target, in.Expected = schema.Table{Name: target.Name}, false
+	plan := Decide(in)
+	plan.Changes = slices.DeleteFunc(plan.Changes, func(c Change) bool { return !c.Breaking })
+	plan.After, plan.Withheld = target, false
+	plan.After.Adopted = true
+	return plan
 }
 
 func (p *planner) breaks(c Change) {

@@ -67,6 +67,8 @@ type Table struct {
 	Exists bool
 	// NoSchema says that the schema which the table would be in is missing too.
 	NoSchema bool
+	// Schemaless says that it has no columns of its own, and takes rows of any shape.
+	Schemaless bool
 	// Adopted is set once driftgate has created or taken over this very table.
 	// Another table made under the same name does not have it.
 	Adopted bool

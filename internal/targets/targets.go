@@ -49,6 +49,7 @@ func byURL(open func(context.Context, string) (sinks.Sink, error)) func(context.
 
 var kinds = map[string]*kind{
 	"postgres": &postgresKind, "sqlite": &sqliteKind, "mssql": &sqlServerKind, "clickhouse": &clickHouseKind, "bigquery": &bigQueryKind,
+	"kafka": &kafkaKind,
 }
 
 var aliases = map[string]string{"postgresql": "postgres", "sqlite3": "sqlite", "sqlserver": "mssql"}

@@ -15,8 +15,8 @@ type object = map[string]any
 
 var notInName = regexp.MustCompile(`[^A-Za-z0-9_]|^[0-9]|^$`)
 
-// safeName keeps a name that Avro allows, and gives any other a stable stand-in.
-func safeName(name string) string {
+// Name keeps a name that Avro allows, and gives any other a stable stand-in.
+func Name(name string) string {
 	if !notInName.MatchString(name) {
 		return name
 	}
@@ -28,7 +28,7 @@ func safeName(name string) string {
 func Record(name string, columns []schema.Column) string {
 	parts := strings.Split(name, ".")
 	for i, part := range parts {
-		parts[i] = safeName(part)
+		parts[i] = Name(part)
 	}
 	text, _ := json.Marshal(record(strings.Join(parts, "."), columns)) // only strings, numbers and checked JSON go in
 	return string(text)
@@ -49,8 +49,8 @@ func NameOf(text string) string {
 func record(name string, columns []schema.Column) object {
 	fields := make([]object, len(columns))
 	for i, c := range columns {
-		field := object{"name": safeName(c.Name)}
-		field["type"] = typeOf(c.Type, name+"_"+safeName(c.Name))
+		field := object{"name": Name(c.Name)}
+		field["type"] = typeOf(c.Type, name+"_"+Name(c.Name))
 		if c.Nullable {
 			field["type"], field["default"] = []any{"null", field["type"]}, nil
 		} else if value := defaultOf(c); value != nil {

@@ -19,6 +19,7 @@ import (
 	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/certificates"
 	"github.com/driftgate/driftgate/sinks/internal/journal"
 	"github.com/driftgate/driftgate/sinks/internal/remedy"
 	"github.com/driftgate/driftgate/sinks/state"
@@ -75,11 +76,13 @@ func parseURL(address string) (*clickhouse.Options, dialect, error) {
 	}
 	query := parsed.Query()
 	d := dialect{stateDatabase: cmp.Or(query.Get("state_database"), "driftgate")}
-	certificates, err := takeCertificates(query)
+	files, secure, err := certificates.Take(query)
 	if err != nil {
 		return nil, d, err
 	}
-	query.Del("state_database")
+	if query.Del("state_database"); secure {
+		query.Set("secure", "true")
+	}
 	parsed.RawQuery = query.Encode()
 	if parsed.Port() == "" {
 		parsed.Host += map[bool]string{false: ":9000", true: ":9440"}[query.Has("secure") && query.Get("secure") != "false"]
@@ -91,7 +94,7 @@ func parseURL(address string) (*clickhouse.Options, dialect, error) {
 	case len(options.Addr) != 1:
 		return nil, d, errors.New("name one server: the marks are kept on it, and another replica would load everything again")
 	case options.TLS != nil:
-		options.TLS.RootCAs, options.TLS.Certificates = certificates.RootCAs, certificates.Certificates
+		options.TLS.RootCAs, options.TLS.Certificates = files.RootCAs, files.Certificates
 	}
 	// The database need not exist yet, so the session does not enter it.
 	d.database, options.Auth.Database = cmp.Or(options.Auth.Database, "default"), ""

@@ -71,29 +71,29 @@ var evolutions = []struct {
 func testEvolution(t *testing.T, target Target) {
 	for i, c := range evolutions {
 		t.Run(c.name, func(t *testing.T) {
-			x := newTable(t, target, fmt.Sprint("evolution", i), c.key...)
+			x := NewTable(t, target, fmt.Sprint("evolution", i), c.key...)
 			if c.policy != nil {
 				c.policy(&x.policy)
 			}
 			for n, s := range c.steps {
 				if n > 0 && x.lacks(t, c.needs) {
-					breaks := func(s step) bool { return x.decide(columns(s.columns), x.inspect()).Breaking() }
+					breaks := func(s step) bool { return x.decide(Columns(s.columns), x.inspect()).Breaking() }
 					if c.needs == WidenKey && !slices.ContainsFunc(c.steps[n:], breaks) {
 						t.Error("the plan does not know that the key cannot widen")
 					}
 					return
 				}
-				source := columns(s.columns)
+				source := Columns(s.columns)
 				if n > 0 && x.source[0].Type.Kind == schema.Decimal && source[0].Type.Kind == schema.Int && x.lacks(t, WidenToInteger) {
 					if !x.decide(source, x.inspect()).Breaking() {
 						t.Error("the plan does not know that a decimal cannot become an integer")
 					}
 					return
 				}
-				x.evolve(source).add(s.row)
+				x.evolve(source).Add(s.row)
 			}
 			for column, values := range c.want {
-				x.expect(column, values)
+				x.Expect(column, values)
 			}
 		})
 	}
@@ -115,7 +115,7 @@ func testDefaults(t *testing.T, target Target) {
 			}
 			source := valueColumns(typeName + "!")
 			source[1].Default = []byte(value)
-			x := newTable(t, target, fmt.Sprint("defaults", n)).evolve(source[:1]).add("[1]").evolve(source)
+			x := NewTable(t, target, fmt.Sprint("defaults", n)).evolve(source[:1]).Add("[1]").evolve(source)
 			expectValues(x, source[1].Type, []string{value}, x.plan.Has(evolution.LossyMapping))
 		}
 	}
@@ -128,19 +128,19 @@ func testNames(t *testing.T, target Target) {
 		"Twin", "twin", long + "1", long + "2", "line\nbreak",
 	}
 	for _, tableName := range []string{"order", `x"; DROP TABLE keep; --`, "$1 ?", long, "driftgate_state"} {
-		x := newTable(t, target, tableName, "id")
+		x := NewTable(t, target, tableName, "id")
 		for round, typeName := range []string{"smallint", "bigint"} {
-			source, row := columns("id int"), fmt.Sprint("[", round)
+			source, row := Columns("id int"), fmt.Sprint("[", round)
 			for i, name := range names {
 				source, row = append(source, schema.System("").Column(name, typeName, round > 0)), fmt.Sprint(row, ", ", 100*round+i)
 			}
-			x.evolve(source).add(row + "]")
+			x.evolve(source).Add(row + "]")
 		}
 		if mapping := slices.Compact(slices.Sorted(slices.Values(x.plan.Mapping))); len(mapping) != len(names)+1 {
 			t.Fatalf("%d columns landed in %d", len(names)+1, len(mapping))
 		}
 		for i, name := range x.plan.Mapping[1:] {
-			x.expect(name, fmt.Sprint(i, 100+i))
+			x.Expect(name, fmt.Sprint(i, 100+i))
 		}
 	}
 }

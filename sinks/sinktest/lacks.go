@@ -40,13 +40,13 @@ func (target Target) lacks(t testing.TB, ability Ability) bool {
 }
 
 // denies reports whether the target lacks an ability, and then checks that it denies a load which needs it.
-func (x *table) denies(ability Ability, l sinks.Load, part sinks.Part) bool {
+func (x *Table) denies(ability Ability, l sinks.Load, part sinks.Part) bool {
 	x.t.Helper()
 	if !x.lacks(x.t, ability) {
 		return false
 	}
 	before := len(x.read("id"))
-	if denied, ok := errors.AsType[*sinks.Denied](x.load(l, nil, part)); !ok || denied.Reason == "" || len(x.read("id")) != before {
+	if denied, ok := errors.AsType[*sinks.Denied](x.Load(l, nil, part)); !ok || denied.Reason == "" || len(x.read("id")) != before {
 		x.t.Errorf("the target is said to lack %s, but did not deny it", ability)
 	}
 	return true

@@ -50,8 +50,8 @@ func testMerge(t *testing.T, target Target) {
 		indexed, sparse := seed&4 != 0, seed&8 != 0
 		t.Run(fmt.Sprintf("seed %d versioned %v soft %v indexed %v sparse %v", seed, model.versioned, model.soft, indexed, sparse), func(t *testing.T) {
 			// The same key is spelled in two ways, and 10 is the highest version although it sorts first as text.
-			source := columns("id decimal(5,1)!; part text!; value int; version decimal; gone int; note int")
-			x := newTable(t, target, fmt.Sprint("merge", seed))
+			source := Columns("id decimal(5,1)!; part text!; value int; version decimal; gone int; note int")
+			x := NewTable(t, target, fmt.Sprint("merge", seed))
 			if !indexed {
 				x.evolve(source)
 			}
@@ -64,7 +64,7 @@ func testMerge(t *testing.T, target Target) {
 			if model.soft {
 				load.OnDelete = []string{"gone"}
 			}
-			probe := x.part(`[1, "p", 1, 1, null, "~"]`)
+			probe := x.Part(`[1, "p", 1, 1, null, "~"]`)
 			for ability, needed := range map[Ability]bool{MergeWithoutKey: !indexed, Versions: model.versioned, SoftDeletes: model.soft, AbsentCells: sparse} {
 				if needed && x.denies(ability, load, probe) {
 					return
@@ -89,15 +89,15 @@ func testMerge(t *testing.T, target Target) {
 					rows = append(rows, row)
 					model.apply(key, value, version, note, deleting)
 				}
-				must(t, x.load(load, nil, x.part(rows...)))
+				must(t, x.Load(load, nil, x.Part(rows...)))
 				var values, notes, gone []string
 				for _, key := range slices.Sorted(maps.Keys(model.rows)) {
 					notes = append(notes, model.rows[key].note)
 					values, gone = append(values, fmt.Sprint(model.rows[key].value)), append(gone, map[bool]string{true: "1", false: "null"}[model.rows[key].deleted])
 				}
-				x.expect("note", strings.Join(notes, " "))
-				x.expect("value", strings.Join(values, " "))
-				if x.expect("gone", strings.Join(gone, " ")); t.Failed() {
+				x.Expect("note", strings.Join(notes, " "))
+				x.Expect("value", strings.Join(values, " "))
+				if x.Expect("gone", strings.Join(gone, " ")); t.Failed() {
 					t.Fatalf("after batch %d: %v", batch, rows)
 				}
 			}
@@ -106,24 +106,24 @@ func testMerge(t *testing.T, target Target) {
 }
 
 func testAbsentCells(t *testing.T, target Target) {
-	x := newTable(t, target, "absent", "id").evolve(columns("id int!; n int; body text!; tier int!=7")).add(`[1, 1, "kept", 1]`, `[2, 2, "two", 2]`)
-	part := x.part(`[1, 10, "~", "~"]`, `[3, 3, "three", "~"]`, `[2, "~", "second", "~"]`, `[3, null, "~", "~"]`)
+	x := NewTable(t, target, "absent", "id").Evolve("id int!; n int; body text!; tier int!=7").Add(`[1, 1, "kept", 1]`, `[2, 2, "two", 2]`)
+	part := x.Part(`[1, 10, "~", "~"]`, `[3, 3, "three", "~"]`, `[2, "~", "second", "~"]`, `[3, null, "~", "~"]`)
 	if x.denies(AbsentCells, sinks.Load{}, part) {
 		return
 	}
-	must(t, x.load(sinks.Load{}, nil, part))
-	x.expect("n", "10 2 null")
-	x.expect("body", `"kept" "second" "three"`)
-	x.expect("tier", "1 2 7")
-	refused, ok := errors.AsType[*sinks.Refused](x.load(sinks.Load{}, nil, x.part(`[1, 11, "~", 1]`, `[4, 4, "~", 4]`)))
+	must(t, x.Load(sinks.Load{}, nil, part))
+	x.Expect("n", "10 2 null")
+	x.Expect("body", `"kept" "second" "three"`)
+	x.Expect("tier", "1 2 7")
+	refused, ok := errors.AsType[*sinks.Refused](x.Load(sinks.Load{}, nil, x.Part(`[1, 11, "~", 1]`, `[4, 4, "~", 4]`)))
 	if !ok || len(refused.Rows) != 1 || refused.Rows[0].Row != 1 {
 		t.Errorf("a new row without a required cell gave %+v", refused)
 	}
-	x.expect("n", "10 2 null")
+	x.Expect("n", "10 2 null")
 
-	x = newTable(t, target, "absent_appended").evolve(columns("id int; n int; tier int=7")).add(`[1, "~", 1]`, `[2, 2, "~"]`, `[3, 3, null]`)
-	x.expect("n", "null 2 3")
-	x.expect("tier", "1 7 null")
+	x = NewTable(t, target, "absent_appended").Evolve("id int; n int; tier int=7").Add(`[1, "~", 1]`, `[2, 2, "~"]`, `[3, 3, null]`)
+	x.Expect("n", "null 2 3")
+	x.Expect("tier", "1 7 null")
 }
 
 func testRefusedRows(t *testing.T, target Target) {
@@ -134,21 +134,21 @@ func testRefusedRows(t *testing.T, target Target) {
 	if target.lacks(t, UniqueKeys) {
 		bad = bad[:1]
 	}
-	newTable(t, target, "other").evolve(columns("id int")) // makes the schema
-	x := newTable(t, target, "refusing")
+	NewTable(t, target, "other").Evolve("id int") // makes the schema
+	x := NewTable(t, target, "refusing")
 	x.exec("CREATE TABLE {t} (id int PRIMARY KEY, n int CHECK (n <> 13131313), tag text UNIQUE)")
-	x.evolve(columns("id int; n int; tag text")).add(`[0, 0, "secret"]`)
+	x.Evolve("id int; n int; tag text").Add(`[0, 0, "secret"]`)
 	var rows []string
 	for i := 1; i <= 40; i++ {
 		rows = append(rows, fmt.Sprintf(`[%d, %d, null]`, i, i))
 	}
 	rows[3], rows[17], rows[39] = `[4, 13131313, null]`, `[18, 0, "secret"]`, `[1, 0, null]`
-	part := x.part(rows...)
-	refused, ok := errors.AsType[*sinks.Refused](x.load(sinks.Load{}, nil, part))
+	part := x.Part(rows...)
+	refused, ok := errors.AsType[*sinks.Refused](x.Load(sinks.Load{}, nil, part))
 	if !ok {
 		t.Fatal("nothing was refused")
 	}
-	x.expect("id", "0")
+	x.Expect("id", "0")
 	for _, r := range refused.Rows {
 		if part.Skip[r.Row] = true; strings.Contains(r.Reason, "secret") || r.Reason == "" || (r.Row == 17 && r.Column != "tag") {
 			t.Errorf("a refusal names its column and quotes no value: %+v", r)
@@ -157,56 +157,56 @@ func testRefusedRows(t *testing.T, target Target) {
 	if got := slices.Sorted(maps.Keys(part.Skip)); !slices.Equal(got, bad) {
 		t.Fatalf("refused %v", got)
 	}
-	must(t, x.load(sinks.Load{}, nil, part))
+	must(t, x.Load(sinks.Load{}, nil, part))
 	if n := len(x.read("id")); n != 41-len(bad) {
 		t.Errorf("%d rows, want %d", n, 41-len(bad))
 	}
 }
 
 func testReplacing(t *testing.T, target Target) {
-	x := newTable(t, target, "replacing").evolve(columns("id int; day decimal(3,1)")).add(`[1, 1]`, `[2, 2]`, `[3, null]`, `[4, 3]`)
+	x := NewTable(t, target, "replacing").Evolve("id int; day decimal(3,1)").Add(`[1, 1]`, `[2, 2]`, `[3, null]`, `[4, 3]`)
 	byDay := sinks.Load{ReplaceBy: []string{"day"}}
-	if x.denies(Replacing, byDay, x.part(`[5, 1]`)) && x.denies(Replacing, sinks.Load{ReplaceAll: true}, x.part(`[5, 1]`)) {
+	if x.denies(Replacing, byDay, x.Part(`[5, 1]`)) && x.denies(Replacing, sinks.Load{ReplaceAll: true}, x.Part(`[5, 1]`)) {
 		return
 	}
-	must(t, x.load(byDay, nil, x.part(`[5, 1.0]`), x.part(`[6, 1]`, `[7, 2]`)))
-	x.expect("id", "3 4 5 6 7")
-	must(t, x.load(byDay, nil, x.part(`[8, null]`), x.part(`[9, null]`, `[10, 1]`)))
-	x.expect("id", "4 7 8 9 10")
+	must(t, x.Load(byDay, nil, x.Part(`[5, 1.0]`), x.Part(`[6, 1]`, `[7, 2]`)))
+	x.Expect("id", "3 4 5 6 7")
+	must(t, x.Load(byDay, nil, x.Part(`[8, null]`), x.Part(`[9, null]`, `[10, 1]`)))
+	x.Expect("id", "4 7 8 9 10")
 
 	all := sinks.Load{ReplaceAll: true}
-	if err := x.load(all, nil, x.part(`[11, 1]`), sinks.Part{}); !errors.Is(err, errInterrupted) {
+	if err := x.Load(all, nil, x.Part(`[11, 1]`), sinks.Part{}); !errors.Is(err, errInterrupted) {
 		t.Errorf("an interrupted load gave %v", err)
 	}
-	x.expect("id", "4 7 8 9 10")
-	first := x.part(`[11, 1]`)
-	x.evolve(columns("id int; day decimal(3,1); note text"))
-	must(t, x.load(all, nil, first, x.part(`[12, 1, "x"]`)))
-	x.expect("note", `null "x"`)
-	must(t, x.load(all, nil, x.part()))
+	x.Expect("id", "4 7 8 9 10")
+	first := x.Part(`[11, 1]`)
+	x.Evolve("id int; day decimal(3,1); note text")
+	must(t, x.Load(all, nil, first, x.Part(`[12, 1, "x"]`)))
+	x.Expect("note", `null "x"`)
+	must(t, x.Load(all, nil, x.Part()))
 	if has, err := x.Sink.HasRows(t.Context(), x.name); has || err != nil {
 		t.Errorf("HasRows is %v, %v after an empty refresh", has, err)
 	}
 }
 
 func testRebuild(t *testing.T, target Target) {
-	x := newTable(t, target, "rebuilt", "id").evolve(columns("id int; v text")).add(`[1, "one"]`)
+	x := NewTable(t, target, "rebuilt", "id").Evolve("id int; v text").Add(`[1, "one"]`)
 	for round, row := range []string{"2", "true"} {
-		retired := newTable(t, target, fmt.Sprint("retired", round))
+		retired := NewTable(t, target, fmt.Sprint("retired", round))
 		before := strings.Join(x.read("v"), " ")
-		x.source, x.history = columns("id int; v "+[]string{"int", "boolean"}[round]), nil
-		x.plan = x.decide(x.source, schema.Table{Name: newTable(t, target, "shadow").name})
+		x.source, x.history = Columns("id int; v "+[]string{"int", "boolean"}[round]), nil
+		x.plan = x.decide(x.source, schema.Table{Name: NewTable(t, target, "shadow").name})
 		load := sinks.Load{Rebuild: &sinks.Rebuild{Shadow: x.plan.After, DDL: x.plan.DDL(), Retired: retired.name}}
-		if x.denies(Rebuilding, load, x.part("[2, "+row+"]")) {
+		if x.denies(Rebuilding, load, x.Part("[2, "+row+"]")) {
 			return
 		}
-		if err := x.load(load, nil, x.part("[2, "+row+"]"), sinks.Part{}); !errors.Is(err, errInterrupted) {
+		if err := x.Load(load, nil, x.Part("[2, "+row+"]"), sinks.Part{}); !errors.Is(err, errInterrupted) {
 			t.Errorf("an interrupted rebuild gave %v", err)
 		}
-		x.expect("v", before)
-		must(t, x.load(load, nil, x.part("[2, "+row+"]")))
-		x.expect("v", row)
-		retired.expect("v", before)
+		x.Expect("v", before)
+		must(t, x.Load(load, nil, x.Part("[2, "+row+"]")))
+		x.Expect("v", row)
+		retired.Expect("v", before)
 		if now := x.inspect(); !now.Adopted || (!now.UniqueOn(x.key) && !x.lacks(t, UniqueKeys)) {
 			t.Errorf("the new table is %+v", now)
 		}

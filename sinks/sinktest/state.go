@@ -56,15 +56,15 @@ func testState(t *testing.T, target Target) {
 
 // testOnceOnly has several owners, as a zombie and its successor would be, commit the same batch.
 func testOnceOnly(t *testing.T, target Target) {
-	x := newTable(t, target, "once").evolve(columns("id int"))
+	x := NewTable(t, target, "once").Evolve("id int")
 	seen := x.inspect()
 	for version := range int64(3) {
 		var owners sync.WaitGroup
 		var commits atomic.Int32
 		for range 4 {
-			part := x.part(fmt.Sprintf("[%d]", version))
+			part := x.Part(fmt.Sprintf("[%d]", version))
 			owners.Go(func() {
-				if err := x.load(sinks.Load{Seen: seen}, state.Update{entry("mark/", version, "1")}, part); err == nil {
+				if err := x.Load(sinks.Load{Seen: seen}, state.Update{entry("mark/", version, "1")}, part); err == nil {
 					commits.Add(1)
 				} else if !errors.Is(err, sinks.ErrFenced) {
 					t.Error(err)
@@ -75,29 +75,29 @@ func testOnceOnly(t *testing.T, target Target) {
 			t.Errorf("%d commits of one batch", commits.Load())
 		}
 	}
-	if err := x.load(sinks.Load{}, state.Update{entry("mark/", 3, "2")}, x.part("[9]"), sinks.Part{}); !errors.Is(err, errInterrupted) {
+	if err := x.Load(sinks.Load{}, state.Update{entry("mark/", 3, "2")}, x.Part("[9]"), sinks.Part{}); !errors.Is(err, errInterrupted) {
 		t.Errorf("an interrupted load gave %v", err)
 	}
-	x.expect("id", "0 1 2")
+	x.Expect("id", "0 1 2")
 	if mark, err := state.Get[int](t.Context(), x.Sink, "mark/"); err != nil || mark.Version != 3 {
 		t.Errorf("the mark moved without its rows: %+v, %v", mark, err)
 	}
 }
 
 func testAdoption(t *testing.T, target Target) {
-	x := newTable(t, target, "adopted").evolve(columns("id int"))
+	x := NewTable(t, target, "adopted").Evolve("id int")
 	seen := x.inspect()
-	if other := newTable(t, target, "ADOPTED").inspect(); !seen.Adopted || !other.Equal(seen) {
+	if other := NewTable(t, target, "ADOPTED").inspect(); !seen.Adopted || !other.Equal(seen) {
 		t.Errorf("the table is %+v, and in other letter case %+v", seen, other)
 	}
-	plan := x.decide(columns("id int; n int"), seen)
+	plan := x.decide(Columns("id int; n int"), seen)
 	if target.lacks(t, ByHand) {
 		return
 	}
 	for _, byHand := range []string{"ALTER TABLE {t} ADD COLUMN extra int", "DROP TABLE {t}", "CREATE TABLE {t} (id int)"} {
 		x.exec("%s", byHand)
 		alter := sinks.Alteration{Seen: seen, After: plan.After, DDL: plan.DDL(), Budget: budget}
-		for _, err := range []error{x.load(sinks.Load{Seen: seen}, nil, x.part("[1]")), x.Sink.Alter(t.Context(), alter, nil)} {
+		for _, err := range []error{x.Load(sinks.Load{Seen: seen}, nil, x.Part("[1]")), x.Sink.Alter(t.Context(), alter, nil)} {
 			if !errors.Is(err, sinks.ErrStale) {
 				t.Errorf("after %s: %v, want ErrStale", byHand, err)
 			}

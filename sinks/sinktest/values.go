@@ -70,7 +70,7 @@ var edges = map[string][]string{
 }
 
 // loadEdges loads a type's edge values into column v, which is or will be of the type into, and returns those that went in.
-func loadEdges(x *table, typeName, into string) (loaded []string) {
+func loadEdges(x *Table, typeName, into string) (loaded []string) {
 	x.t.Helper()
 	values := append(slices.Clone(edges[typeName]), "null")
 	for i, value := range values {
@@ -82,15 +82,15 @@ func loadEdges(x *table, typeName, into string) (loaded []string) {
 	for i, value := range values {
 		rows[i] = fmt.Sprintf("[%d, %s]", i, strings.TrimPrefix(value, "?"))
 	}
-	part := x.part(rows...)
-	err := x.load(sinks.Load{}, nil, part)
+	part := x.Part(rows...)
+	err := x.Load(sinks.Load{}, nil, part)
 	if refused, ok := errors.AsType[*sinks.Refused](err); ok {
 		for _, r := range refused.Rows {
 			if part.Skip[r.Row] = true; r.Column != "v" || r.Reason == "" || values[r.Row][0] != '?' {
 				x.t.Errorf("%s %.40s was refused as %+v", typeName, values[r.Row], r)
 			}
 		}
-		err = x.load(sinks.Load{}, nil, part)
+		err = x.Load(sinks.Load{}, nil, part)
 	}
 	must(x.t, err)
 	for i, value := range values {
@@ -102,7 +102,7 @@ func loadEdges(x *table, typeName, into string) (loaded []string) {
 }
 
 // expectValues checks that column v has the values, which are of type sent.
-func expectValues(x *table, sent schema.Type, values []string, lossy bool) {
+func expectValues(x *Table, sent schema.Type, values []string, lossy bool) {
 	x.t.Helper()
 	column, _ := x.inspect().Column("v")
 	got := x.read("v")
@@ -127,12 +127,12 @@ func (target Target) edgeTypes(t *testing.T) []string {
 	})
 }
 
-func valueColumns(typeName string) []schema.Column { return columns("id int!; v " + typeName) }
+func valueColumns(typeName string) []schema.Column { return Columns("id int!; v " + typeName) }
 
 func testEdgeValues(t *testing.T, target Target) {
 	for i, typeName := range target.edgeTypes(t) {
 		t.Run(typeName, func(t *testing.T) {
-			x := newTable(t, target, fmt.Sprint("edges", i)).evolve(valueColumns(typeName))
+			x := NewTable(t, target, fmt.Sprint("edges", i)).evolve(valueColumns(typeName))
 			loaded := loadEdges(x, typeName, typeName)
 			expectValues(x, x.source[1].Type, loaded, x.plan.Has(evolution.LossyMapping))
 			for _, value := range target.Refuses[typeName] {
@@ -161,7 +161,7 @@ func testWiderTypes(t *testing.T, target Target) {
 				continue
 			}
 			t.Run(a+" into "+b, func(t *testing.T) {
-				x := newTable(t, target, fmt.Sprint("into", pairs)).evolve(wide)
+				x := NewTable(t, target, fmt.Sprint("into", pairs)).evolve(wide)
 				x.history = nil
 				lossy := x.evolve(narrow).plan.Has(evolution.LossyMapping)
 				if ddl := x.plan.DDL(); len(ddl) > 0 {
@@ -172,7 +172,7 @@ func testWiderTypes(t *testing.T, target Target) {
 				if !store(wide[1]).Type.Holds(store(narrow[1]).Type) {
 					return // the column that was made for A may have more in it than B holds
 				}
-				x = newTable(t, target, fmt.Sprint("widened", pairs)).evolve(narrow)
+				x = NewTable(t, target, fmt.Sprint("widened", pairs)).evolve(narrow)
 				values := loadEdges(x, a, a)
 				if len(loaded) < len(values) && len(target.Refuses[b]) > 0 {
 					t.Log("the wider type has a smaller range")

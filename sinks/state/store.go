@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -23,6 +24,13 @@ type Entry struct {
 
 // Update is written whole, or not at all if any version differs.
 type Update []Entry
+
+// Reads reports whether the update moves a lane through the topic of that id.
+func (u Update) Reads(topicID string) bool {
+	return topicID != "" && slices.ContainsFunc(u, func(e Entry) bool {
+		return strings.HasPrefix(e.Key, Lanes) && strings.Contains(e.Key, "/"+key(topicID))
+	})
+}
 
 // Source reads entries.
 type Source interface {

@@ -1,0 +1,148 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/journal"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+// registration makes a topic if it is missing, and adds schemas to its subjects. Doing it again changes nothing.
+type registration struct {
+	Topic   schema.Name `json:"topic"`
+	Schemas [][2]string `json:"schemas,omitempty"` // subject and text
+}
+
+func (s *sink) registrationFor(t *topic, after schema.Table, evolves bool) (r registration, err error) {
+	r.Topic = t.Name
+	name := t.Name.Table
+	switch {
+	case s.language == nil:
+	case !t.Exists:
+		if len(after.PrimaryKey) > 0 {
+			r.Schemas = append(r.Schemas, [2]string{name + "-key", s.keySchema(after)})
+		}
+		r.Schemas = append(r.Schemas, [2]string{name + "-value", s.language.create(name, after.Columns)})
+	case evolves && len(t.value.References) > 0:
+		err = &sinks.Denied{Reason: "the latest schema of " + name + "-value has references, and driftgate evolves only one without: register the new version yourself"}
+	case evolves:
+		var text string
+		text, err = s.language.evolve(t.value.Text, t.Table, after)
+		r.Schemas = [][2]string{{name + "-value", text}}
+	}
+	return r, err
+}
+
+func (s *sink) Alter(ctx context.Context, a sinks.Alteration, u state.Update) error {
+	turn, err := s.journal.Take(ctx, a.Seen.Name)
+	if err != nil {
+		return err
+	}
+	defer turn.End()
+	t, err := s.asSeen(ctx, a.Seen, 0)
+	if err != nil {
+		return err
+	}
+	if u.Reads(t.id) {
+		return &sinks.Denied{Reason: "the pipeline reads topic " + t.Name.Table + ", and would feed it for ever: give sink.table another name, such as \"{topic}.out\""}
+	}
+	if len(a.DDL) == 0 && t.Adopted {
+		return s.Record(ctx, u)
+	}
+	r, err := s.registrationFor(t, a.After, len(a.DDL) > 0)
+	if err != nil {
+		return err
+	}
+	if len(r.Schemas) > 0 && !s.Register {
+		return &sinks.Denied{Reason: "subject " + t.Name.Table + "-value needs a new schema: register it, or set schema_registry.auto_register_schemas"}
+	}
+	err = turn.Attempt(ctx, r, u, func() error {
+		_, err := s.register(ctx, r)
+		return err
+	})
+	if errors.Is(err, journal.ErrOvertaken) {
+		return sinks.ErrStale
+	}
+	return err
+}
+
+// register returns the topic's id.
+func (s *sink) register(ctx context.Context, r registration) (string, error) {
+	id, err := ensureTopic(ctx, s.admin, r.Topic.Table, s.partitions, s.replicas, nil)
+	for _, each := range r.Schemas {
+		if err != nil {
+			break
+		}
+		subject := each[0]
+		verdict, failure := s.Registry.Judge(ctx, subject, s.language.kind(), each[1])
+		if failure == nil && verdict.Refusal == "" && verdict.ID == 0 {
+			verdict, failure = s.Registry.Register(ctx, subject, verdict)
+		}
+		if err = failure; verdict.Refusal != "" {
+			err = &sinks.Denied{Reason: fmt.Sprintf("the registry refuses the schema under subject %s: %s", subject, verdict.Refusal)}
+		}
+	}
+	return id, err
+}
+
+func (s *sink) finish(ctx context.Context, r registration, _ int64) (journal.Outcome, error) {
+	if len(r.Schemas) > 0 && s.language == nil {
+		return journal.Outcome{}, errors.New("a schema was being registered for " + r.Topic.Table + ": give this command the registry too")
+	}
+	id, err := s.register(ctx, r)
+	if _, denied := errors.AsType[*sinks.Denied](err); denied {
+		return journal.Outcome{CalledOff: true}, nil
+	}
+	return journal.Outcome{Entries: state.Update{state.Record[string]{Key: state.AdoptionKey(r.Topic), Value: id}.Put()}}, err
+}
+
+// ensureTopic returns the topic's id once the brokers know of it.
+func ensureTopic(ctx context.Context, admin *kadm.Client, name string, partitions int32, replicas int16, configs map[string]*string) (string, error) {
+	id, err := topicID(ctx, admin, name)
+	if err == nil && id == "" {
+		if _, err = admin.CreateTopic(ctx, partitions, replicas, configs, name); errors.Is(err, kerr.TopicAlreadyExists) {
+			err = nil
+		}
+	}
+	for deadline := time.Now().Add(patience); err == nil && id == ""; id, err = topicID(ctx, admin, name) {
+		if time.Now().After(deadline) {
+			return "", fmt.Errorf("topic %s was made, and is not there yet", name)
+		}
+		select {
+		case <-time.After(20 * time.Millisecond):
+		case <-ctx.Done():
+			return "", ctx.Err()
+		}
+	}
+	return id, classify(err, "making topic "+name)
+}
+
+// Remedy gives the schema to register, if the plan is safe.
+func (s *sink) Remedy(ctx context.Context, table schema.Table, plan evolution.Plan) (string, error) {
+	if plan.Breaking() || len(plan.DDL()) == 0 {
+		return "", nil
+	}
+	t, err := s.asSeen(ctx, table, patience)
+	if err != nil {
+		return "", err
+	}
+	r, err := s.registrationFor(t, plan.After, true)
+	if _, denied := errors.AsType[*sinks.Denied](err); denied {
+		return "", nil
+	}
+	var script string
+	for _, each := range slices.Backward(r.Schemas) {
+		script = "REGISTER " + each[0] + " " + each[1] + "; " + script
+	}
+	return script, err
+}

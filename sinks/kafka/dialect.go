@@ -1,0 +1,132 @@
+package kafka
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/registry"
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks/internal/rows"
+	"github.com/driftgate/driftgate/sinks/internal/sqltext"
+)
+
+const usualStateTopic = "driftgate.state"
+
+// language is how a schema is written, and records under it.
+type language interface {
+	kind() registry.Type
+	name(column string) string
+	store(schema.Type) schema.Type
+	// widens reports whether a reader with the schema to can read what was written under from.
+	widens(from, to schema.Type) bool
+	columns(*registry.Schema) ([]schema.Column, error)
+	// create writes a record's schema; evolve changes one, and keeps all else that it says.
+	create(name string, columns []schema.Column) string
+	evolve(text string, before, after schema.Table) (string, error)
+	check(source, target schema.Type) rows.Check
+	encoder(*registry.Schema) (encoder, error)
+}
+
+// An encoder appends the record that has these cells of a row.
+type encoder func(out []byte, cells []cell, row int) ([]byte, error)
+
+type cell struct {
+	column schema.Column
+	vector *schema.Vector // nil if the row has no such column
+	key    bool           // equal values must be equal bytes
+}
+
+// Dialect returns that of Avro records.
+func Dialect() evolution.Dialect { return dialect{avroLanguage{}, usualStateTopic} }
+
+type dialect struct {
+	language   language // nil without a registry
+	stateTopic string
+}
+
+func (dialect) Name() string    { return "kafka" }
+func (dialect) FoldsCase() bool { return false }
+
+var notInTopic = regexp.MustCompile(`[^A-Za-z0-9._-]`)
+
+// TableName joins a schema and a table into the name of a topic.
+func (d dialect) TableName(name schema.Name) schema.Name {
+	const maxBytes = 249
+	topic := name.String()
+	taken := topic == d.stateTopic || strings.HasPrefix(topic, "driftgate.") || strings.HasPrefix(topic, "__") || topic == "_schemas" || strings.Trim(topic, ".") == ""
+	if taken || len(topic) > maxBytes || notInTopic.MatchString(topic) {
+		topic = evolution.HashedName(topic, "x-"+notInTopic.ReplaceAllString(topic, "_"), maxBytes)
+	}
+	return schema.Name{Table: topic}
+}
+
+func (d dialect) ParseColumn(name, typeName string, nullable bool) schema.Column {
+	c := schema.System("").Column(name, typeName, nullable)
+	if c.Type.Kind != schema.Unknown {
+		c.Type = d.Store(c).Type
+	}
+	return c
+}
+
+func (d dialect) Store(c schema.Column) schema.Column {
+	if d.language == nil {
+		return c
+	}
+	return sqltext.Stored(c, d.language.name(c.Name), d.language.store(c.Type), schema.Type.String)
+}
+
+// Render says in words what Alter does with the table that the plan leaves.
+func (d dialect) Render(table schema.Table, c evolution.Change) ([]evolution.Statement, bool) {
+	topic := table.Name.Table
+	register := "REGISTER " + topic + "-value"
+	if c.Type == evolution.CreateTable {
+		ddl := []evolution.Statement{sqltext.Quick("CREATE TOPIC IF NOT EXISTS " + topic)}
+		if d.language != nil && len(table.PrimaryKey) > 0 {
+			ddl = append(ddl, sqltext.Quick("REGISTER "+topic+"-key "+d.keySchema(table)))
+		}
+		if d.language != nil {
+			ddl = append(ddl, sqltext.Quick(register+" "+d.language.create(topic, table.Columns)))
+		}
+		return ddl, true
+	}
+	name, _ := json.Marshal(c.Wanted.Name) // text always encodes
+	field := " FIELD " + string(name) + " " + c.Wanted.TypeName + map[bool]string{false: " NOT NULL"}[c.Wanted.Nullable]
+	switch {
+	case c.Type == evolution.AddColumn, c.Type == evolution.AddGeneratedColumn:
+		return []evolution.Statement{sqltext.Quick(register + " WITH NEW" + field)}, true
+	case slices.Contains(table.PrimaryKey, c.Wanted.Name):
+		return []evolution.Statement{{Obstacle: "a key under another schema is another key, for partitions and for compaction"}}, false
+	case !d.language.widens(c.Target.Type, c.Wanted.Type):
+		return []evolution.Statement{{Obstacle: "a reader could not read the records that are there"}}, false
+	}
+	return []evolution.Statement{sqltext.Quick(register + " WITH" + field)}, true
+}
+
+func (d dialect) keySchema(table schema.Table) string {
+	columns := make([]schema.Column, len(table.PrimaryKey))
+	for i, name := range table.PrimaryKey {
+		columns[i], _ = table.Column(name)
+		columns[i].Default = nil
+	}
+	return d.language.create(table.Name.Table+"_key", columns)
+}
+
+// Swap has nothing to say, since Load denies a rebuild.
+func (dialect) Swap(_, _, _ schema.Name) []evolution.Statement { return nil }
+
+type object = map[string]any
+
+// parseObject keeps numbers as they are written.
+func parseObject(text string) (o object, err error) {
+	in := json.NewDecoder(strings.NewReader(text))
+	in.UseNumber()
+	return o, in.Decode(&o)
+}
+
+func objectText(o object) string {
+	text, _ := json.Marshal(o) // it came from JSON
+	return string(text)
+}

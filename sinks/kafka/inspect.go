@@ -1,0 +1,131 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/driftgate/driftgate/registry"
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+// topic is one with the latest schemas of its two subjects. Either may be nil.
+type topic struct {
+	schema.Table
+	id         string // "" if only the subject exists
+	key, value *registry.Schema
+	keyColumns []schema.Column
+	at         time.Time
+}
+
+func (s *sink) Inspect(ctx context.Context, name schema.Name) (schema.Table, error) {
+	t, err := s.describe(ctx, name)
+	return t.Table, err
+}
+
+// topicID returns "" for a topic that does not exist.
+func topicID(ctx context.Context, admin *kadm.Client, name string) (string, error) {
+	found, err := admin.ListTopics(ctx, name)
+	if err != nil || errors.Is(found[name].Err, kerr.UnknownTopicOrPartition) {
+		return "", err
+	}
+	return found[name].ID.String(), classify(found[name].Err, "topic "+name)
+}
+
+func (s *sink) describe(ctx context.Context, name schema.Name) (t *topic, err error) {
+	t = &topic{Table: schema.Table{Name: name, Schemaless: s.language == nil}, at: time.Now()}
+	if t.id, err = topicID(ctx, s.admin, name.Table); err != nil {
+		return t, err
+	}
+	if t.id == "" {
+		if other, err := s.otherSpelling(ctx, name.Table); err != nil {
+			return t, err
+		} else if other != "" {
+			return s.describe(ctx, schema.Name{Table: other})
+		}
+	}
+	if t.Exists = t.id != ""; s.language != nil {
+		if t.value, t.Columns, err = s.latest(ctx, name.Table+"-value"); err != nil {
+			return t, err
+		}
+		if t.Exists = t.value != nil; t.Exists {
+			t.Revision = fmt.Sprint(t.value.ID)
+			t.key, t.keyColumns, err = s.latest(ctx, name.Table+"-key")
+		}
+	}
+	if err != nil {
+		return t, err
+	}
+	for _, c := range t.keyColumns {
+		t.PrimaryKey = append(t.PrimaryKey, c.Name)
+		t.Unique = [][]string{t.PrimaryKey}
+	}
+	adopted, err := state.Get[string](ctx, s, state.AdoptionKey(name))
+	if t.Adopted = t.Exists && t.id != "" && adopted.Value == t.id; err == nil {
+		s.recent.Store(name, t)
+	}
+	return t, err
+}
+
+// otherSpelling finds a topic whose name differs only in letter case. The state takes the two for one.
+func (s *sink) otherSpelling(ctx context.Context, name string) (string, error) {
+	topics, err := s.admin.ListTopics(ctx)
+	for _, other := range topics.Names() {
+		if other != name && strings.EqualFold(other, name) && topics[other].Err == nil {
+			return other, err
+		}
+	}
+	return "", err
+}
+
+func (s *sink) latest(ctx context.Context, subject string) (*registry.Schema, []schema.Column, error) {
+	latest, err := s.Registry.Latest(ctx, subject)
+	if err != nil || latest == nil {
+		return nil, nil, err
+	}
+	if latest.Type != s.language.kind() {
+		return nil, nil, &sinks.Denied{Reason: fmt.Sprintf("subject %s has a %s schema: set the connection's format to avro or json to match it, or name another topic", subject, latest.Type)}
+	}
+	columns, err := s.language.columns(latest)
+	if err != nil {
+		return nil, nil, &sinks.Denied{Reason: fmt.Sprintf("subject %s: %s", subject, err)}
+	}
+	for i, c := range columns {
+		columns[i].Filled, columns[i].TypeName = c.DefaultValue() != nil, c.Type.String()
+	}
+	return latest, columns, nil
+}
+
+// asSeen describes the topic, if it is still as seen. A description younger than maxAge will do: registries limit their reads.
+func (s *sink) asSeen(ctx context.Context, seen schema.Table, maxAge time.Duration) (*topic, error) {
+	if cached, ok := s.recent.Load(seen.Name); ok {
+		if t := cached.(*topic); time.Since(t.at) < maxAge && t.Equal(seen) {
+			return t, nil
+		}
+	}
+	t, err := s.describe(ctx, seen.Name)
+	if err == nil && !t.Equal(seen) {
+		err = sinks.ErrStale
+	}
+	return t, err
+}
+
+// classify makes a lasting refusal by the brokers a *sinks.Denied.
+func classify(err error, what string) error {
+	for _, lasting := range []error{
+		kerr.TopicAuthorizationFailed, kerr.TransactionalIDAuthorizationFailed, kerr.ClusterAuthorizationFailed, kerr.PolicyViolation,
+		kerr.InvalidTopicException, kerr.InvalidReplicationFactor, kerr.InvalidPartitions, kerr.InvalidRecord, kerr.MessageTooLarge, kerr.RecordListTooLarge,
+	} {
+		if errors.Is(err, lasting) {
+			return &sinks.Denied{Reason: what + ": " + err.Error()}
+		}
+	}
+	return err
+}

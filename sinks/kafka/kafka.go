@@ -1,0 +1,149 @@
+// Package kafka is the sink that writes rows as records of another topic. A topic's columns are those of its
+// subject's latest schema. Records and marks go in one Kafka transaction, the marks to a compacted topic.
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/driftgate/driftgate/registry"
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/certificates"
+	"github.com/driftgate/driftgate/sinks/internal/journal"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+// patience is how long another instance's transaction, or its change of a schema, is waited for.
+const patience = 3 * time.Second
+
+// Options say where the schemas are kept.
+type Options struct {
+	Registry *registry.Client // with none, records are plain JSON and nothing evolves
+	Register bool             // whether schemas may be added to it
+}
+
+type sink struct {
+	Options
+	settings
+	admin   *kadm.Client
+	store   *store
+	journal *journal.Journal[registration]
+	recent  sync.Map // a *topic for each name
+}
+
+// settings are a URL's.
+type settings struct {
+	dialect
+	client          []kgo.Opt
+	partitions      int32
+	replicas        int16
+	maxMessageBytes int32
+}
+
+// Open connects to the brokers of a kafka:// URL. Nothing is created before the first write.
+func Open(ctx context.Context, address string, options Options) (sinks.Sink, error) {
+	settings, err := parseURL(address, options.Registry != nil)
+	if err != nil {
+		return nil, err
+	}
+	s := &sink{Options: options, settings: settings}
+	if s.admin, err = kadm.NewOptClient(s.client...); err != nil {
+		return nil, err
+	}
+	s.store = newStore(settings, s.admin)
+	s.journal = &journal.Journal[registration]{Store: s.store, Finish: s.finish, Patience: patience}
+	if _, err := state.CheckFormat(ctx, s); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func parseURL(address string, hasRegistry bool) (s settings, err error) {
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Host == "" || strings.Trim(parsed.Path, "/") != "" { // url's own message quotes the URL
+		return s, errors.New("not a valid URL: write kafka://user:password@host:9092, with special characters percent-encoded; sink.table names the topic")
+	}
+	query := parsed.Query()
+	take := func(name string) string {
+		defer query.Del(name)
+		return query.Get(name)
+	}
+	number := func(name string, bits int, usual int64) int64 {
+		n, failure := strconv.ParseInt(cmp.Or(take(name), fmt.Sprint(usual)), 10, bits)
+		if failure != nil || (n < 1 && n != usual) {
+			err = fmt.Errorf("%s must be a whole number above 0", name)
+		}
+		return n
+	}
+	s.partitions, s.replicas, s.maxMessageBytes = int32(number("partitions", 32, -1)), int16(number("replication_factor", 16, -1)), int32(number("max_message_bytes", 27, 1_000_000))
+	s.stateTopic = cmp.Or(take("state_topic"), usualStateTopic)
+	s.client = []kgo.Opt{kgo.SeedBrokers(strings.Split(parsed.Host, ",")...), kgo.ClientID("driftgate"), kgo.MetadataMinAge(20 * time.Millisecond)}
+	switch format := strings.ToLower(take("format")); {
+	case format == "json" && hasRegistry:
+		s.language = jsonLanguage{}
+	case format == "avro" && !hasRegistry:
+		return s, errors.New("format=avro needs schema_registry.url")
+	case format != "" && format != "json" && format != "avro":
+		return s, errors.New("format must be avro or json")
+	case hasRegistry:
+		s.language = avroLanguage{}
+	}
+	config, named, failure := certificates.Take(query)
+	if secure, _ := strconv.ParseBool(take("tls")); secure || named {
+		s.client = append(s.client, kgo.DialTLSConfig(config))
+	}
+	user := parsed.User.Username()
+	password, _ := parsed.User.Password()
+	switch mechanism := strings.ToLower(take("sasl")); {
+	case mechanism == "" && user == "":
+	case mechanism == "" || mechanism == "plain":
+		s.client = append(s.client, kgo.SASL(plain.Auth{User: user, Pass: password}.AsMechanism()))
+	case mechanism == "scram-sha-256":
+		s.client = append(s.client, kgo.SASL(scram.Auth{User: user, Pass: password}.AsSha256Mechanism()))
+	case mechanism == "scram-sha-512":
+		s.client = append(s.client, kgo.SASL(scram.Auth{User: user, Pass: password}.AsSha512Mechanism()))
+	default:
+		return s, errors.New("sasl must be plain, scram-sha-256 or scram-sha-512")
+	}
+	for name := range query {
+		return s, fmt.Errorf("%q is none of format, state_topic, partitions, replication_factor, max_message_bytes, sasl, tls, ca_file, cert_file and key_file", name)
+	}
+	return s, cmp.Or(err, failure)
+}
+
+func (s *sink) Close() error {
+	s.store.close()
+	s.admin.Close()
+	return nil
+}
+
+func (s *sink) Dialect() sinks.Dialect { return s.dialect }
+
+func (s *sink) List(ctx context.Context, prefix string) ([]state.Entry, error) {
+	return s.store.List(ctx, prefix)
+}
+
+func (s *sink) Record(ctx context.Context, u state.Update) error {
+	return s.journal.Write(ctx, u, s.store.Put)
+}
+
+// HasRows is asked only before a full refresh, which Load denies.
+func (s *sink) HasRows(context.Context, schema.Name) (bool, error) { return false, nil }
+
+// Drop has nothing to drop, since no topic is ever recreated.
+func (s *sink) Drop(ctx context.Context, _ schema.Name, _ time.Duration, u state.Update) error {
+	return s.Record(ctx, u)
+}

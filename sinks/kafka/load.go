@@ -1,0 +1,144 @@
+package kafka
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/driftgate/driftgate/registry"
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/rows"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+// misfit is a value that its field's schema does not take. The library's own words might quote it.
+type misfit struct{ field string }
+
+func (misfit) Error() string { return "a value that the subject's schema does not take" }
+
+// unfit says why a topic cannot take a load, or "".
+func unfit(t *topic, l sinks.Load) string {
+	switch {
+	case l.ReplaceAll || l.Rebuild != nil || len(l.ReplaceBy) > 0:
+		return "a topic's records cannot be replaced: send the rows as ordinary events"
+	case l.Version != "" || len(l.OnDelete) > 0:
+		return "a topic does not know a key's last record, which version_column and soft deletes need: leave them out"
+	case len(l.Key) > 0 && t.key != nil && !schema.SameNames(l.Key, t.PrimaryKey):
+		return fmt.Sprintf("subject %s-key has the fields %s, and the key is %s", t.Name.Table, strings.Join(t.PrimaryKey, ", "), strings.Join(l.Key, ", "))
+	}
+	return ""
+}
+
+func (s *sink) Load(ctx context.Context, l sinks.Load, u state.Update) error {
+	t, err := s.asSeen(ctx, l.Seen, patience)
+	if err != nil {
+		return err
+	}
+	if reason := unfit(t, l); reason != "" {
+		return &sinks.Denied{Reason: reason}
+	}
+	var records []*kgo.Record
+	for part, err := range l.Parts {
+		if err == nil {
+			records, err = s.appendRecords(records, t, l, part)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	err = s.store.transact(ctx, func(txn *transaction) error {
+		if err := txn.ProduceSync(ctx, records...).FirstErr(); err != nil {
+			return classify(err, "topic "+t.Name.Table)
+		}
+		return s.journal.Write(ctx, u, txn.commit)
+	})
+	if errors.Is(err, errOutrun) {
+		return sinks.ErrStale
+	}
+	return err
+}
+
+// writer writes one half of each record.
+type writer struct {
+	prefix []byte // names the schema
+	encode encoder
+	cells  []cell
+}
+
+func (s *sink) writerFor(registered *registry.Schema, columns []schema.Column, part sinks.Part, key bool) (w writer, err error) {
+	w.encode = encodeJSON
+	for _, c := range columns {
+		w.cells = append(w.cells, cell{column: c, key: key})
+		if i := slices.Index(part.Columns, c.Name); i >= 0 {
+			w.cells[len(w.cells)-1].vector = part.Batch.Vectors[i]
+		}
+	}
+	if registered != nil {
+		w.prefix = binary.BigEndian.AppendUint32([]byte{0}, uint32(registered.ID))
+		if w.encode, err = s.language.encoder(registered); err != nil {
+			err = &sinks.Denied{Reason: fmt.Sprintf("the schema %d cannot be written under: %s", registered.ID, err)}
+		}
+	}
+	return w, err
+}
+
+func (w writer) write(row int) ([]byte, error) {
+	return w.encode(slices.Clone(w.prefix), w.cells, row)
+}
+
+func (s *sink) check(source schema.Type, target schema.Column) rows.Check {
+	if s.language == nil {
+		return nil
+	}
+	return rows.Deep(source, target.Type, s.language.check)
+}
+
+func (s *sink) appendRecords(records []*kgo.Record, t *topic, l sinks.Load, part sinks.Part) ([]*kgo.Record, error) {
+	table, keyColumns := t.Table, t.keyColumns
+	for i, v := range part.Batch.Vectors {
+		if table.Schemaless {
+			table.Columns = append(table.Columns, schema.Column{Name: part.Columns[i], Type: v.Type(), Nullable: true})
+		}
+	}
+	if t.key == nil {
+		for _, name := range l.Key {
+			c, _ := table.Column(name)
+			keyColumns = append(keyColumns, c)
+		}
+	}
+	sieve, err := rows.Screen(l, table, part, s.check)
+	keys, keyErr := s.writerFor(t.key, keyColumns, part, true)
+	values, valueErr := s.writerFor(t.value, table.Columns, part, false)
+	if err := errors.Join(err, keyErr, valueErr); err != nil {
+		return nil, err
+	}
+	for _, row := range sieve.Rows {
+		record, deletes := &kgo.Record{Topic: t.Name.Table}, part.Batch.Deletes[row]
+		var err error
+		if len(l.Key) > 0 {
+			if i := slices.IndexFunc(part.Batch.Vectors, func(v *schema.Vector) bool { return v.Absent(row) }); i >= 0 && !deletes {
+				return nil, &sinks.Denied{Reason: fmt.Sprintf("a row leaves column '%s' unchanged, and a record must have it: "+
+					"have the source send whole rows (REPLICA IDENTITY FULL), or exclude the column", part.Columns[i])}
+			}
+			record.Key, err = keys.write(row)
+		}
+		if err == nil && !deletes {
+			record.Value, err = values.write(row)
+		}
+		const overhead = 128
+		if unfit, ok := errors.AsType[misfit](err); ok {
+			column, _, _ := strings.Cut(unfit.field, ".")
+			sieve.Refuse(sinks.RefusedRow{Row: row, Column: column, Reason: unfit.Error()})
+		} else if size := len(record.Key) + len(record.Value) + len(record.Topic) + overhead; size > int(s.maxMessageBytes) {
+			sieve.Refuse(sinks.RefusedRow{Row: row, Reason: fmt.Sprintf("a record of %d bytes is above the connection's max_message_bytes", size)})
+		}
+		records = append(records, record)
+	}
+	return records, sieve.Refusal()
+}

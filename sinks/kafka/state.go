@@ -1,0 +1,229 @@
+package kafka
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+const (
+	producers          = 4
+	transactionTimeout = 30 * time.Second
+)
+
+// store keeps the state in a compacted topic of one partition. To compare and set, a transaction writes its
+// entries, waits for the end of each earlier one that wrote any of them, and commits only if none changed them.
+type store struct {
+	settings
+	admin  *kadm.Client
+	log    *stateLog
+	exists atomic.Bool
+	idle   chan *transaction
+	// writing keeps this process's own transactions from undoing one another, table by table.
+	writing [16]chan struct{}
+	seed    maphash.Seed
+}
+
+// transaction is a producer. Its client is nil until it is needed, and after any failure.
+type transaction struct {
+	*kgo.Client
+	store *store
+	id    string
+}
+
+func newStore(settings settings, admin *kadm.Client) *store {
+	s := &store{settings: settings, admin: admin, log: newStateLog(settings, admin), idle: make(chan *transaction, producers), seed: maphash.MakeSeed()}
+	for range producers {
+		s.idle <- &transaction{store: s, id: s.stateTopic + "-" + rand.Text()[:12]}
+	}
+	for i := range s.writing {
+		s.writing[i] = make(chan struct{}, 1)
+	}
+	return s
+}
+
+func (s *store) close() {
+	for range producers {
+		if txn := <-s.idle; txn.Client != nil {
+			txn.Close()
+		}
+	}
+	s.log.close()
+}
+
+func (s *store) List(ctx context.Context, prefix string) (entries []state.Entry, err error) {
+	wanted := func(key string) bool { return strings.HasPrefix(key, prefix) }
+	err = s.log.read(ctx, atEnd, "", wanted, func(stored map[string]state.Entry) {
+		for key := range maps.Keys(stored) {
+			if wanted(key) {
+				entries = append(entries, stored[key])
+			}
+		}
+	})
+	slices.SortFunc(entries, func(a, b state.Entry) int { return strings.Compare(a.Key, b.Key) })
+	return entries, err
+}
+
+func (s *store) Put(ctx context.Context, u state.Update) error {
+	for {
+		err := s.transact(ctx, func(txn *transaction) error { return txn.commit(ctx, u) })
+		if !errors.Is(err, errOutrun) {
+			return err
+		}
+	}
+}
+
+// errOutrun is a transaction that cannot go on, because another wrote one of its keys first.
+var errOutrun = errors.New("another transaction wrote the same state")
+
+// create makes the topic before the first write.
+func (s *store) create(ctx context.Context) error {
+	if s.exists.Load() {
+		return nil
+	}
+	configs := map[string]*string{
+		"cleanup.policy": new("compact"), "segment.bytes": new(strconv.Itoa(16 << 20)), "max.message.bytes": new(strconv.Itoa(maxStateBytes)),
+	}
+	_, err := ensureTopic(ctx, s.admin, s.stateTopic, 1, s.replicas, configs)
+	if err != nil {
+		return err
+	}
+	described, _ := s.admin.DescribeTopicConfigs(ctx, s.stateTopic) // a right that is not required
+	for _, resource := range described {
+		if slices.ContainsFunc(resource.Configs, func(c kadm.Config) bool { return c.Key == "cleanup.policy" && c.MaybeValue() != "compact" }) {
+			return fmt.Errorf("retention would delete the marks: set cleanup.policy of topic %s to compact", s.stateTopic)
+		}
+	}
+	stamp, err := state.CheckFormat(ctx, s)
+	if err == nil && len(stamp) > 0 {
+		err = s.inTransaction(ctx, func(txn *transaction) error { return txn.commit(ctx, stamp) })
+	}
+	if err != nil && !errors.Is(err, sinks.ErrFenced) && !errors.Is(err, errOutrun) { // another instance was quicker
+		return err
+	}
+	s.exists.Store(true)
+	return nil
+}
+
+const maxStateBytes = 16 << 20
+
+// transact aborts the transaction unless work commits it.
+func (s *store) transact(ctx context.Context, work func(*transaction) error) error {
+	if err := s.create(ctx); err != nil {
+		return err
+	}
+	return s.inTransaction(ctx, work)
+}
+
+func (s *store) inTransaction(ctx context.Context, work func(*transaction) error) (err error) {
+	var txn *transaction
+	select {
+	case txn = <-s.idle:
+		defer func() { s.idle <- txn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if txn.Client == nil { // taking up the id again aborts whatever it left open
+		if txn.Client, err = s.producer(txn.id); err != nil {
+			return err
+		}
+	}
+	if err = txn.BeginTransaction(); err == nil {
+		err = work(txn)
+	}
+	if err != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+		defer cancel()
+		routine := errors.Is(err, sinks.ErrFenced) || errors.Is(err, errOutrun)
+		if txn.AbortBufferedRecords(ctx) != nil || txn.EndTransaction(ctx, kgo.TryAbort) != nil || !routine {
+			txn.Close()
+			txn.Client = nil
+		}
+	}
+	return classify(err, "topic "+s.stateTopic)
+}
+
+func (s settings) producer(id string) (*kgo.Client, error) {
+	return kgo.NewClient(append(slices.Clip(s.client),
+		kgo.TransactionalID(id), kgo.TransactionTimeout(transactionTimeout), kgo.RecordDeliveryTimeout(transactionTimeout), kgo.ProducerLinger(0),
+		kgo.RecordPartitioner(partitioner{s.stateTopic}), kgo.ProducerBatchMaxBytesFn(func(topic string) int32 {
+			if topic == s.stateTopic {
+				return maxStateBytes
+			}
+			return s.maxMessageBytes
+		}))...)
+}
+
+// partitioner places keys as Java's producer does, and all state in partition 0.
+type partitioner struct{ stateTopic string }
+
+func (p partitioner) ForTopic(topic string) kgo.TopicPartitioner {
+	if topic == p.stateTopic {
+		return kgo.ManualPartitioner().ForTopic(topic)
+	}
+	return kgo.StickyKeyPartitioner(nil).ForTopic(topic)
+}
+
+// commit may be called again after sinks.ErrFenced, which it returns before it has written anything.
+func (txn *transaction) commit(ctx context.Context, u state.Update) error {
+	s := txn.store
+	if len(u) == 0 {
+		return txn.EndTransaction(ctx, kgo.TryCommit)
+	}
+	lock := s.writing[maphash.String(s.seed, state.Owner(u[len(u)-1].Key))%uint64(len(s.writing))]
+	select {
+	case lock <- struct{}{}:
+		defer func() { <-lock }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	versions := map[string]int64{}
+	for _, e := range u {
+		versions[e.Key] = 0
+	}
+	ours := func(key string) bool { _, ok := versions[key]; return ok }
+	err := s.log.read(ctx, atEnd, "", ours, func(stored map[string]state.Entry) {
+		for key := range versions {
+			versions[key] = stored[key].Version
+		}
+	})
+	if err != nil {
+		return err
+	}
+	records := make([]*kgo.Record, len(u))
+	for i, e := range u {
+		if e.Version != state.AnyVersion && e.Version != versions[e.Key] {
+			return sinks.ErrFenced
+		}
+		records[i] = &kgo.Record{Topic: s.stateTopic, Key: []byte(e.Key), Value: e.Value, Headers: []kgo.RecordHeader{
+			{Key: versionHeader, Value: strconv.AppendInt(nil, versions[e.Key]+1, 10)}, {Key: writerHeader, Value: []byte(txn.id)},
+		}}
+	}
+	if err := txn.ProduceSync(ctx, records...).FirstErr(); err != nil {
+		return err
+	}
+	outrun := false
+	err = s.log.read(ctx, records[len(records)-1].Offset+1, txn.id, ours, func(stored map[string]state.Entry) {
+		outrun = slices.ContainsFunc(u, func(e state.Entry) bool { return stored[e.Key].Version != versions[e.Key] })
+	})
+	if err != nil {
+		return err
+	} else if outrun {
+		return errOutrun
+	}
+	return txn.EndTransaction(ctx, kgo.TryCommit)
+}
