@@ -75,7 +75,7 @@ func isString(t schema.Type) bool { return t.Kind == schema.Text || t.Kind == sc
 // onlyLonger reports whether a change of type leaves the rows as they are stored.
 func onlyLonger(from schema.Column, to schema.Type) bool {
 	t := from.Type
-	return isString(t) && t.Kind == to.Kind && t.Length > 0 && to.Length > t.Length && t.CodePage == to.CodePage &&
+	return isString(t) && t.Kind == to.Kind && t.Length > 0 && to.Length > t.Length && inBytes(from) == to.CodePage &&
 		!t.Padded && !to.Padded && factsOf(from).Base != "binary"
 }
 
@@ -91,6 +91,10 @@ func (d dialect) Convert(table schema.Table, from, to schema.Column) []string {
 	case a.Kind == schema.Date && b.Kind == schema.Timestamp:
 	default:
 		return nil
+	}
+	if a.Kind == schema.Text && b.Length > 0 && (a.Length == 0 || a.Length > b.Length) {
+		to.Type = storedType(schema.Type{Kind: schema.Text, Length: a.Length})
+		to.TypeName = typeName(to.Type)
 	}
 	to.Name, to.Nullable = from.Name, from.Nullable
 	ddl, ok := d.alterColumn(table, from, to)

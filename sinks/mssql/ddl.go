@@ -118,7 +118,7 @@ WHERE p.class = 1 AND p.major_id = OBJECT_ID(@p1) AND p.grantee_principal_id <> 
 ORDER BY p.minor_id, p.grantee_principal_id, p.permission_name`
 
 const seesAllGrants = `
-SELECT CASE WHEN IS_MEMBER('db_owner') = 1 OR HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'VIEW DEFINITION') = 1 THEN 1 ELSE 0 END`
+SELECT CASE WHEN USER_NAME() = 'dbo' OR HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'VIEW DEFINITION') = 1 THEN 1 ELSE 0 END`
 
 func (e engine) CopyGrants(ctx context.Context, c sqlsink.Conn, from, to schema.Name) error {
 	var visible bool

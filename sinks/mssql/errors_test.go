@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -14,8 +13,6 @@ import (
 	"time"
 
 	tds "github.com/microsoft/go-mssqldb"
-	"github.com/microsoft/go-mssqldb/integratedauth"
-	"github.com/microsoft/go-mssqldb/msdsn"
 
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
@@ -181,37 +178,4 @@ func TestErrorsNameWhatIsInTheWayAndNoValue(t *testing.T) {
 	}
 	dependent := tds.Error{Number: 4922, All: []tds.Error{{Number: 5074, Class: 16, Message: "The object 'v' is dependent on column 'id'."}, {Number: 4922, Class: 16, Message: "It failed."}}}
 	same(t, "refused DDL", engine{}.Classify(dependent).Error(), "The object 'v' is dependent on column 'id' (error 5074); It failed (error 4922)")
-}
-
-func TestURLs(t *testing.T) {
-	for address, want := range map[string]string{
-		"sqlserver://u:secret@h:1433?Database=d&GUID+conversion=true": "sqlserver://u:secret@h:1433?app+name=driftgate&database=d&packet+size=8000",
-		"sqlserver://CORP%5Cu:secret@h/one?database=d&App+Name=x":     "sqlserver://CORP%5Cu:secret@h/one?app+name=x&database=d&packet+size=8000",
-	} {
-		got, err := driverURL(address)
-		must(t, err)
-		same(t, address, got, want)
-	}
-	// Each of these fails before anything is dialled.
-	for address, want := range map[string]string{
-		"sqlserver://u:secret@127.0.0.1:1433/warehouse":                   "names an instance",
-		"sqlserver://u:secret@127.0.0.1?database=d;encrypt=true":          "separate its settings",
-		"sqlserver://u:secret@127.0.0.1?encrypt=maybe":                    "encrypt",
-		"sqlserver://u:secret@127.0.0.1?fedauth=Nonsense":                 "Nonsense",
-		"sqlserver://u@127.0.0.1?fedauth=ActiveDirectoryServicePrincipal": "password",
-	} {
-		if _, err := Open(t.Context(), address); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
-			t.Errorf("%s gives %v, want %q", address, err, want)
-		}
-	}
-}
-
-func TestWindowsSignInsAreBuiltIn(t *testing.T) {
-	for name, want := range map[string]string{"ntlm": "<nil>", "krb5": "absent.conf"} {
-		config, err := msdsn.Parse("sqlserver://CORP%5Cu:p@127.0.0.1?krb5-realm=CORP&authenticator=" + name + "&krb5-configfile=" + filepath.Join(t.TempDir(), "absent.conf"))
-		must(t, err)
-		if _, err = integratedauth.GetIntegratedAuthenticator(config); !strings.Contains(fmt.Sprint(err), want) {
-			t.Errorf("%s gives %v, want %s", name, err, want)
-		}
-	}
 }

@@ -73,6 +73,7 @@ func TestAlteringSQL(t *testing.T) {
 		catalogColumn("thin", "smallint", 2, with{atSparse: true}),
 		catalogColumn("phone", "nvarchar", 20, with{atNullable: false, atAlias: "[dbo].[Phone]", atDefault: "none", atDefinition: "('')"}),
 		catalogColumn("ssn", "nvarchar", 20, with{atMasked: true}),
+		catalogColumn("utf8", "varchar", 5, with{atCollation: "Latin1_General_100_CI_AS_SC_UTF8"}),
 		catalogColumn("mail", "nvarchar", 900, nil),
 		catalogColumn("a", "int", 4, nil), catalogColumn("b", "int", 4, nil), catalogColumn("c", "int", 4, nil), catalogColumn("d", "int", 4, nil),
 	)
@@ -88,7 +89,7 @@ func TestAlteringSQL(t *testing.T) {
 	var lines []string
 	for _, column := range []string{
 		"n bigint!", "n int", "code mssql:varchar(9)", "code varchar(5)", "code text", "thin int", "phone mssql:nvarchar(10)", "phone text!", "ssn text",
-		"mail text", "a bigint", "b bigint", "c bigint", "d bigint", `f real="NaN"`, "thin text", "thin real", "",
+		"mail text", "a bigint", "b bigint", "c bigint", "d bigint", `f real="NaN"`, "utf8 varchar(5)", "utf8 varchar(6)", "code varchar(2)", "thin text", "thin real", "",
 	} {
 		spec := "id int!; " + column
 		if column == "" {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
@@ -35,6 +36,11 @@ func factsOf(c schema.Column) (f facts) {
 		f.Size = cmp.Or(bytesOf(c.Type), -1)
 	}
 	return f
+}
+
+// inBytes reports whether a column keeps text in a code page, which may be UTF-8, and not as UTF-16.
+func inBytes(c schema.Column) bool {
+	return c.Type.CodePage || slices.Contains([]string{"char", "varchar"}, factsOf(c).Base)
 }
 
 // column is one on its way out of the catalog.
@@ -135,6 +141,7 @@ func readColumns(ctx context.Context, conn sqlsink.Conn, id int64) (all columns,
 		c.TypeName = spelled(c.Base, c.Size, precision, scale)
 		if !encrypted && !slices.Contains([]string{"sql_variant", "hierarchyid", "geometry", "geography", "json"}, c.Base) {
 			c.Type = system.Type(c.TypeName)
+			c.Type.CodePage = c.Type.CodePage && !strings.HasSuffix(c.facts.Collation, "_UTF8")
 		}
 		if alias == "" {
 			c.Column.Collation = c.facts.Collation

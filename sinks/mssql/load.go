@@ -143,7 +143,7 @@ func (e engine) checkStaged(ctx context.Context, c sqlsink.Conn, s sqlsink.Stagi
 		switch f := factsOf(target); {
 		case f.Base == "xml":
 			stored, reason = "CAST("+staged+" AS xml)", "an xml column would spell it in another way: make the column nvarchar(max)"
-		case target.Type.CodePage && slices.ContainsFunc(s.Rows, func(row int) bool { return !v.Null(row) && !ascii(textOf(v, row)) }):
+		case inBytes(target) && slices.ContainsFunc(s.Rows, func(row int) bool { return !v.Null(row) && !ascii(textOf(v, row)) }):
 			stored = "CAST(" + staged + " AS " + spelled("varchar", cmp.Or(room(target), -1), 0, 0) + ")"
 			reason = "does not fit " + target.TypeName + " in the code page of " + f.Collation + ": make the column nvarchar"
 		default:

@@ -39,8 +39,8 @@ func Open(ctx context.Context, address string) (sinks.Sink, error) {
 	if err != nil {
 		return nil, fmt.Errorf("in its URL: %w", err)
 	}
-	connector.SessionInitSQL = sessionSettings
-	return open(ctx, connector)
+	connector.SessionInitSQL, connector.Dialer = sessionSettings, &dialer{}
+	return open(ctx, impatient{connector})
 }
 
 func open(ctx context.Context, connector driver.Connector) (sinks.Sink, error) {

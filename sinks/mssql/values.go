@@ -71,7 +71,7 @@ func room(c schema.Column) int {
 	switch f := factsOf(c); {
 	case f.Size < 0, slices.Contains([]string{"text", "ntext", "image"}, f.Base): // whose size is that of a pointer
 		return 0
-	case c.Type.Kind == schema.Text && !c.Type.CodePage:
+	case c.Type.Kind == schema.Text && !inBytes(c):
 		return f.Size / 2
 	default:
 		return f.Size

@@ -137,3 +137,23 @@ func TestReadingMakesNoFile(t *testing.T) {
 		t.Error("the file was made")
 	}
 }
+
+func TestOnlyBadRowsAreRefusedWhenATriggerRollsBack(t *testing.T) {
+	target, name := newTarget(t), schema.Name{Table: "t"}
+	must(t, target.Exec(name, `CREATE TABLE {t} (id INTEGER UNIQUE);
+		CREATE TRIGGER picky AFTER INSERT ON {t} WHEN new.id = 13 BEGIN SELECT RAISE(ROLLBACK, 'unlucky'); END`))
+	seen, err := target.Sink.Inspect(t.Context(), name)
+	must(t, err)
+	ids := schema.NewVector(seen.Columns[0].Type)
+	for id := range strings.FieldsSeq("1 13 2 1 3") {
+		must(t, ids.AppendText([]byte(id)))
+	}
+	part := sinks.Part{Batch: &schema.Batch{Vectors: []*schema.Vector{ids}, Deletes: make([]bool, ids.Len())}, Columns: []string{"id"}}
+	err = target.Sink.Load(t.Context(), sinks.Load{Seen: seen, Parts: func(yield func(sinks.Part, error) bool) { yield(part, nil) }}, nil)
+	if refused, ok := errors.AsType[*sinks.Refused](err); !ok || len(refused.Rows) != 2 || refused.Rows[0].Row != 1 || refused.Rows[1].Row != 3 {
+		t.Errorf("got %+v, want rows 1 and 3 refused", err)
+	}
+	if has, err := target.Sink.HasRows(t.Context(), name); has || err != nil {
+		t.Errorf("HasRows is %v, %v after a refusal", has, err)
+	}
+}

@@ -38,6 +38,11 @@ ALTER TABLE [dbo].[t] ALTER COLUMN [d] bigint NULL; -- blocking
 CREATE NONCLUSTERED INDEX [by_code] ON [dbo].[t] ([code] DESC) INCLUDE ([a]) WHERE ([d]>(0)); -- blocking
 -- id int!; f real="NaN"
 ALTER TABLE [dbo].[t] ADD [f] real NULL DEFAULT N'NaN' WITH VALUES; -- blocking column [f] cannot have its default: SQL Server's real cannot be NaN, infinite or subnormal
+-- id int!; utf8 varchar(5)
+-- id int!; utf8 varchar(6)
+ALTER TABLE [dbo].[t] ALTER COLUMN [utf8] nvarchar(12) COLLATE Latin1_General_100_CI_AS_SC_UTF8 NULL; -- blocking
+-- id int!; code varchar(2)
+-- by hand: SET XACT_ABORT ON; BEGIN TRANSACTION; DROP INDEX [by_code] ON [dbo].[t]; ALTER TABLE [dbo].[t] ALTER COLUMN [code] nvarchar(5) COLLATE Cyrillic_General_CS_AS NULL; CREATE NONCLUSTERED INDEX [by_code] ON [dbo].[t] ([code] DESC) INCLUDE ([a]) WHERE ([d]>(0)); COMMIT;
 -- id int!; thin text
 -- by hand: ALTER TABLE [dbo].[t] ALTER COLUMN [thin] nvarchar(max) NULL SPARSE;
 -- id int!; thin real
