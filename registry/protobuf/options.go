@@ -2,6 +2,7 @@ package protobuf
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -73,6 +74,7 @@ func (n notes) simplifyAll(scope protoreflect.FullName, messages []*descriptorpb
 			oneof.Options = nil
 		}
 		for _, field := range m.Field {
+			field.JsonName = proto.String(fmt.Sprint(field.GetNumber())) // the compiler wants each to have its own
 			if field.DefaultValue = nil; field.Options != nil {
 				n.params[name.Append(protoreflect.Name(field.GetName()))] = paramsOf(field.Options)
 				keep(&field.Options.UninterpretedOption)

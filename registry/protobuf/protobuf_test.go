@@ -196,7 +196,11 @@ func TestARecordSelectsItsMessage(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	descriptor, _ := proto.Marshal(protodesc.ToFileDescriptorProto(f.descriptor))
+	file := protodesc.ToFileDescriptorProto(f.descriptor)
+	for _, field := range file.MessageType[0].NestedType[0].Field {
+		field.JsonName = nil // as in Python's
+	}
+	descriptor, _ := proto.Marshal(file)
 	serialized := base64.StdEncoding.EncodeToString(descriptor)
 	for _, c := range []struct {
 		text  string
