@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,14 +10,18 @@ import (
 	"github.com/driftgate/driftgate/consumer/internal/decode"
 	"github.com/driftgate/driftgate/consumer/internal/gate"
 	"github.com/driftgate/driftgate/events"
+	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/registry/wire"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks/state"
 )
 
 // Proposal is a schema that a producer means to send.
 type Proposal struct {
-	Table   string // the target table
-	System  schema.System
+	Table  string // the target table
+	System schema.System
+	// Row is the schema of a topic with one row a message. Without it, Columns are an ExtractResult's.
+	Row     *wire.Node
 	Columns []events.Column
 	Key     []string // if nil, the one that the table has
 }
@@ -36,16 +41,12 @@ func Propose(ctx context.Context, config Config, proposal Proposal) (Summary, er
 	if proposal.Key != nil {
 		target.key = proposal.Key
 	}
-	extract := events.ExtractResult{
-		Source: events.Source{System: string(proposal.System), Schema: target.source.Schema, Table: target.source.Table},
-		Schema: proposal.Columns, Key: target.key,
-	}
-	value, err := json.Marshal(extract)
+	p := s.newPipeline(target.pipeline)
+	proposed, err := proposal.event(&p.decoder, target)
 	if err != nil {
 		return Summary{}, err
 	}
-	p := s.newPipeline(target.pipeline)
-	e := p.direct(p.decoder.Decode(decode.Record{Topic: target.topic, Value: value}))
+	e := p.direct(proposed)
 	if e == nil || e.Schema == nil {
 		return Summary{}, fmt.Errorf("pipeline %s would not load %s", p.Name, target.source)
 	}
@@ -55,12 +56,43 @@ func Propose(ctx context.Context, config Config, proposal Proposal) (Summary, er
 	return summary, errors.Join(err, summing)
 }
 
+func (p Proposal) event(decoder *decode.Decoder, target feed) (*decode.Event, error) {
+	if p.Row != nil {
+		e := decode.Proposed(p.Row, target.source, target.recordKey())
+		if e.Topic = target.topic; e.Fault != "" {
+			return nil, errors.New(e.Fault)
+		}
+		return e, nil
+	}
+	value, err := json.Marshal(events.ExtractResult{
+		Source: events.Source{System: string(p.System), Schema: target.source.Schema, Table: target.source.Table},
+		Schema: p.Columns, Key: target.key,
+	})
+	return decoder.Decode(decode.Record{Topic: target.topic, Value: value}), err
+}
+
 // feed is how a table is, or would be, loaded.
 type feed struct {
 	pipeline      Pipeline
 	topic         string
 	source, table schema.Name
 	key           []string
+	history       evolution.History
+}
+
+// recordKey is what the keys of the table's records have, unless the pipeline names a key itself. A value's schema may lack it.
+func (f feed) recordKey() (fields []wire.Field) {
+	if _, options, _ := f.pipeline.Router.Route(f.topic, f.source, nil); len(options.UniqueKey) > 0 {
+		return nil
+	}
+	for _, name := range f.key {
+		for _, c := range f.history.Columns {
+			if c.Source == name {
+				fields = append(fields, wire.Field{Name: name, Node: wire.Of(*cmp.Or(c.Declared, &c.Type)), Nullable: c.Nullable})
+			}
+		}
+	}
+	return fields
 }
 
 func (c Config) sourceOf(ctx context.Context, name string) (feed, error) {
@@ -77,7 +109,7 @@ func (c Config) sourceOf(ctx context.Context, name string) (feed, error) {
 	record, err := gate.TableRecord(ctx, t.pipeline.Sink, lane.Table)
 	for _, feeder := range record.Value.Feeders {
 		if feeder.Pipeline == t.pipeline.Name {
-			f.source, f.key = feeder.Source, feeder.History.SourceKey()
+			f.source, f.key, f.history = feeder.Source, feeder.History.SourceKey(), feeder.History
 		}
 	}
 	return f, err

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"path"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,44 +17,49 @@ import (
 func (a *app) plan() *cobra.Command {
 	command := &cobra.Command{
 		Use: "plan", Short: "Show what run would do, and change nothing", Args: cobra.NoArgs,
-		Example: "  driftgate plan --filter client=acme\n  driftgate plan --schema orders.json --table landing.orders",
+		Example: "  driftgate plan --filter client=acme\n  driftgate plan --schema orders.avsc --table landing.orders",
 	}
 	connection, flags := a.connection(command), command.Flags()
 	filters := flags.StringArray("filter", nil, "only where a label, table or pipeline is so: NAME=VALUE, with * for any text")
-	file := flags.String("schema", "", "plan for this column file in place of the waiting events")
+	var file userfile.SchemaFile
+	flags.StringVar(&file.Path, "schema", "", "plan for this .avsc, .proto, JSON Schema or column file in place of the waiting events")
+	flags.StringVar(&file.Record, "record", "", "which record or message of --schema is the row, if it has several")
+	flags.StringArrayVarP(&file.Imports, "import", "I", nil, "an Avro file whose types --schema names, or a directory with its imports")
 	table := flags.String("table", "", "the target table of --schema")
 	system := flags.String("source-dialect", "", "whose type names --schema has (default the pipeline's source.type)")
 	command.RunE = func(*cobra.Command, []string) error {
 		ctx := command.Context()
-		if (*file == "") != (*table == "") {
+		if (file.Path == "") != (*table == "") {
 			return errors.New("--schema and --table go together; to see one table's waiting events, use --filter table=NAME")
 		}
-		if *file == "" {
+		if file.Path == "" {
 			keep, err := parseFilters(*filters)
 			if err != nil {
 				return err
 			}
 			return connection.reading(command, false, func(c consumer.Config) error { return a.showPlan(consumer.Preview(ctx, c, keep)) })
 		}
-		proposal, err := readProposal(*file, *table, *system)
+		proposal, err := readProposal(file, *table, *system)
 		if err != nil {
 			return err
 		}
-		return connection.with(command, config.Needs{Registry: true}, func(c consumer.Config) error { return a.showPlan(consumer.Propose(ctx, c, proposal)) })
+		// The registry itself judges a row's schema, when its producer registers it.
+		return connection.with(command, config.Needs{Registry: proposal.Row == nil}, func(c consumer.Config) error { return a.showPlan(consumer.Propose(ctx, c, proposal)) })
 	}
 	return command
 }
 
-func readProposal(file, table, system string) (p consumer.Proposal, err error) {
-	if extension := path.Ext(file); extension == ".avsc" || extension == ".proto" {
-		return p, fmt.Errorf("--schema is not built yet for %s files: give a column file", extension)
-	}
+func readProposal(file userfile.SchemaFile, table, system string) (p consumer.Proposal, err error) {
 	if p.System, err = schema.ParseSystem(system); err != nil {
 		return p, fmt.Errorf("--source-dialect: %w", err)
 	}
 	p.Table = table
-	if p.Columns, p.Key, err = userfile.Columns(file); err == nil && len(p.Columns) == 0 {
-		err = fmt.Errorf("%s has no columns", file)
+	var text []byte
+	if p.Row, text, err = file.Read(); err != nil || p.Row != nil {
+		return p, err
+	}
+	if p.Columns, p.Key, err = userfile.ColumnsIn(file.Path, text); err == nil && len(p.Columns) == 0 {
+		err = fmt.Errorf("%s has no columns", file.Path)
 	}
 	return p, err
 }

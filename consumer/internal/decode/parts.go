@@ -283,15 +283,14 @@ func (d *Decoder) rowSchema(value, key *part) *Schema {
 	return s
 }
 
-// Proposed returns the event of a record that has a schema, and no row yet.
-func Proposed(compiled *wire.Schema, source schema.Name, key []string) *Event {
-	p := newPart("", Fingerprint("proposed"), compiled, nil)
+// Proposed returns the event of a record that has a schema, and no row yet. key has the fields of the record's key.
+func Proposed(row *wire.Node, source schema.Name, key []wire.Field) *Event {
+	p := newPart("", Fingerprint("proposed"), &wire.Schema{Root: row}, nil)
 	e := &Event{Source: source}
 	if p.refusal != nil {
 		e.Fault = p.refusal.Error()
 		return e
 	}
-	e.Op, e.Schema = Upsert, new(Decoder).rowSchema(p, nil)
-	e.Schema.Key = key
+	e.Op, e.Schema = Upsert, new(Decoder).rowSchema(p, newPart("", "", &wire.Schema{Root: &wire.Node{Form: wire.Struct, Fields: key}}, nil))
 	return e
 }
