@@ -188,7 +188,7 @@ func (p *pipeline) retire(ctx context.Context, partitions []*partition) error {
 		stopping.Go(part.stop)
 	}
 	stopping.Wait()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), paced(shutdownPatience, p.Sink))
+	ctx, cancel := lastCall(ctx, p.Sink)
 	defer cancel()
 	return p.saveFloors(ctx, partitions)
 }

@@ -99,7 +99,7 @@ func (s *session) load(ctx context.Context) (err error) {
 	helpers.Wait()
 	if ctx.Err() != nil {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), paced(shutdownPatience, s.targets()...))
+		ctx, cancel = lastCall(ctx, s.targets()...)
 		defer cancel()
 	}
 	return errors.Join(err, s.finishLoads(ctx), s.relayOnce(ctx))
