@@ -10,17 +10,8 @@ import re
 import sys
 from typing import Any
 
-import wasmtime
 from zetasql import types
 from zetasql.api import Analyzer, Parser, PreparedExpression
-from zetasql.core import wasm_client
-
-
-def cached_compiler() -> wasmtime.Config:
-    """The analyzer is WebAssembly, which takes most of a minute to compile in the usual way."""
-    config = wasmtime.Config()
-    config.cranelift_opt_level, config.cache = "none", True
-    return config
 
 
 def language() -> Any:
@@ -35,7 +26,6 @@ def language() -> Any:
     return options
 
 
-wasm_client.Config = cached_compiler
 LANGUAGE = language()
 FUNCTIONS = types.ZetaSQLBuiltinFunctionOptions(language_options=LANGUAGE)
 

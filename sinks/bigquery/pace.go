@@ -27,6 +27,7 @@ type pacer struct {
 
 	mu     sync.Mutex
 	loaded map[string]time.Time // by lane
+	swept  time.Time
 }
 
 func newPacer(loadsPerDay int) *pacer {
@@ -40,9 +41,11 @@ func (p *pacer) note(lane string, now time.Time) {
 	const leastMemory = 5 * time.Minute
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	memory := max(2*time.Duration(p.gather.Load()), leastMemory)
-	p.loaded[lane] = now
-	maps.DeleteFunc(p.loaded, func(_ string, at time.Time) bool { return now.Sub(at) > memory })
+	if p.loaded[lane] = now; now.Sub(p.swept) > time.Minute {
+		memory := max(2*time.Duration(p.gather.Load()), leastMemory)
+		maps.DeleteFunc(p.loaded, func(_ string, at time.Time) bool { return now.Sub(at) > memory })
+		p.swept = now
+	}
 	p.gather.Store(int64(len(p.loaded)) * int64(p.spacing))
 }
 

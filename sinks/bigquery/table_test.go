@@ -13,6 +13,7 @@ import (
 	"github.com/driftgate/driftgate/internal/testservers"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/sinktest"
 	"github.com/driftgate/driftgate/sinks/state"
 )
 
@@ -35,17 +36,7 @@ func open(t testing.TB, w testservers.Warehouse) *sink {
 	return s
 }
 
-// columns reads "id int!; n int=7", where ! makes a column required and = gives its default.
-func columns(spec string) (all []schema.Column) {
-	for part := range strings.SplitSeq(spec, "; ") {
-		name, rest, _ := strings.Cut(part, " ")
-		rest, literal, _ := strings.Cut(rest, "=")
-		typeName, required := strings.CutSuffix(rest, "!")
-		all = append(all, schema.System("").Column(name, typeName, !required))
-		all[len(all)-1].Default = []byte(literal)
-	}
-	return all
-}
+var columns = sinktest.Columns
 
 // partOf reads rows, each a JSON array. One that starts with "-" is a delete, and the cell "~" is absent.
 func partOf(t testing.TB, source []schema.Column, mapping []string, rows ...string) sinks.Part {
