@@ -149,11 +149,10 @@ func (s *sorter) attribute(e *gate.Event) bool {
 	case shows:
 		f.add(feed)
 		s.noted[seen] = true
+	case e.Op == decode.Tombstone && f.events && len(e.Schema.Key) == 0: // its key is a table's name
+		e.Source = schema.Name{}
+		e.Spoil(decode.NoTombstones)
 	case f.rows == nil:
-		if f.events && e.Op == decode.Tombstone {
-			e.Source = schema.Name{}
-			e.Spoil(decode.NoTombstones)
-		}
 	case e.Op == decode.Tombstone:
 		// Only Debezium puts the rows of several tables in a topic, and the delete before its tombstone names the table.
 		e.Source, e.Change = f.rows.Source, f.rows.Changes

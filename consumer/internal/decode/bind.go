@@ -115,6 +115,10 @@ func (s *Shape) bindField(p *part, f wire.Field, t trail) {
 		c.Type.Precision = min(c.Type.Precision, 6)
 		c.TypeName = c.Type.String()
 	}
+	if p.format == JSONSchema && f.Node.Logical == "" && c.Type.Same(decimalType) {
+		c.Type = s.decimals()[len(s.decimals())-1] // it can never be widened
+		c.TypeName = c.Type.String()
+	}
 	written := f.Node.Type.Kind
 	b.toasted = s.placeholder != nil && (written == schema.Text || written == schema.Bytes || f.Node.Form == wire.List || f.Node.Form == wire.Map)
 	c.Nullable = c.Nullable || (b.toasted && p.envelope != nil && len(s.Key) == 0) // nothing stored can stand in for a placeholder

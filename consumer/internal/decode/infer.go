@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/registry/wire"
 	"github.com/driftgate/driftgate/schema"
 )
@@ -17,6 +18,26 @@ var (
 	bigintType  = schema.Type{Kind: schema.Int, Bits: 64}
 	decimalType = schema.Type{Kind: schema.Decimal}
 )
+
+// decimals are the types that may take a number of JSON. Each holds a bigint.
+var decimals = []schema.Type{decimalType, {Kind: schema.Decimal, Precision: 38, Scale: 18}, {Kind: schema.Decimal, Precision: 76, Scale: 38}}
+
+// DecimalsFor returns Shaping.Decimals for a target. Many would keep an unbounded decimal as text, which nobody can add up.
+func DecimalsFor(dialect evolution.Dialect) (kept []schema.Type) {
+	for _, t := range decimals {
+		if dialect.Store(schema.Column{Name: "n", Type: t}).Type.Holds(t) && (len(kept) == 0 || !kept[0].Holds(t)) {
+			kept = append(kept, t)
+		}
+	}
+	return kept
+}
+
+func (s Shaping) decimals() []schema.Type {
+	if len(s.Decimals) == 0 {
+		return decimals[:1]
+	}
+	return s.Decimals
+}
 
 // typeOf is the type of a column whose first value this is. No number is a float, which would change some.
 func typeOf(cell []byte) schema.Type {
@@ -55,7 +76,8 @@ func appendInferred(v *schema.Vector, t *schema.Type, cell []byte) error {
 			return errOtherKind
 		}
 	case schema.Int, schema.Decimal:
-		if !number && (first != '"' || t.Precision == 0) { // only a table that someone else made has a bounded decimal
+		// The decimals of a table that someone else made often come as strings.
+		if !number && (first != '"' || t.Kind == schema.Int || slices.ContainsFunc(decimals, t.Same)) {
 			return errOtherKind
 		}
 	default:
@@ -64,7 +86,7 @@ func appendInferred(v *schema.Vector, t *schema.Type, cell []byte) error {
 }
 
 // widened is the type that a column needs for one more value. It is t too if the value is merely bad.
-func widened(t schema.Type, cell []byte) schema.Type {
+func (s Shaping) widened(t schema.Type, cell []byte) schema.Type {
 	err := appendInferred(schema.NewVector(t), &t, cell)
 	switch {
 	case err == nil:
@@ -72,7 +94,7 @@ func widened(t schema.Type, cell []byte) schema.Type {
 	case errors.Is(err, errOtherKind):
 		return textType // the only type that holds both
 	}
-	for _, wider := range []schema.Type{bigintType, decimalType, textType} {
+	for _, wider := range slices.Concat([]schema.Type{bigintType, textType}, s.decimals()) {
 		if wider.Holds(t) && appendInferred(schema.NewVector(wider), &wider, cell) == nil {
 			return wider
 		}
@@ -120,7 +142,7 @@ func (i Inference) Infer(e *Event) (*Schema, error) {
 			n, s.Columns = len(s.Columns), append(s.Columns, i.newColumn(f.name, typeOf(f.cell)))
 		}
 		if _, typed := i.typeOverride(s.Columns[n].Name); !typed {
-			s.Columns[n].Type = widened(s.Columns[n].Type, f.cell)
+			s.Columns[n].Type = i.widened(s.Columns[n].Type, f.cell)
 		}
 	}
 	for _, f := range s.key.fields() {
@@ -143,6 +165,9 @@ func (i Inference) newColumn(name string, t schema.Type) schema.Column {
 		if c, ok := i.Existing(name); ok {
 			return schema.Column{Name: name, Type: c.Type, Nullable: c.Nullable}
 		}
+	}
+	if t.Same(decimalType) {
+		t = i.decimals()[0]
 	}
 	return schema.Column{Name: name, Type: t, Nullable: true}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/driftgate/driftgate/events"
 	"github.com/driftgate/driftgate/internal/sandbox"
+	"github.com/driftgate/driftgate/internal/targets"
 	"github.com/driftgate/driftgate/registry"
 	"github.com/driftgate/driftgate/schema"
 )
@@ -457,6 +458,27 @@ func TestInference(t *testing.T) {
 			}
 		}
 		p.expectColumns(message("", "{}"), want)
+	}
+}
+
+func TestNumbersStayNumbersWhereDecimalsAreBounded(t *testing.T) {
+	for name, want := range map[string]string{
+		"postgres": "decimal decimal decimal", "sqlite": "decimal decimal decimal", "mssql": "decimal(38,18) decimal(38,18) decimal(38,18)",
+		"clickhouse": "decimal(38,18) decimal(76,38) decimal(76,38)", "bigquery": "decimal(38,18) decimal(76,38) decimal(76,38)",
+	} {
+		p := newTopic(t)
+		dialect, err := targets.Dialect(name)
+		p.must(err)
+		p.shaping.Decimals = DecimalsFor(dialect)
+		p.load(message("", `{"n": 9223372036854775807}`))
+		var got []string
+		for _, value := range []string{`{"n": 0.5}`, `{"n": 1e-30}`, p.register(sr.TypeJSON, `{"properties": {"n": {"type": "number"}}}`) + "{}"} {
+			_, shape := p.decode(message("", value))
+			got = append(got, shape.Columns[0].Type.String())
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s has %s", name, got)
+		}
 	}
 }
 

@@ -27,6 +27,8 @@ type Shaping struct {
 	// Excluded reports whether a column, flattened out of these parents, does not exist for us. It is nil if all do.
 	Excluded func(column string, parents ...string) bool
 	Flatten  Flatten
+	// Decimals are the types for numbers of JSON that nothing bounds, the narrowest first. See DecimalsFor.
+	Decimals []schema.Type
 	// Placeholder is Debezium's for a value that it did not send.
 	Placeholder []byte
 	Types       map[string]string // type names that override the source's

@@ -73,7 +73,7 @@ func (g *Gate) decide(ctx context.Context, e *Event) (*decision, error) {
 
 // consider plans under the configured policy.
 func (g *Gate) consider(ctx context.Context, e *Event) (*decision, error) {
-	d := &decision{event: e, schema: e.Schema}
+	d := &decision{event: e, schema: e.Schema, input: evolution.Input{Dialect: g.Sink.Dialect()}}
 	// DDL and record change together, so the record is read on both sides of the table to get a pair that belongs together.
 	var err error
 	if d.record, err = TableRecord(ctx, g.Sink, g.name); err != nil {
@@ -103,7 +103,7 @@ func (g *Gate) consider(ctx context.Context, e *Event) (*decision, error) {
 	}
 	g.Observer.Checked(g.partition.Pipeline, table.Name.String(), g.labels(e))
 	options := e.Options
-	d.shape = d.schema.Shape(options.shaping(d.schema))
+	d.shape = d.schema.Shape(d.shaping())
 	d.input = evolution.Input{
 		Columns: d.shape.Columns, Managed: d.shape.Managed, Key: d.shape.Key, Layout: options.Layout,
 		Target: table, Expected: len(d.record.Value.Feeders) > 0, Shared: options.Shared, Excluded: options.Shaping.Foreign,
@@ -127,6 +127,22 @@ func (g *Gate) consider(ctx context.Context, e *Event) (*decision, error) {
 	}
 	d.replan()
 	return d, nil
+}
+
+// shaping returns how the schema loads, and the key by which its rows are matched.
+func (d *decision) shaping() (decode.Shaping, []string) {
+	o := d.event.Options
+	shaping, key := o.Shaping, d.schema.Key
+	if shaping.Decimals = decode.DecimalsFor(d.input.Dialect); len(o.UniqueKey) > 0 {
+		key = o.UniqueKey
+	}
+	if !o.merges() {
+		key = nil
+	}
+	if o.Mode == Append {
+		shaping.Deletes = decode.IgnoreDeletes
+	}
+	return shaping, key
 }
 
 // replan runs the planner, and adds what only the gate can know.

@@ -61,18 +61,3 @@ type Window interface {
 
 // merges reports whether rows are matched by a key, given one.
 func (o *Options) merges() bool { return o.Mode == "" || o.Mode == Merge }
-
-// shaping returns how a schema loads, and the key by which its rows are matched.
-func (o *Options) shaping(s *decode.Schema) (decode.Shaping, []string) {
-	shaping, key := o.Shaping, s.Key
-	if len(o.UniqueKey) > 0 {
-		key = o.UniqueKey
-	}
-	if !o.merges() {
-		key = nil
-	}
-	if o.Mode == Append {
-		shaping.Deletes = decode.IgnoreDeletes
-	}
-	return shaping, key
-}

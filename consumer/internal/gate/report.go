@@ -38,7 +38,7 @@ func (g *Gate) planReport(d *decision, outcome string) events.DriftReport {
 		r.Origin.Subject, r.Origin.SchemaVersion = registered.Subject, registered.Version
 	}
 	drift := func(c evolution.Change) bool {
-		return !slices.Contains([]evolution.ChangeType{evolution.CreateTable, evolution.LossyMapping, evolution.NameMapping}, c.Type)
+		return !slices.Contains([]evolution.ChangeType{evolution.CreateTable, evolution.PrepareTable, evolution.LossyMapping, evolution.NameMapping}, c.Type)
 	}
 	if slices.ContainsFunc(d.plan.Changes, drift) {
 		r.Drift.TablesDrifted = 1

@@ -72,7 +72,7 @@ func (d *decision) existing(table schema.Table, name string) (schema.Column, boo
 func (d *decision) infer(table schema.Table) {
 	e := d.event
 	inference := decode.Inference{Existing: func(name string) (schema.Column, bool) { return d.existing(table, name) }}
-	inference.Shaping, inference.Key = e.Options.shaping(e.Schema)
+	inference.Shaping, inference.Key = d.shaping()
 	if d.feeder != nil && table.Exists {
 		for _, c := range d.feeder.Inferred {
 			live, ok := d.existing(table, c.Name)
@@ -93,7 +93,7 @@ func (d *decision) infer(table schema.Table) {
 // aimTombstone finds the columns by which a tombstone deletes. With no table, or none that is merged into, it does nothing.
 func (d *decision) aimTombstone(table schema.Table) {
 	e := d.event
-	shaping, key := e.Options.shaping(e.Schema)
+	shaping, key := d.shaping()
 	if d.feeder != nil && len(e.Options.UniqueKey) == 0 && e.Options.merges() {
 		key = d.feeder.History.SourceKey()
 	}
