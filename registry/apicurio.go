@@ -3,7 +3,7 @@ package registry
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"encoding/json"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -55,7 +55,8 @@ func (c *Client) getNative(ctx context.Context, path string, query url.Values, i
 	return c.apicurio.Do(sr.WithParams(ctx, sr.RawParams(query)), http.MethodGet, path, nil, into)
 }
 
-func (c *Client) fetchGlobal(ctx context.Context, id ID) (*Schema, error) {
+func (c *Client) fetchGlobal(ctx context.Context, l Lookup) (*Schema, error) {
+	id := l.ID
 	path := "/ids/globalIds/" + id.String()
 	var text []byte
 	err := c.getNative(ctx, path, nil, &text)
@@ -65,12 +66,12 @@ func (c *Client) fetchGlobal(ctx context.Context, id ID) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	owner, version, err := c.artifactOf(ctx, id)
+	owner, version, err := c.artifactOf(ctx, l)
 	if err != nil {
 		return nil, err
 	}
-	s := &Schema{Text: string(text), Subject: owner.ID, Version: version}
-	if s.Type.UnmarshalText([]byte(owner.Type)) != nil {
+	s := &Schema{Type: languageOf(text), Text: string(text), Subject: owner.ID, Version: version}
+	if owner.Type != "" && s.Type.UnmarshalText([]byte(owner.Type)) != nil {
 		return nil, unknown("global id %s is an artifact of type %s, which describes no records", id, owner.Type)
 	}
 	var references []artifactReference
@@ -91,32 +92,55 @@ func (c *Client) fetchGlobal(ctx context.Context, id ID) (*Schema, error) {
 	})
 }
 
-// artifactOf gives the version as 0 if it is not a number.
-func (c *Client) artifactOf(ctx context.Context, id ID) (owner artifact, version int, err error) {
-	var found struct{ Artifacts []artifact }
-	if err := c.getNative(ctx, "/search/artifacts", url.Values{"globalId": {id.String()}}, &found); err != nil {
-		return owner, 0, err
-	}
-	if len(found.Artifacts) != 1 {
-		return owner, 0, fmt.Errorf("its search finds %d artifacts with global id %s", len(found.Artifacts), id)
-	}
-	owner = found.Artifacts[0]
-	var listed struct {
-		Versions []struct {
-			GlobalID int64
-			Version  string
+// artifactOf finds no artifact rather than fail, and gives the version as 0 if it is not a number.
+// A search by global id may find only an artifact's latest version, so the topic's own artifact is tried too.
+func (c *Client) artifactOf(ctx context.Context, l Lookup) (owner artifact, version int, err error) {
+	for _, query := range []url.Values{{"globalId": {l.ID.String()}}, {"name": {TopicName.subject(l, "")}}} {
+		var found struct{ Artifacts []artifact }
+		if err := c.getNative(ctx, "/search/artifacts", query, &found); err != nil {
+			return owner, 0, err
+		}
+		for _, candidate := range found.Artifacts {
+			var listed struct {
+				Versions []struct {
+					GlobalID int64
+					Version  string
+				}
+			}
+			if err := c.getNative(ctx, candidate.path()+"/versions", url.Values{"limit": {"10000"}}, &listed); err != nil {
+				return owner, 0, err
+			}
+			for _, v := range listed.Versions {
+				if v.GlobalID == l.ID.number {
+					version, _ = strconv.Atoi(v.Version)
+					return candidate, version, nil
+				}
+			}
 		}
 	}
-	err = c.getNative(ctx, owner.path()+"/versions", url.Values{"limit": {"10000"}}, &listed)
-	for _, v := range listed.Versions {
-		if v.GlobalID == id.number {
-			version, _ = strconv.Atoi(v.Version)
-		}
-	}
-	return owner, version, err
+	return owner, 0, nil
 }
 
-func (c *Client) usesOfGlobal(ctx context.Context, id ID) ([]sr.SubjectVersion, error) {
-	owner, version, err := c.artifactOf(ctx, id)
+// languageOf is for a schema whose artifact was not found.
+func languageOf(text []byte) Type {
+	var keys struct {
+		Type       any
+		Properties any
+		Dialect    string `json:"$schema"`
+	}
+	switch err := json.Unmarshal(text, &keys); {
+	case !json.Valid(text):
+		return Protobuf
+	case err == nil && keys.Type != "record" && (keys.Type == "object" || keys.Properties != nil || keys.Dialect != ""):
+		return JSONSchema
+	}
+	return Avro
+}
+
+func (c *Client) usesOfGlobal(ctx context.Context, l Lookup) ([]sr.SubjectVersion, error) {
+	owner, version, err := c.artifactOf(ctx, l)
+	if owner.ID == "" {
+		return nil, err
+	}
 	return []sr.SubjectVersion{{Subject: owner.ID, Version: version}}, err
 }

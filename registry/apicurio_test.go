@@ -23,8 +23,8 @@ type apicurio struct {
 	producer   *sr.Client
 }
 
+// newApicurio starts a test. None runs in parallel: Apicurio's database in memory fails writes that meet.
 func newApicurio(t *testing.T) *apicurio {
-	t.Parallel()
 	a := &apicurio{T: t, url: testservers.Apicurio(t), topic: testservers.Name()}
 	var err error
 	a.producer, err = sr.NewClient(sr.URLs(a.url + "/apis/ccompat/v6"))
@@ -85,6 +85,7 @@ func TestApicurioServesEachKindOfID(t *testing.T) {
 		References: []sr.SchemaReference{{Name: a.topic + ".Part", Subject: a.topic + ".part", Version: 1}},
 	}
 	ids := a.add(a.topic+"-value", row)
+	a.add(a.topic+"-value", sr.Schema{Schema: `{"type":"record","name":"Later","fields":[]}`})
 	a.same("the ids differ", ids.GlobalID != ids.ContentID, true)
 	want := fmt.Sprint(registry.Avro, row.Schema, []registry.Reference{{Name: a.topic + ".Part", Text: part.Schema}}, a.topic+"-value", 2)
 	for what, c := range map[string]struct {
@@ -108,10 +109,25 @@ func TestApicurioServesEachKindOfID(t *testing.T) {
 			a.same(what+" in "+topic, fmt.Sprint(refusal == "", err), fmt.Sprint(admitted, nil))
 		}
 	}
-	global := a.add(a.topic+".proto", sr.Schema{Type: sr.TypeProtobuf, Schema: `syntax = "proto3"; message A {}`}).GlobalID
-	s, err := a.open(registry.Options{}).Schema(t.Context(), a.lookup(eight(global), nil))
-	a.must(err)
-	a.same("the type", s.Type, registry.Protobuf)
+}
+
+func TestApicurioServesAnOldVersionOfAnyArtifact(t *testing.T) {
+	a := newApicurio(t)
+	for language, form := range map[registry.Type]string{
+		registry.Avro:       `{"type": "record", "name": "%s", "fields": []}`,
+		registry.Protobuf:   `syntax = "proto3"; message %s {}`,
+		registry.JSONSchema: `{"$schema": "http://json-schema.org/draft-07/schema#", "title": "%s"}`,
+	} {
+		var ids []uint64
+		for _, name := range []string{"Old", "New"} {
+			ids = append(ids, a.add(fmt.Sprint(a.topic, language), sr.Schema{Type: language, Schema: fmt.Sprintf(form, name)}).GlobalID)
+		}
+		for _, id := range ids {
+			s, err := a.open(registry.Options{}).Schema(t.Context(), a.lookup(eight(id), nil))
+			a.must(err)
+			a.same(s.Text, s.Type, language)
+		}
+	}
 }
 
 func TestApicurioKnowsNoOtherID(t *testing.T) {

@@ -23,7 +23,7 @@ func (c *Client) Admit(ctx context.Context, l Lookup, record string, others ...s
 	}
 	var uses []sr.SubjectVersion
 	if c.isGlobal(l.ID) {
-		uses, err = c.usesOfGlobal(ctx, l.ID)
+		uses, err = c.usesOfGlobal(ctx, l)
 	} else {
 		_, uses, err = c.uses(ctx, l)
 	}

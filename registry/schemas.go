@@ -98,7 +98,7 @@ func (c *Client) fetchOnce(ctx context.Context, l Lookup) (entry, error) {
 
 func (c *Client) fetch(ctx context.Context, l Lookup) (*Schema, error) {
 	if c.isGlobal(l.ID) {
-		return c.fetchGlobal(ctx, l.ID)
+		return c.fetchGlobal(ctx, l)
 	}
 	found, err := c.byID(ctx, l)
 	if missing(err) {

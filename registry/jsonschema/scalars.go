@@ -47,8 +47,10 @@ func (a all) scalar(n *wire.Node, kind string) {
 			n.Type = schema.Type{Kind: schema.Bytes}
 			return
 		}
-		length, _ := strconv.ParseUint(a.get("maxLength").text(), 10, 31)
-		n.Type = schema.Type{Kind: schema.Text, Length: int(length)}
+		n.Type = schema.Type{Kind: schema.Text}
+		if length, _ := strconv.ParseFloat(a.get("maxLength").text(), 64); length >= 1 && length <= math.MaxInt32 { // 20.0 is 20
+			n.Type.Length = int(length)
+		}
 	default:
 		n.Logical = kind // of an Unknown type, so that the hold can name it
 	}

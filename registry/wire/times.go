@@ -87,6 +87,9 @@ func putSpelled(m *Message, at Slot, to *schema.Vector) error {
 	if err != nil {
 		return err
 	}
+	if bytes.HasPrefix(text, []byte("+292269055-")) { // a snapshot's year before Christ, which has lost its sign
+		return to.AppendText([]byte("-infinity"))
+	}
 	const absurdDigits = 6 // of a year that only stands for infinity
 	if len(text) > absurdDigits && (text[0] == '+' || text[0] == '-') && bytes.IndexByte(text[1:], '-') >= absurdDigits && text[1] > '1' {
 		return to.AppendText(append(text[:1:1], "infinity"...))

@@ -290,6 +290,7 @@ func TestLogicalTypes(t *testing.T) {
 		{"string:" + d + "time.ZonedTimestamp", "instant(9)", `"-infinity"`, "v=-infinity"},
 		{"string:" + d + "time.ZonedTime", "text", `"10:00:00Z"`, "v=10:00:00Z"},
 		{"string:" + d + "time.IsoDate", "date", `"2017-09-15Z"`, "v=2017-09-15"},
+		{"string:" + d + "time.IsoDate", "date", `"+292269055-12-02Z"`, "v=-infinity"},
 		{"string:" + d + "time.IsoTime", "time(9)", `"04:05:06.7Z"`, "v=04:05:06.7"},
 		{"string:" + d + "time.IsoTimestamp", "timestamp(9)", `"+294247-01-10T04:00:25.2Z"`, "v=infinity"},
 		{"int64:" + d + "time.MicroDuration", "interval(6)", "-1500000", "v=P0M0DT-1.5S"},
