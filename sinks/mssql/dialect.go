@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/driftgate/driftgate/evolution"
@@ -235,6 +236,8 @@ func literal(v *schema.Vector) string {
 	switch v.Type().Kind {
 	case schema.Bool:
 		return fmt.Sprint(v.Int(0))
+	case schema.Float: // in full, for the shortest spelling of the largest real is above it
+		return strconv.FormatFloat(v.Float(0), 'e', -1, 64)
 	case schema.Bytes:
 		return "0x" + hex.EncodeToString(v.Bytes(0))
 	default:

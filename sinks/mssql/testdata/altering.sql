@@ -37,7 +37,7 @@ DROP INDEX [by_code] ON [dbo].[t]; -- blocking column [d] cannot be altered, bec
 ALTER TABLE [dbo].[t] ALTER COLUMN [d] bigint NULL; -- blocking
 CREATE NONCLUSTERED INDEX [by_code] ON [dbo].[t] ([code] DESC) INCLUDE ([a]) WHERE ([d]>(0)); -- blocking
 -- id int!; f real="NaN"
-ALTER TABLE [dbo].[t] ADD [f] real NULL DEFAULT N'NaN' WITH VALUES; -- blocking column [f] cannot have its default: SQL Server's real cannot be NaN, infinite or subnormal
+ALTER TABLE [dbo].[t] ADD [f] real NULL DEFAULT NaN WITH VALUES; -- blocking column [f] cannot have its default: SQL Server's real cannot be NaN, infinite or subnormal
 -- id int!; utf8 varchar(5)
 -- id int!; utf8 varchar(6)
 ALTER TABLE [dbo].[t] ALTER COLUMN [utf8] nvarchar(12) COLLATE Latin1_General_100_CI_AS_SC_UTF8 NULL; -- blocking
