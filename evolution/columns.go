@@ -120,7 +120,7 @@ func (p *planner) planType(f *field, before *Accepted) (generated string) {
 	switch {
 	case f.target.Computed:
 		c.Reason = fmt.Sprintf("column '%s' is computed by the table, which takes no value for it", f.source.Name)
-	case have.Accepts(need), have.Holds(f.source.Type) && !(before.outgrownBy(f) && need.Holds(have)):
+	case have.Accepts(need), have.Holds(f.source.Type) && !before.outgrownBy(f):
 		if before.narrowsTo(f) && !p.Older && !need.Holds(have) {
 			c.Type, c.Reason = TypeNarrow, c.Reason+", which is narrower"
 			p.judge(c, p.Policy.keepsNarrowed())
@@ -149,7 +149,7 @@ func (p *planner) planType(f *field, before *Accepted) (generated string) {
 
 // outgrownBy reports whether the field is longer text than before, in a target that needs more room for text than its declared length.
 func (a *Accepted) outgrownBy(f *field) bool {
-	return a != nil && a.Declared != nil && a.Declared.Kind == schema.Text && f.source.Type.Length > a.Declared.Length
+	return a != nil && a.Declared != nil && a.Declared.Kind == schema.Text && f.source.Type.Length > a.Declared.Length && f.stored.Type.Holds(f.target.Type)
 }
 
 // narrowsTo reports whether the field declares less than this column did, both in its own terms and in the target's.
