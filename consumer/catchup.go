@@ -34,7 +34,7 @@ func (l *lane) catchUp(ctx context.Context) (events []*gate.Event, err error) {
 			return nil, l.unlessOthers(err)
 		}
 		for _, e := range more {
-			events, size = append(events, e), size+len(e.Value)
+			events, size = append(events, e), size+int(p.pipeline.cost(e))
 		}
 		p.mu.Lock()
 		l.give(more, l.reader.position)

@@ -106,17 +106,22 @@ func (s *sorter) rest() { s.room = nil }
 // feeds is what a partition is known to carry.
 type feeds struct {
 	events  bool        // ExtractResults
-	rows    *state.Feed // the first table of records with one row
-	several bool        // and others
+	rows    *state.Feed // records of one row, whose table is the topic
+	changes *state.Feed // Debezium's envelopes, of this table
+	several bool        // and of others
 }
 
 func (f *feeds) add(feed state.Feed) {
 	switch {
 	case feed.Source.Table == "":
 		f.events = true
-	case f.rows == nil || (f.rows.Source == feed.Source && feed.Since < f.rows.Since):
-		f.rows = &feed
-	case f.rows.Source != feed.Source:
+	case !feed.Changes:
+		if f.rows == nil || feed.Since < f.rows.Since {
+			f.rows = &feed
+		}
+	case f.changes == nil:
+		f.changes = &feed
+	case f.changes.Source != feed.Source:
 		f.several = true
 	}
 }
@@ -139,7 +144,7 @@ func feedsOf(id state.Partition, stored []state.Record[state.Lane]) (f feeds) {
 func (s *sorter) attribute(e *gate.Event) bool {
 	p := s.partition
 	feed, shows := e.Feed()
-	seen := state.Feed{Source: feed.Source}
+	seen := state.Feed{Source: feed.Source, Changes: feed.Changes}
 	if (shows && s.noted[seen]) || (!shows && e.Op != decode.Tombstone && e.Source.Table != "") {
 		return true
 	}
@@ -152,12 +157,11 @@ func (s *sorter) attribute(e *gate.Event) bool {
 	case e.Op == decode.Tombstone && f.events && len(e.Schema.Key) == 0: // its key is a table's name
 		e.Source = schema.Name{}
 		e.Spoil(decode.NoTombstones)
-	case f.rows == nil:
-	case e.Op == decode.Tombstone:
-		// Only Debezium puts the rows of several tables in a topic, and the delete before its tombstone names the table.
-		e.Source, e.Change = f.rows.Source, f.rows.Changes
-		return !f.several && (!e.Change || e.KeyedFor(e.Source))
-	case !f.rows.Changes && e.Offset > f.rows.Since: // by its offset, so that it goes the same way whenever it is read
+	case e.Op == decode.Tombstone && f.rows == nil && f.changes != nil:
+		// In a topic of several tables, the delete before the tombstone has named the right one.
+		e.Source, e.Change = f.changes.Source, true
+		return !f.several && e.KeyedFor(e.Source)
+	case f.rows != nil && e.Offset > f.rows.Since: // by its offset, so that it goes the same way whenever it is read
 		e.Source = f.rows.Source
 	}
 	return true

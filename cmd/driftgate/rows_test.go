@@ -183,6 +183,20 @@ func TestChangesApplyInOrderThroughRestarts(t *testing.T) {
 	})
 }
 
+func TestATombstoneNeverDeletesFromAnotherTable(t *testing.T) {
+	w := newWorld(t, sqliteURL)
+	other := func(r keyed) keyed { return keyed{r.key, strings.Replace(r.value, `"table": "t"`, `"table": "u"`, 1)} }
+	w.sendKeyed(0, created(1), other(created(1)), other(keyed{byID(1), changed("", "d", "null", "null")}))
+	w.drain(0)
+	w.sendKeyed(0, keyed{byID(1), ""})
+	w.drain(0)
+	w.expect("SELECT count(*) FROM t UNION ALL SELECT count(*) FROM u", "1 0")
+
+	w.sendKeyed(0, keyed{byID(1), `{"id": 1}`}, keyed{byID(1), ""}) // the connector now flattens, and sends no other delete
+	w.drain(0)
+	w.expect(`SELECT count(*) FROM t UNION ALL SELECT count(*) FROM "`+w.topic+`"`, "1 0")
+}
+
 func TestTombstonesFollowTheStrategy(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {

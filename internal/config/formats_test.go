@@ -54,6 +54,15 @@ pipelines:
 	}
 }
 
+func TestARecordOfNoKnownTableKeepsEveryTablesSecrets(t *testing.T) {
+	p := parse(t, head+"    tables: {people: {options: {columns: {exclude: ssn}}}}").pipelines[0]
+	_, unknown, _ := p.Route("extracts", schema.Name{}, nil)
+	_, other, _ := p.Route("extracts", schema.Name{Table: "orders"}, nil)
+	if unknown.Shaping.Excluded == nil || other.Shaping.Excluded != nil {
+		t.Error("only a record that may be of the table with an excluded column loses its value")
+	}
+}
+
 func TestSettingsOfRowTopics(t *testing.T) {
 	p := parse(t, head+`    source.format: JSONSchema
     source.options:

@@ -171,6 +171,12 @@ func (p *pipeline) Route(topic string, source schema.Name, labels map[string]str
 		tableErr = errors.New("the table's name comes out empty")
 	}
 	options := p.optionsFor(name, source)
+	for _, o := range p.overrides {
+		if source.Table == "" && options.Shaping.Excluded == nil && o.options.Shaping.Excluded != nil {
+			options = new(*options) // the record may be that table's, so its dead letter must not have its value
+			options.Shaping.Excluded = o.options.Shaping.Excluded
+		}
+	}
 	if options.Policy.LowercaseNames {
 		name = schema.Name{Schema: strings.ToLower(name.Schema), Table: strings.ToLower(name.Table)}
 	}

@@ -48,11 +48,14 @@ func (s Shaping) join(parents []string, name string) string {
 	return parents[len(parents)-1] + s.Flatten.Separator + name
 }
 
+func names(list []string, name string) bool {
+	return slices.ContainsFunc(list, func(each string) bool { return strings.EqualFold(each, name) })
+}
+
 // opens reports whether a struct of that name is flattened.
 func (s *Shape) opens(name string, depth int) bool {
 	_, typed := s.typeOverride(name)
-	keyed := slices.ContainsFunc(s.Key, func(key string) bool { return strings.EqualFold(key, name) })
-	return depth < s.Flatten.Depth && !typed && !keyed && len(s.Columns)+len(s.structs) < maxColumns
+	return depth < s.Flatten.Depth && !typed && !names(s.Key, name) && len(s.Columns)+len(s.structs) < maxColumns
 }
 
 // flagsDeletes reports whether a field is the mark of a delete. Rows that are only appended keep it as a column.
@@ -108,7 +111,7 @@ func (s *Shape) bindField(p *part, f wire.Field, t trail) {
 	if t.nullable {
 		c.Default = nil // a row without the struct has NULL
 	}
-	if p.debezium { // its defaults stand in for now() and serials too
+	if s.schema.changes { // Debezium's defaults stand in for now() and serials too
 		c.Default, c.Defaulted = nil, c.Defaulted || c.Default != nil
 	}
 	if p.envelope != nil && p.envelope.micros && c.Type.HasSeconds() && f.Node.Type.Kind == schema.Text {
@@ -140,7 +143,7 @@ func (s *Shape) newBinding(slot int, name string, f wire.Field, path []int) bind
 	return b
 }
 
-// bindKey finds the columns that a record's key has values for, and adds those that its value lacks.
+// bindKey finds the columns of Key that a record's key has values for, and adds those that its value lacks.
 func (s *Shape) bindKey(p *part) {
 	for i, f := range p.fields() {
 		slot, path := schema.Find(s.Columns, f.Name), []int{i}
@@ -148,12 +151,14 @@ func (s *Shape) bindKey(p *part) {
 			if slot, path = -1, nil; len(s.Key) == 1 {
 				slot = schema.Find(s.Columns, s.Key[0])
 			}
+		} else if !names(s.Key, f.Name) {
+			continue
 		}
 		b := s.newBinding(slot, f.Name, f, path)
 		if slot < 0 && s.schema.value != noValue && !s.excludes(f.Name) {
 			b.slot = len(s.Columns)
 			c := f.Column(b.landing)
-			c.Default, c.Nullable = nil, c.Nullable || len(s.Key) == 0
+			c.Default, c.Nullable = nil, false
 			s.add(c)
 		}
 		if b.slot >= 0 {

@@ -103,18 +103,18 @@ func (s *Stream) change(ctx context.Context, e *Event, p *part, body []byte) err
 
 // plainChange decodes an envelope that has no schema.
 func (s *Stream) plainChange(ctx context.Context, e *Event, o *outline) error {
-	var names [3][]byte
+	var found [3][]byte
 	in := wire.Scan(o.source)
 	for more := in.Enter(); more; more = in.More('}') {
 		name, value := in.Name(), in.Value()
 		if i := slices.Index([]string{"schema", "db", "table"}, string(name)); i >= 0 && opens(value, '"') {
-			names[i] = unquoted(value)
+			found[i] = unquoted(value)
 		}
 	}
-	if s.scratch = append(s.scratch[:0], names[0]...); len(s.scratch) == 0 {
-		s.scratch = append(s.scratch, names[1]...)
+	if s.scratch = append(s.scratch[:0], found[0]...); len(s.scratch) == 0 {
+		s.scratch = append(s.scratch, found[1]...)
 	}
-	if err := s.setSource(e, names[2]); err != nil {
+	if err := s.setSource(e, found[2]); err != nil {
 		return err
 	}
 	op, err := opOf(unquoted(o.op))

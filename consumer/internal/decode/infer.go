@@ -121,12 +121,12 @@ func (i Inference) Infer(e *Event) (*Schema, error) {
 		cell []byte
 	}
 	var all []found
-	names := map[string]bool{}
+	sent := map[string]bool{}
 	if row := e.plainRow(e.Deletes > 0); row != nil {
 		shape, in := s.Shape(i.Shaping, i.Key), wire.Scan(row)
 		shape.eachKey(&in, &places{}, nil, func(p *place, cell []byte) {
 			if (!p.known || p.slot != excluded) && cell[0] != 'n' && !shape.placeholder.isLiteral(cell) && len(all) <= maxColumns {
-				all, names[p.name] = append(all, found{p.name, cell}), true
+				all, sent[p.name] = append(all, found{p.name, cell}), true
 			}
 		})
 		if err := in.End(); err != nil {
@@ -138,7 +138,7 @@ func (i Inference) Infer(e *Event) (*Schema, error) {
 			return nil, fmt.Errorf("a key is empty, is not Unicode or has over %d bytes, and so cannot name a column", maxNameBytes)
 		}
 		n := schema.Find(s.Columns, f.name)
-		if n < 0 || (s.Columns[n].Name != f.name && names[s.Columns[n].Name]) {
+		if n < 0 || (s.Columns[n].Name != f.name && sent[s.Columns[n].Name]) {
 			n, s.Columns = len(s.Columns), append(s.Columns, i.newColumn(f.name, typeOf(f.cell)))
 		}
 		if _, typed := i.typeOverride(s.Columns[n].Name); !typed {
@@ -146,7 +146,7 @@ func (i Inference) Infer(e *Event) (*Schema, error) {
 		}
 	}
 	for _, f := range s.key.fields() {
-		if schema.Find(s.Columns, f.Name) < 0 {
+		if names(i.Key, f.Name) && schema.Find(s.Columns, f.Name) < 0 {
 			s.Columns = append(s.Columns, i.newColumn(f.Name, wire.Land(f).Type))
 		}
 	}
