@@ -146,6 +146,12 @@ type queued struct {
 	done   chan error
 }
 
+func (w *updates) add(q ...*queued) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.queue = append(w.queue, q...)
+}
+
 // remove takes out of the queue, and returns, those that match.
 func (w *updates) remove(match func(*queued) bool) (removed []*queued) {
 	w.mu.Lock()
@@ -163,9 +169,7 @@ func (w *updates) remove(match func(*queued) bool) (removed []*queued) {
 // recordCommon lets whoever has the turn write for all who wait, so that many pipelines cost no more statements than two.
 func (s *sink) recordCommon(ctx context.Context, u state.Update) error {
 	mine := &queued{u, make(chan error, 1)}
-	s.waiting.mu.Lock()
-	s.waiting.queue = append(s.waiting.queue, mine)
-	s.waiting.mu.Unlock()
+	s.waiting.add(mine)
 	turn := s.lockOf(commonTable)
 	for {
 		select {
@@ -175,7 +179,7 @@ func (s *sink) recordCommon(ctx context.Context, u state.Update) error {
 			s.waiting.remove(func(q *queued) bool { return q == mine })
 			return ctx.Err()
 		case turn <- struct{}{}:
-			if len(mine.done) == 0 {
+			if len(mine.done) == 0 && ctx.Err() == nil {
 				s.writeQueued(ctx)
 			}
 			<-turn
@@ -198,10 +202,14 @@ func (s *sink) writeQueued(ctx context.Context) {
 	})
 	err := s.Put(ctx, all)
 	for _, q := range group {
+		own := err
 		if len(group) > 1 && errors.Is(err, sinks.ErrFenced) {
-			q.done <- s.Put(ctx, q.update)
+			own = s.Put(ctx, q.update)
+		}
+		if own != nil && ctx.Err() != nil {
+			s.waiting.add(q) // only the one who has the turn has given up
 		} else {
-			q.done <- err
+			q.done <- own
 		}
 	}
 }

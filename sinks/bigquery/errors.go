@@ -16,15 +16,20 @@ import (
 // fencedMessage is what a script raises when an entry's version is not the one expected.
 const fencedMessage = "driftgate: the state has moved"
 
+// badRows is the reason with which a load job refuses rows. Its message quotes them.
+const badRows = "invalid"
+
 // fault is BigQuery's answer, whether to a call or as the end of a job.
 type fault struct{ reason, message string }
 
-// faultOf returns the zero fault for an error that is not BigQuery's own.
+// faultOf returns the zero fault for an error that says nothing of the request.
 func faultOf(err error) fault {
 	if e, ok := errors.AsType[*bq.Error](err); ok {
 		return fault{e.Reason, e.Message}
 	}
-	if e, ok := errors.AsType[*googleapi.Error](err); ok && len(e.Errors) > 0 {
+	// An expired token, too many requests and a server's failure pass, whatever reason they give.
+	e, ok := errors.AsType[*googleapi.Error](err)
+	if ok && len(e.Errors) > 0 && e.Code != http.StatusUnauthorized && e.Code < http.StatusTooManyRequests {
 		return fault{e.Errors[0].Reason, e.Message}
 	}
 	return fault{}
@@ -47,14 +52,15 @@ func isDenied(err error) bool {
 // passingReasons may be gone at the next attempt. Other reasons last until a person acts.
 var passingReasons = []string{
 	"", "backendError", "internalError", "jobBackendError", "jobInternalError", "rateLimitExceeded", "jobRateLimitExceeded",
-	"tableUnavailable", "timeout", "stopped", "quotaExceeded", "authError", "conditionNotMet",
+	"tableUnavailable", "timeout", "stopped", "quotaExceeded", "conditionNotMet",
 }
 
 // passingTexts tell the passing faults that come under a lasting reason.
 var passingTexts = []string{"due to concurrent update", "Too many DML statements outstanding", "Exceeded rate limits", "Retrying may solve the problem"}
 
 func (f fault) passing() bool {
-	return slices.Contains(passingReasons, f.reason) || slices.ContainsFunc(passingTexts, func(text string) bool { return strings.Contains(f.message, text) })
+	says := func(text string) bool { return strings.Contains(f.message, text) }
+	return slices.Contains(passingReasons, f.reason) || (f.reason != badRows && slices.ContainsFunc(passingTexts, says))
 }
 
 // classify turns an error into one of package sinks where one applies. It is not for a load job's, which quotes rows.

@@ -83,7 +83,7 @@ func TestLastingFaults(t *testing.T) {
 		{isCommit, failing("accessDenied", "Permission bigquery.tables.updateData denied"), 1, true, "bigquery.tables.updateData"},
 		{isLoad, refusing(http.StatusForbidden, "accessDenied", "User does not have bigquery.jobs.create permission"), 1, true, "bigquery.jobs.create"},
 		{isCommit, failing("notFound", "Not found: Dataset p:d was not found in location US"), 1, true, "state_dataset"},
-		{isLoad, failing("invalid", "Could not convert value 'secret'"), 1, true, "bq show -j"},
+		{isLoad, failing("invalid", "Could not convert value 'secret: Exceeded rate limits'"), 1, true, "bq show -j"},
 	} {
 		o.disturb(100, c.match, c.answer)
 		err := o.try(o.mark(0), "[1]")
@@ -290,6 +290,20 @@ func TestTheFloorsOfManyPipelinesShareAStatement(t *testing.T) {
 		})
 	}
 	pipelines.Wait()
+}
+
+func TestAWriterWhoGivesUpFailsNobodyElse(t *testing.T) {
+	o := scripted(t)
+	must(t, o.sink.Record(t.Context(), state.Update{{Key: "a/", Value: []byte("1")}}))
+	patient := &queued{state.Update{{Key: "b/", Value: []byte("1")}}, make(chan error, 1)}
+	o.sink.waiting.add(patient)
+	ctx, giveUp := context.WithCancel(t.Context())
+	o.disturb(1, isJob, func(c call) { giveUp(); c.hangUp() })
+	if err := o.sink.Record(ctx, state.Update{{Key: "c/", Value: []byte("1")}}); err == nil || len(patient.done) > 0 {
+		t.Fatalf("got %v, and %d answers for the other", err, len(patient.done))
+	}
+	must(t, o.sink.Record(t.Context(), state.Update{{Key: "c/", Value: []byte("1")}}))
+	must(t, <-patient.done)
 }
 
 // Transactions that change rows of one table cancel each other, whichever rows those are.

@@ -18,7 +18,7 @@ import (
 // metadata returns nil for a table that is not there.
 func (s *sink) metadata(ctx context.Context, name schema.Name) (*bq.TableMetadata, error) {
 	found, err := within(ctx, callPatience, func(ctx context.Context) (*bq.TableMetadata, error) {
-		return s.table(name).Metadata(ctx, bq.WithMetadataView(bq.BasicMetadataView))
+		return s.table(name).Metadata(ctx)
 	})
 	if isMissing(err) {
 		return nil, nil

@@ -79,7 +79,7 @@ func (s *sink) submit(ctx context.Context, id string, start starter) (job *bq.Jo
 		switch f := faultOf(err); {
 		case lookup == nil:
 			return job, hasStatus(err, http.StatusConflict), nil
-		case hasStatus(err, http.StatusConflict) && !isMissing(lookup):
+		case !isMissing(lookup) && (hasStatus(err, http.StatusConflict) || (!f.passing() && faultOf(lookup).passing())):
 			return nil, false, fmt.Errorf("looking for the job %s: %v", id, classify(lookup)) //nolint:errorlint // the job may have succeeded
 		case !f.passing(), f.reason == "quotaExceeded", failures == mostAttempts, errors.Is(err, context.DeadlineExceeded):
 			return nil, false, err

@@ -154,7 +154,7 @@ func (s *sink) fill(ctx context.Context, into *stage, sieve *rows.Sieve, order [
 		case err == nil:
 			into.rows += len(order)
 			return nil, nil
-		case job == nil || f.reason != "invalid" || f.passing():
+		case job == nil || f.reason != badRows:
 			return nil, classify(err)
 		case len(doubtful) == 0:
 			return nil, &sinks.Denied{Reason: fmt.Sprintf(
@@ -182,15 +182,21 @@ func blamed(columns []*staged, message string) string {
 }
 
 func (s *sink) upload(ctx context.Context, into *stage, lines []byte) (*bq.Job, error) {
+	// It waits before it takes a place among the jobs, which commits need too.
+	if err := s.pacer.limiter.Wait(ctx); err != nil {
+		return nil, err
+	}
 	into.loads++
+	retry := false
 	return s.run(ctx, fmt.Sprintf("%s_load%d", into.name.Table, into.loads), func(ctx context.Context, id bq.JobIDConfig) (*bq.Job, error) {
 		source := bq.NewReaderSource(bytes.NewReader(lines))
 		source.SourceFormat, source.Schema = bq.JSON, into.schema()
 		job := s.table(into.name).LoaderFrom(source)
 		job.JobIDConfig, job.Labels, job.CreateDisposition, job.WriteDisposition = id, jobLabels, bq.CreateNever, bq.WriteAppend
-		if err := s.pacer.limiter.Wait(ctx); err != nil {
-			return nil, err
+		if retry {
+			s.pacer.limiter.Reserve() // a job that fails counts too
 		}
+		retry = true
 		return within(ctx, uploadPatience, job.Run)
 	})
 }
