@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"math/big"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	bq "cloud.google.com/go/bigquery"
 	"google.golang.org/api/iterator"
@@ -94,7 +94,14 @@ func (w Warehouse) Query(ctx context.Context, sql string) (values []string, err 
 	if query.DefaultDatasetID = w.Dataset; strings.HasPrefix(sql, "CREATE SCHEMA") {
 		query.DefaultDatasetID = ""
 	}
-	rows, err := query.Read(ctx)
+	job, err := query.Run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := job.Read(ctx)
+	if err == nil {
+		intervalsAsText(rows.Schema)
+	}
 	for err == nil {
 		var row []bq.Value
 		if err = rows.Next(&row); err == nil {
@@ -105,6 +112,19 @@ func (w Warehouse) Query(ctx context.Context, sql string) (values []string, err 
 		return values, nil
 	}
 	return nil, err
+}
+
+const wasInterval = "an interval"
+
+var intervalParts = regexp.MustCompile(`^(-?)(\d+)-(\d+) (\S+) (-?)(\d+):(\d+):(.+)$`)
+
+// intervalsAsText keeps the client from parsing intervals: it loses the sign of one that is less than an hour.
+func intervalsAsText(fields bq.Schema) {
+	for _, f := range fields {
+		if intervalsAsText(f.Schema); f.Type == bq.IntervalFieldType {
+			f.Type, f.Description = bq.StringFieldType, wasInterval
+		}
+	}
 }
 
 func eventJSON(value bq.Value, f bq.FieldSchema) string {
@@ -126,6 +146,9 @@ func eventJSON(value bq.Value, f bq.FieldSchema) string {
 		if f.Type == bq.JSONFieldType {
 			return v
 		}
+		if f.Description == wasInterval {
+			value = intervalParts.ReplaceAllString(v, "P${1}${2}Y${1}${3}M${4}DT${5}${6}H${5}${7}M${5}${8}S")
+		}
 	case *big.Rat:
 		digits, _ := v.FloatPrec()
 		return v.FloatString(digits)
@@ -133,9 +156,6 @@ func eventJSON(value bq.Value, f bq.FieldSchema) string {
 		if _, err := json.Marshal(v); err != nil {
 			value = strings.Replace(strings.TrimPrefix(fmt.Sprint(v), "+"), "Inf", "Infinity", 1)
 		}
-	case *bq.IntervalValue:
-		clock := time.Duration(v.Minutes)*time.Minute + time.Duration(v.Seconds)*time.Second + time.Duration(v.SubSecondNanos)
-		value = fmt.Sprintf("P%dY%dM%dDT%dH%.6fS", v.Years, v.Months, v.Days, v.Hours, clock.Seconds())
 	}
 	text, _ := json.Marshal(value) // all else that the client returns encodes as an event has it
 	return string(text)

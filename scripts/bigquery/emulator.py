@@ -28,6 +28,7 @@ from sqlglot import exp
 
 Kind = exp.DataType.Type
 Function = Callable[..., Any]
+KEPT_RESULTS = 30
 
 
 def attach(connection: Any, project: str) -> None:
@@ -148,6 +149,14 @@ def an_assignment_is_no_comparison(tree: Any, _context: Any) -> Any:
     return tree
 
 
+def an_interval_literal_keeps_its_digits(tree: Any, _context: Any) -> Any:
+    for node in list(tree.find_all(exp.Interval)):
+        if parts := re.fullmatch(r"(-?)(\d+)-(\d+) (\S+) (-?)(\d+):(\d+):(\S+)", node.name):
+            units = r"\1\2 years \1\3 months \4 days \5\6 hours \5\7 minutes \5\8 seconds"
+            node.replace(exp.cast(exp.Literal.string(parts.expand(units)), exp.DataType(this=Kind.INTERVAL)))
+    return tree
+
+
 def copy_brings_the_schema(cursor: Any, config: Any, upload: Any, copy: Function = runner.HANDLERS["copy"]) -> Any:
     statistics = copy(cursor, config, upload)
     source = tables.load(*tables.reference((config.sourceTables or [config.sourceTable])[0]))
@@ -156,13 +165,19 @@ def copy_brings_the_schema(cursor: Any, config: Any, upload: Any, copy: Function
 
 
 def keep_records_in_python() -> None:
-    """Changes no answer, and spares a third of the time: the emulator asks DuckDB for each of its own records."""
+    """Spares a third of the time: the emulator asks DuckDB for each of its own records."""
     jobs: dict[tuple[str, str], Any] = {}
+    results: list[str] = []
     saved: dict[tuple[Any, ...], Any] = {}
     listed, save, delete, lock = metadata.list_, metadata.save, metadata.delete, threading.RLock()
 
     def save_job(job: Any) -> Any:
         jobs[job.jobReference.projectId, job.jobReference.jobId] = job
+        result = job.configuration.query and job.configuration.query.destinationTable
+        if result and result.datasetId == tables.RESULTS and not job.statistics.parentJobId:
+            results.append(tables.name(*tables.reference(result)))
+            if len(results) > KEPT_RESULTS:  # each is a table, and every look at the catalog reads them all
+                database.execute(f"DROP TABLE IF EXISTS {results.pop(0)}")
         return job
 
     def list_records(*key: Any) -> Any:
@@ -188,7 +203,7 @@ def main(port: int, directory: pathlib.Path) -> None:
     keep_records_in_python()
     runner.HANDLERS["copy"] = copy_brings_the_schema
     script.Interpreter.set = set_several_variables
-    rules.STATEMENT_RULES.insert(0, an_assignment_is_no_comparison)
+    rules.STATEMENT_RULES[:0] = [an_assignment_is_no_comparison, an_interval_literal_keeps_its_digits]
     conflict = "Transaction is aborted due to concurrent update against a table"
     errors.DUCKDB_ERRORS.append((re.compile(r"(?P<name>Conflict on|write-write conflict)"), "invalidQuery", conflict))
     database.connection()

@@ -2,12 +2,14 @@ package bigquery
 
 import (
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/sinktest"
 )
 
 func TestRequiredValues(t *testing.T) {
@@ -37,6 +39,24 @@ func TestRecordsEvolve(t *testing.T) {
 	o.add(`[3, {"a": 3}, null]`, `[4, null, []]`)
 	o.expect("r", `{"a":1,"b":"x","c":null} {"a":100000000000000000000000,"b":"y","c":"z"} {"a":3,"b":null,"c":null} null`)
 	o.expect("items", `[{"sku":"p","lot":null}] [{"sku":"q","lot":"l"}] [] []`)
+}
+
+// The suite tries only some defaults on the emulator, a table for each. Here one table gets one of every type.
+func TestEveryTypeOfDefault(t *testing.T) {
+	spec := "k int; " + everyType
+	o := newOrders(t)
+	if o.Emulator != "" {
+		t.Log("the emulator has too few digits for the columns big, huge and long; TestTheAnalyzerAcceptsTheSQL has them")
+		spec = regexp.MustCompile(`; (big|huge|long) [^;]+`).ReplaceAllString(spec, "")
+	}
+	o.evolve("k int").add("[1]").evolve(spec)
+	for _, c := range o.in.Columns[1:] {
+		kept, _ := o.in.Target.Column(c.Name)
+		got := o.query("SELECT " + stored(c.Name) + " FROM orders AS t")
+		if why := sinktest.Differs(c.Type, string(c.Default), kept.Type, got, true); why != "" {
+			t.Errorf("%s has %s: %s", c.Name, got, why)
+		}
+	}
 }
 
 func TestAPartitionedTable(t *testing.T) {
