@@ -3,6 +3,7 @@
 package consumer
 
 import (
+	"cmp"
 	"log/slog"
 	"regexp"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/driftgate/driftgate/consumer/internal/gate"
+	"github.com/driftgate/driftgate/consumer/internal/impatient"
 	"github.com/driftgate/driftgate/events"
 	"github.com/driftgate/driftgate/registry"
 	"github.com/driftgate/driftgate/schema"
@@ -27,6 +29,9 @@ type Config struct {
 	Registry *registry.Client // may be nil
 	Subject  func(topic string, source schema.Name) string
 	Register bool // whether accepted schemas are added to their subjects
+
+	// TargetTimeout is how long a target may take over one batch or query, before that counts as an outage. 0 is 30 seconds.
+	TargetTimeout time.Duration
 
 	Pipelines []Pipeline
 	Log       *slog.Logger
@@ -75,6 +80,20 @@ func (c Config) targets() (all []sinks.Sink) {
 		}
 	}
 	return all
+}
+
+// impatient puts a deadline on every call to the targets.
+func (c Config) impatient() Config {
+	const usual, polls = 30 * time.Second, 5
+	wrapped := map[sinks.Sink]sinks.Sink{}
+	for _, sink := range c.targets() {
+		wrapped[sink] = impatient.New(sink, cmp.Or(c.TargetTimeout, max(usual, polls*sinks.PaceOf(sink).Poll)))
+	}
+	c.Pipelines = slices.Clone(c.Pipelines)
+	for i, p := range c.Pipelines {
+		c.Pipelines[i].Sink = wrapped[p.Sink]
+	}
+	return c
 }
 
 // groupOf gives each of several pipelines its own group, since each must see every partition of its topics.

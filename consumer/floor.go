@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -38,38 +37,20 @@ func (p *partition) floor() state.Floor {
 	return floor
 }
 
-// savedFloor is the floor last stored.
-type savedFloor struct {
-	value  []byte
-	offset int64
-	copied bool // the group has it too
-}
-
-// copyFloor gives the stored floor to the group, for tools that show lag. It reports whether the group has it.
-func (p *partition) copyFloor(ctx context.Context) bool {
-	if p.saved.copied || p.saved.value == nil {
-		return true
-	}
-	const patience = 2 * time.Second
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	err := p.pipeline.assigner.commit(ctx, p.id, p.saved.offset)
-	if p.saved.copied = err == nil; err != nil {
-		p.pipeline.log.Debug("the group's offset, which only lag tools read, was not moved", "topic", p.id.Topic, "reason", err)
-	}
-	return p.saved.copied
-}
-
-// saveFloors stores the floors that have moved, in one write. Only then does it copy any, so that a slow group costs no progress.
+// saveFloors stores the floors that have moved, in one write.
 func (p *pipeline) saveFloors(ctx context.Context, partitions []*partition) error {
 	p.saving.Lock()
 	defer p.saving.Unlock()
 	var update state.Update
+	type savedFloor struct {
+		value  []byte
+		offset int64
+	}
 	moved := map[*partition]savedFloor{}
 	for _, part := range partitions {
 		floor := part.floor()
 		entry := state.Record[state.Floor]{Key: state.FloorKey(part.id), Version: state.AnyVersion, Value: floor}.Put()
-		if !bytes.Equal(entry.Value, part.saved.value) {
+		if !bytes.Equal(entry.Value, part.saved) {
 			update, moved[part] = append(update, entry), savedFloor{value: entry.Value, offset: floor.Offset}
 		}
 	}
@@ -78,13 +59,9 @@ func (p *pipeline) saveFloors(ctx context.Context, partitions []*partition) erro
 			return fmt.Errorf("storing how far the topics have been read: %w", err)
 		}
 	}
-	for part, saved := range moved {
-		part.saved = saved
-	}
-	for _, part := range partitions {
-		if !part.copyFloor(ctx) {
-			break
-		}
+	for part, floor := range moved {
+		part.saved = floor.value
+		part.stored.Store(floor.offset)
 	}
 	return nil
 }

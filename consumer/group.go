@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -11,8 +12,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/driftgate/driftgate/sinks/state"
 )
 
 // sessionTimeout is how long the partitions of a killed instance lie still.
@@ -23,7 +22,7 @@ const sessionTimeout = 10 * time.Second
 type assigner interface {
 	subscribe(topic string) error
 	owns(topic string, number int32) bool
-	commit(ctx context.Context, p state.Partition, offset int64) error
+	commit(ctx context.Context, offsets kadm.Offsets) error
 	close()
 }
 
@@ -37,12 +36,10 @@ func (everything) subscribe(string) error  { return nil }
 func (everything) owns(string, int32) bool { return true }
 func (everything) close()                  {}
 
-func (e everything) commit(ctx context.Context, p state.Partition, offset int64) error {
+func (e everything) commit(ctx context.Context, offsets kadm.Offsets) error {
 	if e.group == "" {
 		return nil
 	}
-	var offsets kadm.Offsets
-	offsets.AddOffset(p.Topic, p.Number, offset, -1)
 	return e.admin.CommitAllOffsets(ctx, e.group, offsets)
 }
 
@@ -114,11 +111,30 @@ func (m *member) joined() *kgo.Client {
 	return m.client
 }
 
-func (m *member) commit(ctx context.Context, p state.Partition, offset int64) (err error) {
-	offsets := map[string]map[int32]kgo.EpochOffset{p.Topic: {p.Number: {Epoch: -1, Offset: offset}}}
-	m.joined().CommitOffsetsSync(ctx, offsets, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, reply *kmsg.OffsetCommitResponse, failure error) {
-		if err = failure; err == nil && len(reply.Topics) > 0 && len(reply.Topics[0].Partitions) > 0 {
-			err = kerr.ErrorForCode(reply.Topics[0].Partitions[0].ErrorCode)
+func (m *member) commit(ctx context.Context, offsets kadm.Offsets) (err error) {
+	bare := map[string]map[int32]kgo.EpochOffset{}
+	offsets.Each(func(o kadm.Offset) {
+		if bare[o.Topic] == nil {
+			bare[o.Topic] = map[int32]kgo.EpochOffset{}
+		}
+		bare[o.Topic][o.Partition] = kgo.EpochOffset{Epoch: -1, Offset: o.At}
+	})
+	ctx = kgo.PreCommitFnContext(ctx, func(request *kmsg.OffsetCommitRequest) error {
+		for _, topic := range request.Topics {
+			for i, p := range topic.Partitions {
+				topic.Partitions[i].Metadata = new(offsets[topic.Topic][p.Partition].Metadata)
+			}
+		}
+		return nil
+	})
+	m.joined().CommitOffsetsSync(ctx, bare, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, reply *kmsg.OffsetCommitResponse, failure error) {
+		if err = failure; err != nil {
+			return
+		}
+		for _, topic := range reply.Topics {
+			for _, p := range topic.Partitions {
+				err = cmp.Or(err, kerr.ErrorForCode(p.ErrorCode))
+			}
 		}
 	})
 	return err

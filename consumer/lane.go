@@ -19,6 +19,7 @@ type lane struct {
 	table     schema.Name
 	id        string
 	wake      chan struct{}
+	gate      *gate.Gate
 
 	// Under partition.mu.
 	live    bool
@@ -45,6 +46,8 @@ type batchSize struct {
 	rows  int
 	bytes int64
 }
+
+func (l *lane) name() string { return state.Lane{Table: l.table, Partition: l.partition.id}.Name() }
 
 func (l *lane) signal() {
 	select {
@@ -243,8 +246,8 @@ func (l *lane) give(events []*gate.Event, next int64) {
 }
 
 // run is the lane's goroutine. Afterwards the lane holds no memory, but still knows its place.
-func (l *lane) run(ctx context.Context, stored state.Record[state.Lane]) {
-	gate.New(l.partition.pipeline.env, stored, l).Run(ctx)
+func (l *lane) run(ctx context.Context) {
+	l.gate.Run(ctx)
 	l.repay()
 	l.closeReader()
 	l.partition.mu.Lock()

@@ -16,10 +16,9 @@ func (p *partition) park(record decode.Record, err error) {
 		return
 	}
 	p.running.Go(func() {
-		trouble := newTrouble(p.pipeline.log.With("topic", p.id.Topic, "partition", p.id.Number, "offset", record.Offset), "reading is waiting for a schema")
 		for stream := p.pipeline.decoder.Stream(p.id.Topic); err != nil && p.ctx.Err() == nil; {
 			err = stream.Decode(p.ctx, &decode.Event{Record: record})
-			trouble.note(p.ctx, err)
+			p.parking.note(p.ctx, err)
 		}
 		p.pipeline.mu.Lock()
 		defer p.pipeline.mu.Unlock()

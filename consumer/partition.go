@@ -3,6 +3,9 @@ package consumer
 import (
 	"context"
 	"sync"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/driftgate/driftgate/consumer/internal/decode"
 	"github.com/driftgate/driftgate/consumer/internal/gate"
@@ -31,7 +34,11 @@ type partition struct {
 	sorter *sorter
 	parked bool
 
-	saved savedFloor // under pipeline.saving
+	parking *trouble // why it is parked
+
+	saved  []byte       // the floor last stored, under pipeline.saving
+	stored atomic.Int64 // its offset
+	copied kadm.Offset  // what the group has, under pipeline.copying
 }
 
 // newPartition starts the lanes that have work to do before any new record comes.
@@ -41,6 +48,8 @@ func (p *pipeline) newPartition(ctx context.Context, floor state.Floor, end int6
 		lanes: map[string]*lane{}, known: map[string]state.Record[state.Lane]{},
 	}
 	part.feeds, part.sorter = feedsOf(part.id, stored), part.newSorter(registryPatience)
+	part.parking = newTrouble(p.log.With("topic", part.id.Topic, "partition", part.id.Number), "reading is waiting for a schema")
+	part.stored.Store(floor.Offset)
 	part.ctx, part.cancel = context.WithCancel(ctx)
 	part.mu.Lock()
 	defer part.mu.Unlock()
@@ -77,9 +86,9 @@ func (p *partition) start(record state.Record[state.Lane], from int64) *lane {
 		partition: p, table: record.Value.Table, id: state.TableID(record.Value.Table), wake: make(chan struct{}, 1),
 		live: from >= p.position, next: from, owed: gate.Nothing, resets: record.Value.Resets,
 	}
-	p.lanes[l.id] = l
+	l.gate, p.lanes[l.id] = gate.New(p.pipeline.env, record, l), l
 	delete(p.known, l.id)
-	p.running.Go(func() { l.run(p.ctx, record) })
+	p.running.Go(func() { l.run(p.ctx) })
 	return l
 }
 

@@ -42,6 +42,8 @@ type pipeline struct {
 	budget *semaphore.Weighted
 	// crowding is set while the main reader waits for the budget. A lane that has queued so many bytes must not wait for more.
 	crowding atomic.Int64
+	crowded  atomic.Pointer[time.Time] // since when
+	reading  *trouble
 	readers  chan struct{} // a place for each second reader
 
 	// run's goroutine alone uses these.
@@ -54,7 +56,7 @@ type pipeline struct {
 	partitions map[partitionKey]*partition
 	unparked   []*partition // for the main reader to take up again
 
-	saving sync.Mutex // for storing floors
+	saving, copying sync.Mutex // for storing floors, and for giving them to the group
 }
 
 type partitionKey struct {
@@ -85,7 +87,9 @@ func (p *pipeline) reserve(ctx context.Context, bytes int64) bool {
 		part.mu.Unlock()
 	}
 	p.crowding.Store(max((p.room-bytes)/max(lanes, 1), 1))
+	p.crowded.Store(new(time.Now()))
 	defer p.crowding.Store(0)
+	defer p.crowded.Store(nil)
 	for _, part := range partitions {
 		part.mu.Lock()
 		part.wakeAll()
@@ -116,6 +120,7 @@ func (p *pipeline) run(ctx context.Context) (err error) {
 	tending, stopTending := context.WithCancel(ctx)
 	var tender sync.WaitGroup
 	tender.Go(func() { p.tend(tending) })
+	tender.Go(func() { p.announce(tending) })
 	err = p.read(ctx)
 	stopTending()
 	tender.Wait()
@@ -123,7 +128,6 @@ func (p *pipeline) run(ctx context.Context) (err error) {
 }
 
 func (p *pipeline) read(ctx context.Context) error {
-	trouble := newTrouble(p.log, "reading is waiting")
 	for started := false; ctx.Err() == nil; {
 		err := p.assign(ctx)
 		if errors.Is(err, sinks.ErrFenced) {
@@ -142,7 +146,7 @@ func (p *pipeline) read(ctx context.Context) error {
 		for _, f := range p.main.poll(ctx, pollEvery) {
 			err = errors.Join(err, p.receive(ctx, f))
 		}
-		trouble.note(ctx, err)
+		p.reading.note(ctx, err)
 	}
 	return nil
 }
@@ -190,5 +194,6 @@ func (p *pipeline) retire(ctx context.Context, partitions []*partition) error {
 	stopping.Wait()
 	ctx, cancel := lastCall(ctx, p.Sink)
 	defer cancel()
+	defer p.copyFloors(ctx, partitions, nil)
 	return p.saveFloors(ctx, partitions)
 }

@@ -23,13 +23,13 @@ import (
 // Run loads until ctx ends, as one member of the consumer group. It returns an
 // error only for what is wrong at the start; any later outage is waited out.
 func Run(ctx context.Context, config Config) error {
-	return config.withSession(ctx, func(s *session) error { return s.load(ctx) })
+	return config.impatient().withSession(ctx, func(s *session) error { return s.load(ctx) })
 }
 
 // Drain loads every partition up to where it ends now, and relays the reports.
 // progress, if not nil, is called now and then, from one goroutine.
 func Drain(ctx context.Context, config Config, progress func(Progress)) (summary Summary, err error) {
-	err = config.withSession(ctx, func(s *session) error {
+	err = config.impatient().withSession(ctx, func(s *session) error {
 		s.draining, s.progress, s.tally.keep = true, progress, true
 		if err := s.load(ctx); err != nil {
 			return err
@@ -137,6 +137,7 @@ func (s *session) newPipeline(config Pipeline) *pipeline {
 		room:    room, budget: semaphore.NewWeighted(room), readers: make(chan struct{}, secondReaders),
 		missing: map[string]bool{}, partitions: map[partitionKey]*partition{},
 	}
+	p.reading = newTrouble(p.log, "reading is waiting")
 	p.env = &gate.Env{
 		Sink: config.Sink, Labels: config.Labels, Preview: s.outbox == nil, Observer: s.tally, Log: p.log,
 		Registry: gate.Registry{Client: s.Registry, Subject: s.Subject, Register: s.Register},

@@ -1,10 +1,12 @@
 package consumer
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/driftgate/driftgate/consumer/internal/gate"
@@ -17,16 +19,17 @@ import (
 type TableStatus struct {
 	Table    string `json:"table"`
 	Pipeline string `json:"pipeline"`
-	// Status is "flowing", "waiting_for_run" or "held".
+	// Status is "flowing", "waiting_for_run", "stalled" or "held".
 	Status   string    `json:"status"`
 	Rows     int64     `json:"rows"`
 	LoadedAt time.Time `json:"loaded_at,omitzero"`
 	// Lag counts the offsets, of any table, that this one has yet to get past. It is nil if Kafka cannot be reached.
 	Lag *int64 `json:"lag"`
 	// State is the producer's own, by source table.
-	State map[string]json.RawMessage `json:"state"`
-	Holds []HoldStatus               `json:"holds"`
-	Runs  []state.OpenRun            `json:"open_runs"`
+	State  map[string]json.RawMessage `json:"state"`
+	Holds  []HoldStatus               `json:"holds"`
+	Runs   []state.OpenRun            `json:"open_runs"`
+	Stalls []Stall                    `json:"stalls"`
 }
 
 // HoldStatus is a hold in one partition.
@@ -48,13 +51,21 @@ func Status(ctx context.Context, config Config) ([]TableStatus, error) {
 		return nil, err
 	}
 	var ends map[state.Partition]int64
+	var stalls []Stall
 	err = config.withSession(ctx, func(s *session) (err error) {
-		ends, err = s.ends(ctx)
+		if ends, err = s.ends(ctx); err == nil {
+			stalls, err = s.stalls(ctx)
+		}
 		return err
 	})
+	if err != nil && ends == nil {
+		for _, p := range config.Pipelines {
+			stalls = append(stalls, Stall{Pipeline: p.Name, Reason: err.Error()})
+		}
+	}
 	if err != nil {
 		// Whoever asks for the status during an outage still needs the rest of it.
-		config.Log.Warn("the lag is not known", "reason", err)
+		config.Log.Warn("the lag and the stalls may be missing", "reason", err)
 	}
 	floors := map[state.Partition]state.Floor{}
 	for _, p := range config.Pipelines {
@@ -68,28 +79,70 @@ func Status(ctx context.Context, config Config) ([]TableStatus, error) {
 	}
 	all := []TableStatus{}
 	for _, t := range tables {
-		if status := t.status(floors, ends); t.lanes[0].Value.Table.Table != "" || len(status.Holds) > 0 {
+		if status := t.status(floors, ends, stalls); t.lanes[0].Value.Table.Table != "" || len(status.Holds) > 0 {
 			all = append(all, status)
 		}
 	}
-	return all, nil
+	return withUnloaded(all, stalls), nil
 }
 
-func (t table) status(floors map[state.Partition]state.Floor, ends map[state.Partition]int64) TableStatus {
+// withUnloaded adds the stalled tables, and topics, of which the target knows nothing yet.
+func withUnloaded(all []TableStatus, stalls []Stall) []TableStatus {
+	for _, stall := range stalls {
+		names := stall.Tables
+		if shown := func(t TableStatus) bool { return t.Pipeline == stall.Pipeline && len(t.Stalls) > 0 }; len(names) == 0 && stall.Topic != "" && !slices.ContainsFunc(all, shown) {
+			names = []string{state.Lane{Partition: state.Partition{Topic: stall.Topic}}.Name()}
+		}
+		for _, name := range names {
+			if !slices.ContainsFunc(all, func(t TableStatus) bool { return t.Pipeline == stall.Pipeline && strings.EqualFold(t.Table, name) }) {
+				status := table{pipeline: Pipeline{Name: stall.Pipeline}, name: name}.status(nil, nil, nil)
+				stall.Tables, status.Status = nil, "stalled"
+				status.Stalls = append(status.Stalls, stall)
+				all = append(all, status)
+			}
+		}
+	}
+	return all
+}
+
+// concerns reports whether a stall is why the table does not move. behind has the lanes that have records to get past.
+func (t table) concerns(stall Stall, behind []state.Partition) bool {
+	if stall.Pipeline != t.pipeline.Name {
+		return false
+	}
+	if len(stall.Tables) > 0 {
+		return slices.ContainsFunc(stall.Tables, func(name string) bool { return strings.EqualFold(name, t.name) })
+	}
+	return slices.ContainsFunc(behind, func(p state.Partition) bool {
+		return stall.Topic == "" || (p.Topic == stall.Topic && p.Number == stall.Partition)
+	})
+}
+
+func (t table) status(floors map[state.Partition]state.Floor, ends map[state.Partition]int64, stalls []Stall) TableStatus {
 	status := TableStatus{
 		Table: t.name, Pipeline: t.pipeline.Name, Status: "flowing",
-		State: map[string]json.RawMessage{}, Holds: []HoldStatus{}, Runs: []state.OpenRun{},
+		State: map[string]json.RawMessage{}, Holds: []HoldStatus{}, Runs: []state.OpenRun{}, Stalls: []Stall{},
 	}
 	var lag int64
+	var behind []state.Partition
 	for _, record := range slices.SortedFunc(slices.Values(t.lanes), func(a, b storedLane) int { return a.Value.LoadedAt.Compare(b.Value.LoadedAt) }) {
 		lane := record.Value
 		status.Rows, status.LoadedAt = status.Rows+lane.Rows, lane.LoadedAt
 		maps.Copy(status.State, lane.States)
-		lag += max(ends[lane.Partition]-floors[lane.Partition].Resume(lane), 0)
+		left := max(ends[lane.Partition]-floors[lane.Partition].Resume(lane), 0)
+		if lag += left; lane.Hold == nil && lane.Open == nil && (left > 0 || ends == nil) {
+			behind = append(behind, lane.Partition)
+		}
 		if hold := lane.Hold; hold != nil {
 			status.Holds = append(status.Holds, HoldStatus{lane.Topic, lane.Number, hold.Offset, hold.Since, hold.Obstacle, hold.Approval, gate.HeldReport(hold)})
 		} else if lane.Open != nil {
 			status.Status, status.Runs = "waiting_for_run", append(status.Runs, *lane.Open)
+		}
+	}
+	for _, stall := range stalls {
+		if t.concerns(stall, behind) {
+			stall.Tables, stall.Since = nil, cmp.Or(stall.Since, status.LoadedAt)
+			status.Status, status.Stalls = "stalled", append(status.Stalls, stall)
 		}
 	}
 	if len(status.Holds) > 0 {

@@ -1,9 +1,11 @@
 package consumer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/driftgate/driftgate/sinks"
@@ -19,8 +21,11 @@ const (
 
 // trouble tells of a failure that is being retried: when it starts, now and then while it lasts, and when it ends.
 type trouble struct {
-	log         *slog.Logger
-	what        string
+	log  *slog.Logger
+	what string
+
+	mu          sync.Mutex
+	reason      string
 	since, told time.Time
 }
 
@@ -28,22 +33,36 @@ func newTrouble(log *slog.Logger, what string) *trouble { return &trouble{log: l
 
 // note takes the result of an attempt, and pauses after a failure.
 func (t *trouble) note(ctx context.Context, err error) {
-	const remindEvery = 30 * time.Second
-	if err == nil || ctx.Err() != nil {
-		if err == nil && !t.since.IsZero() {
-			t.log.Info(t.what + " no longer")
-		}
-		t.since, t.told = time.Time{}, time.Time{}
+	if ctx.Err() != nil {
 		return
 	}
-	if t.since.IsZero() {
-		t.since = time.Now()
+	if t.record(err); err != nil {
+		pause(ctx, tendEvery, nil)
 	}
-	if time.Since(t.told) > remindEvery {
+}
+
+func (t *trouble) record(err error) {
+	const remindEvery = 30 * time.Second
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err == nil {
+		if t.reason != "" {
+			t.log.Info(t.what + " no longer")
+		}
+		t.reason, t.since, t.told = "", time.Time{}, time.Time{}
+		return
+	}
+	if t.reason, t.since = t.what+": "+err.Error(), cmp.Or(t.since, time.Now()); time.Since(t.told) > remindEvery {
 		t.log.Warn(t.what, "reason", err, "since", t.since.Format(time.RFC3339))
 		t.told = time.Now()
 	}
-	pause(ctx, tendEvery, nil)
+}
+
+// state returns "" while all is well.
+func (t *trouble) state() (reason string, since time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.reason, t.since
 }
 
 // pause reports whether ctx is still alive after the time has passed or wake has fired.

@@ -118,6 +118,14 @@ type Expander interface {
 	Expand(ctx context.Context, seen schema.Table, widenings []evolution.Change, budget time.Duration, progress Progress) (Expansion, error)
 }
 
+// Expand calls the sink's, if it is an Expander.
+func Expand(ctx context.Context, sink Sink, seen schema.Table, widenings []evolution.Change, budget time.Duration, progress Progress) (Expansion, error) {
+	if expander, ok := sink.(Expander); ok {
+		return expander.Expand(ctx, seen, widenings, budget, progress)
+	}
+	return Expansion{}, &Denied{Reason: sink.Dialect().Name() + " cannot widen a column online"}
+}
+
 // Progress is told how far a step of a long task has come, from 0 to 1.
 type Progress func(step string, done float64)
 

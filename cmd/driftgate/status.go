@@ -1,6 +1,10 @@
 package main
 
 import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -15,14 +19,16 @@ import (
 )
 
 func (a *app) status() *cobra.Command {
-	command := &cobra.Command{Use: "status", Short: "Show each table's rows, lag and holds", Args: cobra.NoArgs}
+	command := &cobra.Command{Use: "status", Short: "Show each table's rows, lag, stalls and holds", Args: cobra.NoArgs}
 	connection := a.connection(command)
 	command.RunE = func(*cobra.Command, []string) error {
-		return connection.with(command, config.Needs{}, func(c consumer.Config) error {
+		read := false
+		err := connection.with(command, config.Needs{}, func(c consumer.Config) error {
 			tables, err := consumer.Status(command.Context(), c)
 			if err != nil {
 				return err
 			}
+			read = true
 			a.show(map[string]any{"tables": tables}, func() { a.printStatus(tables) })
 			var holds []events.DriftReport
 			for _, t := range tables {
@@ -32,8 +38,34 @@ func (a *app) status() *cobra.Command {
 			}
 			return held(holds, "is held")
 		})
+		if read {
+			return err
+		}
+		return errors.Join(err, stallsWithoutTarget(command.Context(), connection))
 	}
 	return command
+}
+
+// stallsWithoutTarget is what the daemon says of itself, for when the target cannot be asked. It is nil if that is nothing.
+func stallsWithoutTarget(ctx context.Context, c *connection) error {
+	loaded, err := c.load()
+	if err != nil || len(loaded.Unconnected(c.app.log).Pipelines) == 0 {
+		return nil //nolint:nilerr // the caller has the same error
+	}
+	stalls, err := consumer.Stalls(ctx, loaded.Unconnected(c.app.log))
+	for _, stall := range stalls {
+		if stall.Topic != "" {
+			err = errors.Join(err, errors.New(stallText(cmp.Or(strings.Join(stall.Tables, ", "), "pipeline "+stall.Pipeline), stall)))
+		}
+	}
+	return err
+}
+
+func stallText(what string, stall consumer.Stall) string {
+	if stall.Topic != "" {
+		what += fmt.Sprintf(" (%s, partition %d)", stall.Topic, stall.Partition)
+	}
+	return fmt.Sprintf("%s has not moved since %s: %s", what, stall.Since.Local().Format(time.DateTime), stall.Reason)
 }
 
 func (a *app) printStatus(tables []consumer.TableStatus) {
@@ -41,7 +73,7 @@ func (a *app) printStatus(tables []consumer.TableStatus) {
 		a.out.line(plain.of("No table has been loaded yet."))
 		return
 	}
-	styles := map[string]style{"flowing": green, "waiting_for_run": yellow, "held": red}
+	styles := map[string]style{"flowing": green, "waiting_for_run": yellow, "stalled": yellow, "held": red}
 	rows := [][]span{heading("TABLE", "PIPELINE", "STATUS", "ROWS", "LAG", "LAST LOAD", "PRODUCER'S STATE")}
 	for _, t := range tables {
 		lag, loaded := "?", "never"
@@ -63,6 +95,9 @@ func (a *app) printStatus(tables []consumer.TableStatus) {
 	a.out.table("", rows)
 	a.out.line()
 	for _, t := range tables {
+		for _, stall := range t.Stalls {
+			a.out.line(yellow.of("%s", stallText(t.Table, stall)))
+		}
 		for _, run := range t.Runs {
 			a.out.line(yellow.of("%s has %s of run %s, and has waited for the rest since %s.", t.Table, counted(run.Parts, "part"), run.ID, run.Since.Local().Format(time.DateTime)))
 		}

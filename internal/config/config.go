@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.yaml.in/yaml/v3"
@@ -30,6 +31,7 @@ type Config struct {
 	registry             registrySettings
 	subject              template
 	register             bool
+	targetTimeout        time.Duration
 	pipelines            []*pipeline
 }
 
@@ -77,6 +79,7 @@ func (c *Config) read(root node) error {
 		"reports":         keys{"topic": scalar(&c.reports, parseTopic)}.read,
 		"dead_letters":    keys{"topic": scalar(&c.deadLetters, parseTopic)}.read,
 		"http":            keys{"listen": scalar(new(bool), parseListen)}.read,
+		"target_timeout":  duration(&c.targetTimeout, time.Second),
 		"connections": func(n node) error {
 			return n.pairs(func(key, value node) error {
 				var target targets.Target
@@ -149,8 +152,17 @@ func (c *Config) SystemOf(topic string) schema.System {
 func (c *Config) Kafka(log *slog.Logger) consumer.Config {
 	return consumer.Config{
 		Kafka: []kgo.Opt{kgo.SeedBrokers(c.brokers...)}, Group: c.group, ReportsTopic: c.reports, DeadLettersTopic: c.deadLetters,
-		Subject: c.subjectOf, Register: c.register, Log: log,
+		Subject: c.subjectOf, Register: c.register, TargetTimeout: c.targetTimeout, Log: log,
 	}
+}
+
+// Unconnected is Kafka with the pipelines, which have no sinks.
+func (c *Config) Unconnected(log *slog.Logger) consumer.Config {
+	unconnected := c.Kafka(log)
+	for _, p := range c.pipelines {
+		unconnected.Pipelines = append(unconnected.Pipelines, p.Pipeline)
+	}
+	return unconnected
 }
 
 // Needs says what a command does.

@@ -10,9 +10,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
 	_ "github.com/jackc/pgx/v5/stdlib" // the driver "pgx"
 
 	"github.com/driftgate/driftgate/internal/sandbox"
+	"github.com/driftgate/driftgate/schema"
 )
 
 // The variables that scripts/with-servers and scripts/test set.
@@ -72,6 +74,21 @@ func Postgres(t testing.TB) string {
 		}
 	})
 	return database
+}
+
+// ReadPostgres returns a column's values in order of the column id, each as the JSON that an event would have.
+func ReadPostgres(ctx context.Context, database string, table schema.Name, column schema.Column) ([]string, error) {
+	conn, err := pgx.Connect(ctx, database+"&intervalstyle=iso_8601&timezone=UTC&default_query_exec_mode=exec")
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close(ctx) //nolint:errcheck // all has been read
+	value := pgx.Identifier{column.Name}.Sanitize()
+	if column.Type.Kind == schema.Bytes {
+		value = "encode(" + value + ", 'base64')"
+	}
+	rows, _ := conn.Query(ctx, "SELECT coalesce(to_json("+value+")::text, 'null') FROM "+pgx.Identifier{table.Schema, table.Table}.Sanitize()+" ORDER BY id")
+	return pgx.CollectRows(rows, pgx.RowTo[string])
 }
 
 // RealKafka returns the address of an Apache Kafka broker, or skips the test.

@@ -85,7 +85,7 @@ func (s *sink) Alter(ctx context.Context, a sinks.Alteration, u state.Update) er
 		a.DDL = append(undo, a.DDL...)
 	}
 	a.DDL = combined(dialect{}.QuoteTable(a.Seen.Name), a.DDL)
-	return s.Sink.Alter(ctx, a, u)
+	return s.evicting(ctx, s.Sink.Alter(ctx, a, u))
 }
 
 func (x *expansion) columns() []string {

@@ -15,6 +15,7 @@ import (
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
 	"github.com/driftgate/driftgate/sinks/internal/sqltext"
+	"github.com/driftgate/driftgate/sinks/state"
 )
 
 const (
@@ -28,6 +29,7 @@ type sink struct {
 	*sqlsink.Sink
 	// expanding admits one expansion at a time: each takes two connections and much of the disk's time.
 	expanding chan struct{}
+	idleLimit time.Duration
 }
 
 type engine struct{ dialect }
@@ -55,7 +57,24 @@ func Open(ctx context.Context, url string) (sinks.Sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &sink{Sink: shared, expanding: make(chan struct{}, 1)}, nil
+	return &sink{Sink: shared, expanding: make(chan struct{}, 1), idleLimit: idleLimit}, nil
+}
+
+func (s *sink) Load(ctx context.Context, l sinks.Load, u state.Update) error {
+	return s.evicting(ctx, s.Sink.Load(ctx, l, u))
+}
+
+// evicting answers a wait for a lock by ending the sessions of an instance that went silent
+// in the middle of a COPY. The server has no timeout for that state, and they would keep their locks.
+func (s *sink) evicting(ctx context.Context, err error) error {
+	if !errors.Is(err, sinks.ErrBusy) {
+		return err
+	}
+	return errors.Join(err, s.Connected(ctx, func(c sqlsink.Conn) error {
+		_, err := c.ExecContext(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND usename = current_user
+			AND state = 'active' AND wait_event = 'ClientRead' AND query LIKE 'COPY driftgate\_stage %' AND query_start < now() - $1::text::interval`, fmt.Sprint(s.idleLimit.Seconds(), " seconds"))
+		return err
+	}))
 }
 
 func (engine) Begin(ctx context.Context, c sqlsink.Conn, wait time.Duration) error {

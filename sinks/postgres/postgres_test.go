@@ -12,7 +12,6 @@ import (
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
-	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 	"github.com/driftgate/driftgate/sinks/sinktest"
 )
 
@@ -21,6 +20,7 @@ type database struct {
 	*sql.DB
 	t    *testing.T
 	sink sinks.Sink
+	url  string
 }
 
 var tableT = schema.Name{Schema: "public", Table: "t"}
@@ -28,7 +28,7 @@ var tableT = schema.Name{Schema: "public", Table: "t"}
 func newDatabase(t *testing.T) database {
 	t.Helper()
 	url := testservers.Postgres(t) + "&synchronous_commit=off"
-	d := database{t: t}
+	d := database{t: t, url: url}
 	var err error
 	d.DB, err = sql.Open("pgx", url+"&intervalstyle=iso_8601&timezone=UTC&default_query_exec_mode=simple_protocol")
 	d.must(err)
@@ -97,11 +97,7 @@ func TestSuite(t *testing.T) {
 				return err
 			},
 			Read: func(table schema.Name, column schema.Column) ([]string, error) {
-				value := sqltext.Quote(column.Name)
-				if column.Type.Kind == schema.Bytes {
-					value = "encode(" + value + ", 'base64')"
-				}
-				return d.strings("SELECT coalesce(to_json(" + value + ")::text, 'null') FROM " + dialect{}.QuoteTable(table) + " ORDER BY id")
+				return testservers.ReadPostgres(t.Context(), d.url, table, column)
 			},
 		}
 	})

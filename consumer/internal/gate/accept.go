@@ -161,10 +161,6 @@ func (g *Gate) accept(ctx context.Context, d *decision) error {
 }
 
 func (g *Gate) expand(ctx context.Context, d *decision, a sinks.Alteration) error {
-	expander, ok := g.Sink.(sinks.Expander)
-	if !ok {
-		return &sinks.Denied{Reason: g.Sink.Dialect().Name() + " cannot widen a column online"}
-	}
 	var rewrites []evolution.Change
 	var rest []evolution.Statement
 	for _, c := range d.plan.Changes {
@@ -176,9 +172,10 @@ func (g *Gate) expand(ctx context.Context, d *decision, a sinks.Alteration) erro
 	}
 	var lastStep string
 	var lastTime time.Time
-	expansion, err := expander.Expand(ctx, a.Seen, rewrites, a.Budget, func(step string, done float64) {
+	expansion, err := sinks.Expand(ctx, g.Sink, a.Seen, rewrites, a.Budget, func(step string, done float64) {
 		if step != lastStep || time.Since(lastTime) > reviewEvery {
 			lastStep, lastTime = step, time.Now()
+			g.activity.describe(fmt.Sprintf("a column is being widened online: %s, %.0f%%", step, 100*done))
 			g.logger().Info("widening online", "step", step, "done", fmt.Sprintf("%.0f%%", 100*done))
 		}
 	})
@@ -191,6 +188,9 @@ func (g *Gate) expand(ctx context.Context, d *decision, a sinks.Alteration) erro
 
 // alter runs a, after the SQL already done, together with the decision's history and report.
 func (g *Gate) alter(ctx context.Context, d *decision, a sinks.Alteration, done []string) error {
+	if a.MayBlock {
+		g.activity.describe("the table is being rewritten, as was allowed")
+	}
 	c := g.begin()
 	c.remember(d)
 	r := g.planReport(d, events.Noted)

@@ -74,6 +74,8 @@ type Gate struct {
 	table  schema.Table // as the routes were made for it
 	routes map[routeKey]*route
 	flood  flood
+
+	activity activity
 }
 
 // New returns the gate of a lane. stored is its record as the log's starting point took it into account.
@@ -86,7 +88,6 @@ func (g *Gate) Run(ctx context.Context) {
 	work, done := Lingering(ctx)
 	defer done()
 	var backoff time.Duration
-	var since time.Time
 	for ctx.Err() == nil {
 		err := g.step(ctx, work)
 		if errors.Is(err, errDrained) || ctx.Err() != nil {
@@ -97,12 +98,13 @@ func (g *Gate) Run(ctx context.Context) {
 				g.logger().Info("table is moving again")
 			}
 			backoff = 0
+			g.activity.succeed()
 			continue
 		}
 		g.trusted, g.routes = false, nil
 		routine := errors.Is(err, sinks.ErrStale) || errors.Is(err, sinks.ErrFenced)
 		if backoff == 0 {
-			if backoff, since = firstBackoff/2, time.Now(); routine {
+			if backoff = firstBackoff / 2; routine {
 				continue
 			}
 		}
@@ -111,6 +113,7 @@ func (g *Gate) Run(ctx context.Context) {
 		}
 		backoff = min(2*backoff, longestBackoff)
 		if !routine || backoff == longestBackoff {
+			since := g.activity.fail(err.Error())
 			g.logger().Warn("table is waiting", "reason", err, "since", since.Format(time.RFC3339), "retry_in", backoff)
 		}
 		select {
@@ -141,7 +144,7 @@ func (g *Gate) logger() *slog.Logger {
 
 // step waits on ctx, and does all else on work.
 func (g *Gate) step(ctx, work context.Context) error {
-	if !g.trusted {
+	if g.activity.begin(); !g.trusted {
 		if err := g.reload(work); err != nil {
 			return err
 		}
@@ -152,7 +155,11 @@ func (g *Gate) step(ctx, work context.Context) error {
 		if g.wait != nil || g.stopped() {
 			patience = g.reviewPeriod()
 		}
+		if g.activity.pause(); g.activity.failing() {
+			patience = firstBackoff // the failed commit may have been the last, and got through
+		}
 		g.pending, err = g.log.Next(ctx, g.owed(), patience)
+		g.activity.begin()
 		if drained := errors.Is(err, io.EOF); drained || (err == nil && len(g.pending) == 0) {
 			err = g.idle(work, drained)
 		}

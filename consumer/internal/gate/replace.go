@@ -106,6 +106,7 @@ func (g *Gate) stream(ctx context.Context, x *replacement) error {
 		return g.commitRun(ctx, x, func(yield func(*Event, error) bool) { yield(x.only, nil) })
 	}
 	g.log.Detach()
+	g.activity.describe("a whole run is loading, and shows when it commits")
 	return g.log.Reread(ctx, x.first().Offset, x.last.Offset+1, func(all iter.Seq2[*Event, error]) error {
 		return g.commitRun(ctx, x, all)
 	})

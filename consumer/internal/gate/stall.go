@@ -1,0 +1,61 @@
+package gate
+
+import (
+	"cmp"
+	"sync"
+	"time"
+)
+
+// activity is what a gate is at, for others to read.
+type activity struct {
+	mu      sync.Mutex
+	since   time.Time // of the step under way, or of the first of the failures; zero while it waits for events
+	doing   string
+	failure string
+}
+
+func (a *activity) update(change func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	change()
+}
+
+func (a *activity) begin() {
+	a.update(func() { a.since, a.doing = cmp.Or(a.since, time.Now()), "" })
+}
+
+// describe says why a step will take long.
+func (a *activity) describe(doing string) { a.update(func() { a.doing, a.failure = doing, "" }) }
+
+func (a *activity) fail(reason string) (since time.Time) {
+	a.update(func() { a.since, a.failure = cmp.Or(a.since, time.Now()), reason; since = a.since })
+	return since
+}
+
+// pause is the wait for events. A failure stands until a step has succeeded.
+func (a *activity) pause() {
+	a.update(func() {
+		if a.failure == "" {
+			a.since = time.Time{}
+		}
+	})
+}
+
+func (a *activity) failing() (failing bool) {
+	a.update(func() { failing = a.failure != "" })
+	return failing
+}
+
+func (a *activity) succeed() { a.update(func() { a.since, a.failure = time.Time{}, "" }) }
+
+// Stall says why the lane is not moving, and since when, or "". A step that has not failed counts once
+// it has taken longer than patience. Holds are not stalls. Any goroutine may call it.
+func (g *Gate) Stall(patience time.Duration) (reason string, since time.Time, failing bool) {
+	a := &g.activity
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.failure == "" && (a.since.IsZero() || time.Since(a.since) < patience) {
+		return "", time.Time{}, false
+	}
+	return cmp.Or(a.failure, a.doing, "the target is slow to answer"), a.since, a.failure != ""
+}
