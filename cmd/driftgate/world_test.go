@@ -58,13 +58,13 @@ func newWorld(t *testing.T, url func(*testing.T) string) *world {
 	}
 	target, err := targets.Parse(w.url)
 	w.must(err)
-	w.db, err = target.DB()
-	w.must(err)
+	if w.db, err = target.DB(); err == nil { // other targets are read in their own ways
+		t.Cleanup(func() { w.must(w.db.Close()) })
+	}
 	w.kafka, err = kgo.NewClient(kgo.SeedBrokers(broker), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(50*time.Millisecond), kgo.ProducerLinger(0))
 	w.must(err)
 	w.admin = kadm.NewClient(w.kafka)
 	t.Cleanup(w.kafka.Close)
-	t.Cleanup(func() { w.must(w.db.Close()) })
 	w.createTopic(w.topic, nil)
 	w.eventually("a new broker's group coordinator", func() bool {
 		_, err := w.admin.FetchOffsets(t.Context(), w.topic)
