@@ -26,5 +26,6 @@ start_postgres() {
   pg pg_ctl -D "$work/pg" -l "$work/pg/log" -w start \
     -o "-p $port -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c timezone=UTC -c max_connections=300 -c wal_level=logical" >/dev/null
   cleanups+=(stop_postgres)
+  echo "cd $work && ${as_postgres[*]-} $postgres_bin/pg_ctl -D pg -l pg/log -w -m immediate restart >/dev/null" >"$work/restart-postgres"
   export DRIFTGATE_TEST_POSTGRES="postgres://postgres@127.0.0.1:$port/postgres?sslmode=disable"
 }
