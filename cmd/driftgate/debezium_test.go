@@ -184,8 +184,10 @@ func TestRealDebezium(t *testing.T) {
 	w.connect(jars, connectors...)
 	_, stop := w.daemon()
 	w.awaitEqual(source, "envelope", "flat")
-	script("changes.sql")
-	w.awaitEqual(source, "envelope", "flat")
+	for _, changes := range []string{"changes.sql", "key.sql"} {
+		script(changes)
+		w.awaitEqual(source, "envelope", "flat")
+	}
 	stop()
 	w.same("dead letters", w.deadLetters(), []any{})
 	w.same("holds", w.reports("held"), []any{})
