@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"database/sql"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"net/url"
@@ -13,6 +14,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/driftgate/driftgate/internal/testservers"
 )
@@ -26,12 +29,12 @@ func (w *world) connect(jars string, connectors ...object) *lockedBuffer {
 		}
 		return w.file(testservers.Name()+".properties", text)
 	}
-	const json = "org.apache.kafka.connect.json.JsonConverter"
+	const converter = "org.apache.kafka.connect.json.JsonConverter"
 	args := []string{
 		"-Xmx512m", "-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", filepath.Join(jars, "*"),
 		"org.apache.kafka.connect.cli.ConnectStandalone", properties(object{
 			"bootstrap.servers": testservers.RealKafka(w.t), "listeners": "http://127.0.0.1:0", "plugin.discovery": "service_load",
-			"offset.storage.file.filename": filepath.Join(w.folder, "offsets"), "key.converter": json, "value.converter": json,
+			"offset.storage.file.filename": filepath.Join(w.folder, "offsets"), "key.converter": converter, "value.converter": converter,
 		}),
 	}
 	for _, connector := range connectors {
@@ -192,4 +195,23 @@ func TestRealDebezium(t *testing.T) {
 	w.same("dead letters", w.deadLetters(), []any{})
 	w.same("holds", w.reports("held"), []any{})
 	w.expect("SELECT count(*) FROM pg_tables WHERE schemaname IN ('envelope', 'flat')", "6")
+}
+
+// Debezium writes the rows from before and after an ALTER within one millisecond, to different partitions.
+func TestOfTwoSchemasFromOneMillisecondTheLesserIsOlder(t *testing.T) {
+	w := newWorld(t, sqliteURL)
+	w.sink["table"] = object{"name": "t"}
+	at := time.Now().Add(-time.Minute)
+	send := func(partition int32, fields string) {
+		value, _ := json.Marshal(object{"schema": connectStruct("", fields), "payload": object{"id": partition}})
+		w.must(w.kafka.ProduceSync(t.Context(), &kgo.Record{Topic: w.topic, Partition: partition, Value: value, Timestamp: at}).FirstErr())
+	}
+	send(0, "id int64; note string")
+	w.drain(0)
+	send(1, "id int32")
+	w.drain(0)
+	at = at.Add(time.Millisecond)
+	send(2, "id int64")
+	w.drain(1)
+	w.expect("SELECT id FROM t ORDER BY id", "0 1")
 }

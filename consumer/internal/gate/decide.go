@@ -125,7 +125,10 @@ func (g *Gate) consider(ctx context.Context, e *Event) (*decision, error) {
 		}
 		d.input.History = &history
 	}
-	d.replan()
+	if d.replan(); d.plan.Breaking() && g.tied(d) {
+		d.input.Older = true
+		d.replan()
+	}
 	return d, nil
 }
 

@@ -30,6 +30,16 @@ func (g *Gate) older(d *decision) bool {
 	return g.position(d.event).Before(f.Since)
 }
 
+// tied reports whether nothing says which came first, a row's schema or the table's newest: they have no
+// versions to compare, and their records are in different partitions and of the same millisecond.
+func (g *Gate) tied(d *decision) bool {
+	f, s, at := d.feeder, d.schema, g.position(d.event)
+	if f == nil || !s.OneRow || s.Inferred || f.Schema == s.Fingerprint || (s.Registered.Version > 0 && s.Registered.Subject == f.Subject) {
+		return false
+	}
+	return !at.Before(f.Since) && !f.Since.Before(at)
+}
+
 // rememberRows adds what only topics of one row a record need.
 func (d *decision) rememberRows(f *state.Feeder) {
 	const mostAccepted = 500
