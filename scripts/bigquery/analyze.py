@@ -17,7 +17,11 @@ from zetasql.api import Analyzer, Parser, PreparedExpression
 def language() -> Any:
     options = types.LanguageOptions.maximum_features()
     feature = types.LanguageFeature
-    not_in_bigquery = {feature.FEATURE_JSON_TYPE_COMPARISON, feature.FEATURE_ARRAY_EQUALITY, feature.FEATURE_ARRAY_ORDERING}
+    not_in_bigquery = {
+        feature.FEATURE_JSON_TYPE_COMPARISON,
+        feature.FEATURE_ARRAY_EQUALITY,
+        feature.FEATURE_ARRAY_ORDERING,
+    }
     enabled = {*options.enabled_language_features, feature.FEATURE_ALTER_COLUMN_SET_DATA_TYPE} - not_in_bigquery
     options.enabled_language_features = list(enabled)
     options.product_mode = types.ProductMode.PRODUCT_EXTERNAL

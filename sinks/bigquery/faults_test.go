@@ -106,7 +106,7 @@ func TestACommitOfUnknownOutcome(t *testing.T) {
 		switch {
 		case running("INSERT INTO")(c):
 			c.deliver()
-			fmt.Fprintf(c.ResponseWriter, `{"jobReference": {"jobId": %q}, "status": {"state": "RUNNING"}}`, c.jobID)
+			_, _ = fmt.Fprintf(c.ResponseWriter, `{"jobReference": {"jobId": %q}, "status": {"state": "RUNNING"}}`, c.jobID)
 		case strings.Contains(c.URL.Path, "/jobs/driftgate_commit"):
 			c.refuse(http.StatusForbidden, "accessDenied", "the right has just been taken away")
 		default:

@@ -122,7 +122,7 @@ func (c call) hangUp() {
 
 func (c call) refuse(status int, reason, message string) {
 	c.WriteHeader(status)
-	fmt.Fprintf(c.ResponseWriter, `{"error": {"code": %d, "message": %q, "errors": [{"reason": %q, "message": %[2]q}]}}`, status, message, reason)
+	_, _ = fmt.Fprintf(c.ResponseWriter, `{"error": {"code": %d, "message": %q, "errors": [{"reason": %q, "message": %[2]q}]}}`, status, message, reason)
 }
 
 // rewrite passes the call on, and changes some text in the reply.

@@ -146,7 +146,7 @@ func (s *sink) fill(ctx context.Context, into *stage, sieve *rows.Sieve, order [
 	before := into.loads
 	err := sieve.Bisect(order, func(order []int) (*sinks.RefusedRow, error) {
 		if into.loads-before > mostProbes && sieve.Refusal() != nil {
-			return nil, nil // the next Load finds more
+			return nil, nil //nolint:nilerr // that refusal is returned below, and the next Load finds more
 		}
 		job, err := s.upload(ctx, into, into.encode(sieve.Batch, order))
 		f := faultOf(err)

@@ -85,8 +85,8 @@ func newOrders(t *testing.T, key ...string) *orders {
 }
 
 // scripted is newOrders for a test that stands between the client and the server, which it can do only with an emulator.
-func scripted(t *testing.T, key ...string) *orders {
-	o := newOrders(t, key...)
+func scripted(t *testing.T) *orders {
+	o := newOrders(t)
 	if o.proxy == nil {
 		t.Skip("faults are scripted only in front of the emulator")
 	}
