@@ -3,12 +3,17 @@ package testservers
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
+	"errors"
 	"net/url"
 	"os"
 	"sync"
 	"testing"
+	"time"
 
-	_ "github.com/microsoft/go-mssqldb" // the driver "sqlserver"
+	tds "github.com/microsoft/go-mssqldb"
+
+	"github.com/driftgate/driftgate/schema"
 )
 
 // SQLServerVariable is a URL whose login may create databases. scripts/with-servers has no such server to start.
@@ -52,4 +57,42 @@ func SQLServer(t testing.TB) string {
 	settings.Set("database", name)
 	parsed.RawQuery = settings.Encode()
 	return parsed.String()
+}
+
+// ReadSQLServer returns a column's values in order of the column id.
+func ReadSQLServer(ctx context.Context, db *sql.DB, table schema.Name, column schema.Column) ([]string, error) {
+	quote := tds.TSQLQuoter{}.ID
+	return QuerySQLServer(ctx, db, "SELECT "+quote(column.Name)+" FROM "+quote(table.Schema)+"."+quote(table.Table)+" ORDER BY id", column.Type.Kind)
+}
+
+// QuerySQLServer returns the one column of a query, each value as the JSON that an event of that kind would have.
+func QuerySQLServer(ctx context.Context, db *sql.DB, query string, kind schema.Kind) (all []string, err error) {
+	rows, err := db.QueryContext(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	layouts := map[schema.Kind]string{
+		schema.Date: time.DateOnly, schema.Time: "15:04:05.999999999", schema.Timestamp: time.DateTime + ".999999999", schema.Instant: time.RFC3339Nano,
+	}
+	for rows.Next() {
+		var value any
+		if err := rows.Scan(&value); err != nil {
+			return nil, err
+		}
+		if moment, ok := value.(time.Time); ok {
+			value = moment.Format(layouts[kind])
+		} else if raw, ok := value.([]byte); ok && kind == schema.Decimal {
+			value = json.Number(raw)
+		} else if ok && kind == schema.UUID {
+			var id tds.UniqueIdentifier
+			err, value = id.Scan(raw), &id
+		}
+		encoded, encoding := json.Marshal(value)
+		if err = errors.Join(err, encoding); err != nil {
+			return nil, err
+		}
+		all = append(all, string(encoded))
+	}
+	return all, rows.Err()
 }

@@ -238,6 +238,8 @@ func literal(v *schema.Vector) string {
 		return fmt.Sprint(v.Int(0))
 	case schema.Float: // in full, for the shortest spelling of the largest real is above it
 		return strconv.FormatFloat(v.Float(0), 'e', -1, 64)
+	case schema.Int, schema.Decimal, schema.Date, schema.Time, schema.Timestamp, schema.Instant, schema.UUID:
+		return "'" + string(v.Format(nil, 0)) + "'"
 	case schema.Bytes:
 		return "0x" + hex.EncodeToString(v.Bytes(0))
 	default:

@@ -9,8 +9,6 @@ import (
 	"testing"
 	"time"
 
-	tds "github.com/microsoft/go-mssqldb"
-
 	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/internal/testservers"
 	"github.com/driftgate/driftgate/schema"
@@ -143,41 +141,9 @@ func (d database) exec(statements ...string) {
 	}
 }
 
-// values returns the one column of a query, each value as the JSON that an event of that kind would have.
-func (d database) values(query string, kind schema.Kind) (all []string, err error) {
-	rows, err := d.QueryContext(d.t.Context(), query)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	layouts := map[schema.Kind]string{
-		schema.Date: time.DateOnly, schema.Time: "15:04:05.999999999", schema.Timestamp: time.DateTime + ".999999999", schema.Instant: time.RFC3339Nano,
-	}
-	for rows.Next() {
-		var value any
-		if err := rows.Scan(&value); err != nil {
-			return nil, err
-		}
-		if moment, ok := value.(time.Time); ok {
-			value = moment.Format(layouts[kind])
-		} else if raw, ok := value.([]byte); ok && kind == schema.Decimal {
-			value = json.Number(raw)
-		} else if ok && kind == schema.UUID {
-			var id tds.UniqueIdentifier
-			err, value = id.Scan(raw), &id
-		}
-		encoded, encoding := json.Marshal(value)
-		if err = errors.Join(err, encoding); err != nil {
-			return nil, err
-		}
-		all = append(all, string(encoded))
-	}
-	return all, rows.Err()
-}
-
 func (d database) query(query string) string {
 	d.t.Helper()
-	all, err := d.values(query, schema.Timestamp)
+	all, err := testservers.QuerySQLServer(d.t.Context(), d.DB, query, schema.Timestamp)
 	must(d.t, err)
 	return strings.Join(all, " ")
 }
@@ -198,7 +164,7 @@ func TestSuite(t *testing.T) {
 				return err
 			},
 			Read: func(table schema.Name, column schema.Column) ([]string, error) {
-				return d.values("SELECT "+quote(column.Name)+" FROM "+dialect{}.QuoteTable(table)+" ORDER BY id", column.Type.Kind)
+				return testservers.ReadSQLServer(t.Context(), d.DB, table, column)
 			},
 			Stride:  map[bool]int{true: 4}[testing.Short()],
 			Refuses: map[string][]string{"real": {`1e-45`, `"-Infinity"`}, "double": {`5e-324`, `"Infinity"`}},
