@@ -12,8 +12,8 @@ ALTER TABLE [landing].[orders] ALTER COLUMN [status] int NULL; -- metadata_only
 ALTER TABLE [landing].[orders] ADD [note] nvarchar(max) NULL DEFAULT (CAST(N'' AS nvarchar(max)) + N'it''s \' + N'
 ') WITH VALUES; -- blocking
 ALTER TABLE [landing].[orders] ADD [paid] bit NOT NULL DEFAULT 1; -- blocking
-ALTER TABLE [landing].[orders] ADD [since] datetimeoffset(6) NULL DEFAULT N'2026-01-01 00:00:00+00:00' WITH VALUES; -- blocking
-ALTER TABLE [landing].[orders] ADD [price] decimal(4,2) NULL DEFAULT N'1.5' WITH VALUES; -- blocking
+ALTER TABLE [landing].[orders] ADD [since] datetimeoffset(6) NULL DEFAULT '2026-01-01 00:00:00+00:00' WITH VALUES; -- blocking
+ALTER TABLE [landing].[orders] ADD [price] decimal(4,2) NULL DEFAULT '1.5' WITH VALUES; -- blocking
 ALTER TABLE [landing].[orders] ADD [raw] varbinary(max) NULL DEFAULT 0xff00 WITH VALUES; -- blocking
 ALTER TABLE [landing].[orders] ADD [tags] nvarchar(max) NULL DEFAULT N'["a"]' WITH VALUES; -- blocking
 
