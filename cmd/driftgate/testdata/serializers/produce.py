@@ -26,7 +26,7 @@ broker, url, prefix = sys.argv[1:]
 registry = SchemaRegistryClient({"url": url})
 producer = Producer({"bootstrap.servers": broker})
 NOTE = 'ünï 😀 "q"'
-AT = datetime.datetime(2026, 3, 1, 10, 0, 0, 123456, datetime.timezone.utc)
+AT = datetime.datetime(2026, 3, 1, 10, 0, 0, 123456, datetime.UTC)
 UID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
 
 
@@ -154,7 +154,9 @@ def json_schema():
         lines={"type": "array", "items": {"type": "integer"}},
         address={"$ref": "address.json"},
     )
-    schema = referring({**order, "required": ["id"]}, "JSON", "address.json", closed("Address", city={"type": "string"}))
+    schema = referring(
+        {**order, "required": ["id"]}, "JSON", "address.json", closed("Address", city={"type": "string"})
+    )
     full = {
         "id": 1,
         "note": NOTE,
