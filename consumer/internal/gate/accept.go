@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -65,9 +66,8 @@ func (g *Gate) prepare(ctx context.Context, e *Event) (*route, error) {
 	}
 	d, err := g.decide(ctx, e)
 	if err == nil && d.isNews() {
-		if !d.schema.OneRow { // an event of a schema that came before is now newer, or else older
-			g.routes = nil
-		}
+		// An event of a schema that came before is now a newer one again, and a tombstone may have a key to go by.
+		maps.DeleteFunc(g.routes, func(_ routeKey, r *route) bool { return !d.schema.OneRow || r.idle })
 		if err = g.accept(ctx, d); err == nil && d.altersTable() {
 			// Rows are loaded by the table as it is, never as it was meant to become.
 			if d, err = g.decide(ctx, e); err == nil && d.altersTable() {
