@@ -2,6 +2,7 @@ package schema
 
 import (
 	"math/big"
+	"strings"
 	"testing"
 	"time"
 
@@ -27,6 +28,16 @@ func TestEveryDateIsReadAsItsDay(t *testing.T) {
 		text := time.Unix(day*secondsPerDay, 0).UTC().Format(time.DateOnly)
 		if v.Truncate(0); v.AppendText([]byte(text)) != nil || v.Int(0) != day {
 			t.Fatalf("%s is not day %d", text, day)
+		}
+	}
+}
+
+func TestAnEscapeOrABadByteIsSeenWhereverItIs(t *testing.T) {
+	for at := range 20 {
+		before, after := strings.Repeat("a", at), strings.Repeat("b", 20-at)
+		v := NewVector(Type{Kind: Text})
+		if v.AppendJSON([]byte(`"`+before+`\n`+after+`"`)) != nil || string(v.Bytes(0)) != before+"\n"+after || v.AppendJSON([]byte(`"`+before+"\xff"+after+`"`)) == nil {
+			t.Errorf("not after %d bytes", at)
 		}
 	}
 }

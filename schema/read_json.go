@@ -2,6 +2,7 @@ package schema
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,6 +16,23 @@ func validJSON(text []byte) bool { return jsontext.Value(text).IsValid() }
 
 func trimSpace(text []byte) []byte { return bytes.Trim(text, " \t\r\n") }
 
+// plainASCII reports whether text has neither an escape nor a byte of a longer character. It looks at eight at a time.
+func plainASCII(text []byte) bool {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; len(text) >= 8; text = text[8:] {
+		word := binary.LittleEndian.Uint64(text)
+		if (word|((word^(ones*'\\'))-ones))&highs != 0 { // a backslash becomes 0, and borrows
+			return false
+		}
+	}
+	for _, c := range text {
+		if c >= 0x80 || c == '\\' {
+			return false
+		}
+	}
+	return true
+}
+
 // AppendJSON adds the value that raw, one JSON value with no space around it, stands for.
 // A JSON column takes raw itself; a string there is a string, whatever it contains.
 func (v *Vector) AppendJSON(raw []byte) error {
@@ -22,6 +40,8 @@ func (v *Vector) AppendJSON(raw []byte) error {
 	case first == 'n':
 		v.AppendNull()
 		return nil
+	case first == '"' && v.typ.Kind == Text && v.typ.Length == 0 && plainASCII(raw):
+		return v.pushData(append(v.data, raw[1:len(raw)-1]...))
 	case v.typ.Kind == JSON:
 		return v.AppendDocument(raw)
 	case first == '[' || first == '{':

@@ -49,7 +49,12 @@ func newPlaceholder(value []byte) *placeholder {
 }
 
 func among(forms [][]byte, value []byte) bool {
-	return slices.ContainsFunc(forms, func(form []byte) bool { return bytes.Equal(form, value) })
+	for _, form := range forms {
+		if len(form) == len(value) && form[len(form)/2] == value[len(form)/2] && bytes.Equal(form, value) {
+			return true
+		}
+	}
+	return false
 }
 
 // isLiteral looks at a value of JSON that has no schema.

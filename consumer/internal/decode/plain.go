@@ -106,7 +106,7 @@ func (b *Builder) readPlainCell(slot int, cell []byte, deleting bool) {
 	switch {
 	case v.Len() > b.batch.Len() || (deleting && !in.keyed && !in.version):
 		b.readCell(slot, cell, deleting)
-	case b.shape.placeholder.isLiteral(cell):
+	case len(cell) >= len(b.shape.Placeholder) && b.shape.placeholder.isLiteral(cell):
 		if !in.keyed && !in.version {
 			v.AppendAbsent()
 		}
