@@ -41,6 +41,6 @@ func TestBigQueryFromEndToEnd(t *testing.T) {
 	w.same("the new table", query("id"), `"a"`)
 	w.same("a second drain", w.drain(0).Rows, 0)
 	history, _ := w.cli(0, "history", table)
-	w.mentions(history, "created", "applied", "held", "released", "recreated")
+	w.mentions(strings.ToLower(history), "created", "applied", "held", "released", "recreated")
 	w.mentions(w.last("created").DDL[1], "PARTITION BY DATE_TRUNC(`day`, MONTH)")
 }
