@@ -23,9 +23,10 @@ func putCount(digits int, infinities bool) put {
 	perSecond := int64(math.Pow10(digits))
 	// In any unit they are these or further out. In nanoseconds these are real times, of the years 2262 and 1677.
 	var highest, lowest int64 = 9223372036825200000, -9223372036832400000
-	if digits == 9 {
+	switch digits {
+	case 9:
 		highest, lowest = math.MaxInt64, math.MinInt64
-	} else if digits == 3 {
+	case 3:
 		highest, lowest = highest/1000, lowest/1000
 	}
 	return func(m *Message, at Slot, to *schema.Vector) error {

@@ -193,7 +193,7 @@ func (s *Stream) keyOf(ctx context.Context, e *Event) (p *part, body []byte, err
 	}
 	switch o := s.outline(body, registry.Key); {
 	case o.err != nil:
-		return nil, body, nil
+		return nil, body, nil //nolint:nilerr // a key may be any bytes
 	case o.members == 2 && o.hasConnectSchema():
 		if p = s.inline(registry.Key, &o); opens(o.payload, 'n') {
 			return nil, nil, nil

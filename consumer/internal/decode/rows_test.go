@@ -355,7 +355,7 @@ func TestOffsetsOfTimestampsInRows(t *testing.T) {
 
 func TestPlaceholdersOfEveryType(t *testing.T) {
 	text, inBase64 := `"`+unavailable+`"`, `"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="`
-	numbers := strings.ReplaceAll(fmt.Sprint([]byte(unavailable)), " ", ", ")
+	numbers := strings.ReplaceAll(fmt.Sprintf("%d", []rune(unavailable)), " ", ", ")
 	array := func(of string) string { return `"array", "items": {"type": "` + of + `"}` }
 	for _, row := range [][2]string{
 		{"string!", text}, {"string:io.debezium.data.Json", text}, {"bytes", inBase64}, {"string", inBase64},
