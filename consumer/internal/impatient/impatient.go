@@ -4,6 +4,7 @@ package impatient
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -13,6 +14,9 @@ import (
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/state"
 )
+
+// ErrNoAnswer is a call that overran.
+var ErrNoAnswer = errors.New("the target has not answered")
 
 // wholeTable is how many times longer a call may take that reads or writes all of a table.
 const wholeTable = 120
@@ -45,7 +49,7 @@ func (s *Sink) within(ctx context.Context, kind string, limit time.Duration, cal
 		delete(s.overran, kind)
 	} else if deadline, _ := bounded.Deadline(); !time.Now().Before(deadline) && ctx.Err() == nil {
 		s.overran[kind] = min(s.overran[kind]+1, mostDoublings)
-		return fmt.Errorf("the target has not answered within %s (target_timeout)", limit)
+		return fmt.Errorf("%w within %s (target_timeout)", ErrNoAnswer, limit)
 	}
 	return err
 }

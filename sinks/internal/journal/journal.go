@@ -113,7 +113,7 @@ func (j *Journal[W]) await(ctx context.Context, key string, wanted func(head[W])
 			continue
 		}
 		select {
-		case <-time.After(j.Patience / 50):
+		case <-time.After(max(j.Patience/50, time.Since(since)/2)):
 		case <-ctx.Done():
 			return h, ctx.Err()
 		}
