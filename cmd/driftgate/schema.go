@@ -118,7 +118,7 @@ func (c comparison) input(policy evolution.Policy) (in evolution.Input, err erro
 		}
 		in.Target.Columns[i].Filled = column.DefaultValue() != nil
 	}
-	in.Target.Name, in.Target.Exists = in.Dialect.TableName(schema.ParseName(c.table)), len(in.Target.Columns) > 0
+	in.Target.Name, in.Target.Exists = evolution.TableFor(in.Dialect, schema.ParseName(c.table)), len(in.Target.Columns) > 0
 	in.Policy, in.History = policy, evolution.HistoryOf(in.Target, policy)
 	return in, nil
 }

@@ -56,9 +56,13 @@ var notInTopic = regexp.MustCompile(`[^A-Za-z0-9._-]`)
 func (d dialect) TableName(name schema.Name) schema.Name {
 	const maxBytes = 249
 	topic := name.String()
-	taken := topic == d.stateTopic || strings.HasPrefix(topic, "driftgate.") || strings.HasPrefix(topic, "__") || topic == "_schemas" || strings.Trim(topic, ".") == ""
-	if taken || len(topic) > maxBytes || notInTopic.MatchString(topic) {
-		topic = evolution.HashedName(topic, "x-"+notInTopic.ReplaceAllString(topic, "_"), maxBytes)
+	plain := notInTopic.ReplaceAllString(topic, "_")
+	folded := strings.ToLower(plain) // as Inspect finds topics
+	if folded == strings.ToLower(d.stateTopic) || strings.HasPrefix(folded, "driftgate.") || strings.HasPrefix(plain, "__") || folded == "_schemas" || strings.Trim(plain, ".") == "" {
+		plain = "x-" + plain
+	}
+	if plain != topic || len(topic) > maxBytes {
+		topic = evolution.HashedName(topic, plain, maxBytes)
 	}
 	return schema.Name{Table: topic}
 }

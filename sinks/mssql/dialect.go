@@ -67,7 +67,7 @@ func (dialect) TableName(name schema.Name) schema.Name {
 	if name.Schema == "" {
 		name.Schema = "dbo"
 	}
-	taken := slices.Contains([]string{stateSchema, "sys", "information_schema"}, strings.ToLower(name.Schema))
+	taken := slices.Contains([]string{stateSchema, "sys", "information_schema"}, evolution.Skeleton(name.Schema))
 	return schema.Name{Schema: usable(name.Schema, taken), Table: usable(name.Table, strings.HasPrefix(name.Table, "#"))}
 }
 

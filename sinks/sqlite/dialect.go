@@ -32,6 +32,9 @@ func (dialect) TableName(name schema.Name) schema.Name {
 	if name.Schema != "" && name.Schema != "main" {
 		name.Table = name.Schema + "_" + name.Table
 	}
+	if strings.Contains(name.Table, "\x00") { // it keeps its prefix
+		name.Table = evolution.HashedName(name.Table, strings.ReplaceAll(name.Table, "\x00", "_"), math.MaxInt)
+	}
 	folded := strings.ToLower(name.Table)
 	return schema.Name{Table: usable(name.Table, strings.HasPrefix(folded, "sqlite_") || strings.HasPrefix(folded, "driftgate_"))}
 }

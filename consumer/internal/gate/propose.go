@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/sinks/state"
 )
 
@@ -14,7 +15,7 @@ const Proposed = -1
 // Propose takes an event's schema through the gate as its table's newest, with no rows and no log.
 // env's sink must be one that changes nothing.
 func Propose(ctx context.Context, env *Env, partition state.Partition, e *Event) error {
-	name := env.Sink.Dialect().TableName(e.Configured)
+	name := evolution.TableFor(env.Sink.Dialect(), e.Configured)
 	g := New(env, state.Record[state.Lane]{Key: state.LaneKey(name, partition), Value: state.Lane{Table: name, Partition: partition}}, nil)
 	e.Offset, e.Time = Proposed, time.Now()
 	_, err := g.prepare(ctx, e)

@@ -45,10 +45,8 @@ func (g *Gate) recreates(b *block) bool {
 
 func (g *Gate) planRebuild(ctx context.Context, r *run, b *block) (*rebuild, error) {
 	held := *b.decision
-	table, dialect := held.input.Target, g.Sink.Dialect()
-	aside := func(suffix string) schema.Name {
-		return dialect.TableName(schema.Name{Schema: table.Name.Schema, Table: table.Name.Table + evolution.ReservedPrefix + suffix})
-	}
+	table := held.input.Target
+	aside := func(role string) schema.Name { return evolution.Aside(g.Sink.Dialect(), table.Name, role) }
 	x := &rebuild{held: &held}
 	x.Retired = aside(fmt.Sprintf("old_%s_%d", time.Now().UTC().Format("20060102"), held.record.Value.Reports))
 	x.Shadow.Name = aside("new")

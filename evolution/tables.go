@@ -1,0 +1,41 @@
+package evolution
+
+import (
+	"math"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/driftgate/driftgate/schema"
+)
+
+// Skeleton is what is left of a name for a collation that ignores letter case, width, accents and characters that it does not know.
+func Skeleton(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r > unicode.MaxASCII || unicode.IsControl(r) {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, norm.NFKD.String(name))
+}
+
+// TableFor is the target's table for a name that an event may have chosen. It is never one that Aside gives.
+func TableFor(d Dialect, name schema.Name) schema.Name {
+	table := d.TableName(name)
+	if !strings.Contains(Skeleton(table.Table), ReservedPrefix) {
+		return table
+	}
+	words := strings.FieldsFunc(Skeleton(name.Table), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	name.Table = HashedName(strings.ToLower(name.Table), strings.Join(words, "_"), math.MaxInt)
+	return d.TableName(name)
+}
+
+// Aside names a shadow or a retired copy of a table. The name has ReservedPrefix in it, however the target shortens it.
+func Aside(d Dialect, table schema.Name, role string) schema.Name {
+	name := d.TableName(schema.Name{Schema: table.Schema, Table: table.Table + ReservedPrefix + role})
+	if !strings.Contains(name.Table, ReservedPrefix+role) {
+		name.Table = HashedName(table.Table, "x"+ReservedPrefix+role, math.MaxInt)
+	}
+	return name
+}
