@@ -86,10 +86,10 @@ func (s *sink) finish(ctx context.Context, w work, stamp int64) (_ journal.Outco
 
 // Finish implements sinks.Finisher.
 func (s *sink) Finish(ctx context.Context) error {
-	const sweepEvery = time.Hour
+	const sweepEvery, worthPurging = time.Hour, 1000
 	err := s.journal.FinishAll(ctx)
 	if err == nil && time.Since(time.Unix(s.swept.Load(), 0)) > sweepEvery {
-		if err = s.sweep(ctx, 24*time.Hour); err == nil {
+		if err = errors.Join(s.sweep(ctx, 24*time.Hour), s.store.purge(ctx, worthPurging)); err == nil {
 			s.swept.Store(time.Now().Unix())
 		}
 	}

@@ -8,10 +8,11 @@ import (
 	"sync/atomic"
 
 	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 	"github.com/driftgate/driftgate/sinks/state"
 )
 
-// store keeps the state in one table. A deleted entry stays, with version 0.
+// store keeps the state in one table. A deleted entry stays, with version 0, until it is purged.
 type store struct {
 	server   server
 	database string
@@ -56,10 +57,10 @@ func (s *store) List(ctx context.Context, prefix string) (entries []state.Entry,
 	return entries, err
 }
 
-// create makes the state table before the first write.
+// create makes the state table before the first write, and before each later one checks that it may still be written.
 func (s *store) create(ctx context.Context) error {
 	if s.exists.Load() {
-		return nil
+		return state.StillOurs(ctx, s)
 	}
 	stamp, err := state.CheckFormat(ctx, s)
 	if err == nil && len(stamp) > 0 {
@@ -118,4 +119,24 @@ func (s *store) write(ctx context.Context, u state.Update) error {
 	default:
 		return err
 	}
+}
+
+// purge removes deleted reports, once there are at least so many. Their keys are never used again. The merge comes
+// first, so that no older row of theirs is left to show through. Other keys are too few to matter.
+func (s *store) purge(ctx context.Context, least int) error {
+	const atOnce = 50_000
+	keys, err := s.server.strings(ctx, fmt.Sprintf("SELECT key FROM %s FINAL WHERE version = 0 AND (startsWith(key, %s) OR startsWith(key, %s)) LIMIT %d",
+		s.table(), text(state.Outbox), text(state.Ledgers), atOnce))
+	if code := codeOf(err); code == unknownTable || code == unknownDatabase {
+		return nil
+	} else if err != nil || len(keys) < least {
+		return err
+	}
+	if err = s.server.exec(ctx, "OPTIMIZE TABLE "+s.table()+" FINAL SETTINGS optimize_throw_if_noop = 1"); err == nil {
+		err = s.server.exec(ctx, fmt.Sprintf("ALTER TABLE %s DELETE WHERE key IN (%s) SETTINGS mutations_sync = 1", s.table(), sqltext.Each(keys, ", ", text)))
+	}
+	if isDenied(err) {
+		return nil // these rights are optional: without them the table keeps a short row for each report
+	}
+	return err
 }

@@ -90,10 +90,10 @@ func (s *store) Put(ctx context.Context, u state.Update) error {
 // errOutrun is a transaction that cannot go on, because another wrote one of its keys first.
 var errOutrun = errors.New("another transaction wrote the same state")
 
-// create makes the topic before the first write.
+// create makes the topic before the first write, and before each later one checks that it may still be written.
 func (s *store) create(ctx context.Context) error {
 	if s.exists.Load() {
-		return nil
+		return state.StillOurs(ctx, s)
 	}
 	configs := map[string]*string{
 		"cleanup.policy": new("compact"), "segment.bytes": new(strconv.Itoa(16 << 20)), "max.message.bytes": new(strconv.Itoa(maxStateBytes)),

@@ -17,6 +17,7 @@ const (
 	Outbox        = "outbox/"
 	RetiredTables = "retired/"
 	Journals      = "journal/"
+	Absences      = "absent/"
 	// ResetsKey is rewritten by every reset, so that a running daemon learns of one from a single read.
 	ResetsKey = "resets/"
 )
@@ -53,6 +54,9 @@ func FloorsOf(pipeline string) string { return key("floor", pipeline) }
 // FloorKey is the key of a Floor.
 func FloorKey(p Partition) string { return key("floor") + p.id() }
 
+// AbsenceKey is the key of the time at which a partition's topic was first found to be gone.
+func AbsenceKey(p Partition) string { return Absences + key(p.Pipeline, p.Topic, p.TopicID) }
+
 // LedgerOf is the prefix of a table's reports, which list in the order of their making.
 func LedgerOf(name schema.Name) string { return Ledgers + TableID(name) }
 
@@ -74,13 +78,22 @@ func Owner(key string) string {
 	return segments[1] + segments[2]
 }
 
+// A ledger keeps a table's latest keptReports. The others go prunedAtOnce at a time, since some targets delete dearly.
+const keptReports, prunedAtOnce = 1000, 100
+
 // Report returns the entries that put a report into the table's ledger and into the outbox.
 // They must be written together with t, whose count of reports it raises.
 func (t *Table) Report(report []byte) Update {
 	t.Reports++
-	number := key(fmt.Sprintf("%012d", t.Reports))
-	return Update{
-		{Key: LedgerOf(t.Name) + number, Value: report},
-		{Key: Outbox + TableID(t.Name) + number, Value: report},
+	number := func(n int64) string { return key(fmt.Sprintf("%012d", n)) }
+	update := Update{
+		{Key: LedgerOf(t.Name) + number(t.Reports), Value: report},
+		{Key: Outbox + TableID(t.Name) + number(t.Reports), Value: report},
 	}
+	if last := t.Reports - keptReports; last > 0 && last%prunedAtOnce == 0 {
+		for n := last - prunedAtOnce + 1; n <= last; n++ {
+			update = append(update, Entry{Key: LedgerOf(t.Name) + number(n), Version: AnyVersion})
+		}
+	}
+	return update
 }

@@ -142,7 +142,7 @@ type Approval struct {
 }
 
 // Floor is a checkpoint of one partition. It stays true whoever wrote it and
-// however late, so it needs no compare-and-set.
+// however late, as long as the target has every commit that came before it.
 type Floor struct {
 	Partition
 	// Offset has below it only records that are loaded or dead-lettered, but for the Tables listed.

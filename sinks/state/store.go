@@ -5,6 +5,7 @@ package state
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -98,6 +99,13 @@ type format struct {
 	Version int `json:"version"`
 }
 
+// NewerFormat is the version of state that a newer release wrote.
+type NewerFormat int
+
+func (n NewerFormat) Error() string {
+	return fmt.Sprintf("the target's state has format version %d, and this driftgate knows only %d: upgrade driftgate", int(n), formatVersion)
+}
+
 // CheckFormat refuses state that a newer release wrote. It returns the update
 // that stamps a target which has no state yet.
 func CheckFormat(ctx context.Context, from Source) (Update, error) {
@@ -106,10 +114,22 @@ func CheckFormat(ctx context.Context, from Source) (Update, error) {
 	case err != nil:
 		return nil, err
 	case stored.Value.Version > formatVersion:
-		return nil, fmt.Errorf("its state has format version %d, and this driftgate knows only %d: upgrade driftgate", stored.Value.Version, formatVersion)
+		return nil, NewerFormat(stored.Value.Version)
 	case stored.Version > 0:
 		return nil, nil
 	}
 	stored.Value.Version = formatVersion
 	return Update{stored.Put()}, nil
+}
+
+// ErrGone means that a target has lost the state that it had. Starting afresh would load every row again.
+var ErrGone = errors.New("driftgate's state is gone from the target: loading goes on once a restore has brought it back; to start afresh, restart driftgate")
+
+// StillOurs is CheckFormat for a target that is known to have been stamped.
+func StillOurs(ctx context.Context, from Source) error {
+	stamp, err := CheckFormat(ctx, from)
+	if len(stamp) > 0 {
+		return ErrGone
+	}
+	return err
 }

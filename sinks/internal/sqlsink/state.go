@@ -31,6 +31,9 @@ func (s *Sink) List(ctx context.Context, prefix string) (entries []state.Entry, 
 		entries, err = s.engine.State().List(ctx, c, prefix)
 		return err
 	})
+	if denied, ok := errors.AsType[*sinks.Denied](err); ok { // it is no fault of any one table
+		return nil, fmt.Errorf("reading %s: %s", s.engine.State(), denied.Reason)
+	}
 	return entries, err
 }
 
@@ -39,10 +42,10 @@ func (s *Sink) Record(ctx context.Context, u state.Update) error {
 	return s.write(ctx, stateWait, u, func(Conn) error { return nil })
 }
 
-// ensureState makes the state table before the first write.
+// ensureState makes the state table before the first write, and before each later one checks that it may still be written.
 func (s *Sink) ensureState(ctx context.Context) error {
 	if s.hasState.Load() {
-		return nil
+		return state.StillOurs(ctx, s)
 	}
 	stamp, err := state.CheckFormat(ctx, s)
 	if err == nil && len(stamp) > 0 {
