@@ -247,15 +247,6 @@ func (x *expansion) fill(ctx context.Context) error {
 	return err
 }
 
-// unhurried runs statements that may take long, and whose locks make no reader or writer wait.
-func (x *expansion) unhurried(ctx context.Context, statements ...string) error {
-	err := x.conn.Exec(ctx, append([]string{"SET statement_timeout = 0; SET lock_timeout = 0"}, statements...)...)
-	if resetting := x.conn.Exec(ctx, "RESET statement_timeout; RESET lock_timeout"); err == nil {
-		return resetting
-	}
-	return err
-}
-
 // build gives each index and check on the old columns its like on the twins, and reports whether any was missing.
 func (x *expansion) build(ctx context.Context, attached []attachment) (built bool, err error) {
 	for i, a := range attached {
@@ -276,7 +267,7 @@ func (x *expansion) build(ctx context.Context, attached []attachment) (built boo
 		x.progress("building "+a.Name, float64(i)/float64(len(attached)))
 		if a.Create != "" {
 			// A build that was cut short leaves an invalid index behind.
-			err = x.unhurried(ctx, "DROP INDEX CONCURRENTLY IF EXISTS "+x.sibling(a.Twin), statements[0])
+			err = x.concurrently(ctx, "DROP INDEX CONCURRENTLY IF EXISTS "+x.sibling(a.Twin), statements[0])
 		} else if err = x.briefly(ctx, func(schema.Table) []string {
 			return []string{"ALTER TABLE " + x.table + " DROP CONSTRAINT IF EXISTS " + twin, statements[0]}
 		}); err == nil {
