@@ -26,7 +26,7 @@ func (o *Outbox) SendLetters(ctx context.Context, pipeline, table string, letter
 		if l.Row >= 0 {
 			row = strconv.Itoa(l.Row)
 		}
-		records = append(records, &kgo.Record{Topic: o.deadLetters, Key: l.Key, Value: l.Value, Headers: headers(
+		records = append(records, &kgo.Record{Key: l.Key, Value: l.Value, Headers: headers(
 			"driftgate.reason", l.Reason, "driftgate.column", l.Column, "driftgate.topic", l.Topic,
 			"driftgate.partition", strconv.Itoa(int(l.Partition)), "driftgate.offset", strconv.FormatInt(l.Offset, 10),
 			"driftgate.row", row, "driftgate.pipeline", pipeline, "driftgate.table", table)})
@@ -37,17 +37,17 @@ func (o *Outbox) SendLetters(ctx context.Context, pipeline, table string, letter
 		}
 		const overhead = 512
 		if size += len(l.Value) + overhead; size > lettersInFlight {
-			if err := o.deliver(ctx, records, headersOnly); err != nil {
+			if err := o.deadLetters.deliver(ctx, records, headersOnly); err != nil {
 				return err
 			}
 			records, size = nil, 0
 		}
 	}
-	return o.deliver(ctx, records, headersOnly)
+	return o.deadLetters.deliver(ctx, records, headersOnly)
 }
 
 // headersOnly still says where the record is.
 func headersOnly(r *kgo.Record) *kgo.Record {
 	own := slices.DeleteFunc(slices.Clone(r.Headers), func(h kgo.RecordHeader) bool { return !strings.HasPrefix(h.Key, ownHeaders) })
-	return &kgo.Record{Topic: r.Topic, Headers: append(own, headers("driftgate.omitted", "the value is too large for this topic")...)}
+	return &kgo.Record{Headers: append(own, headers("driftgate.omitted", "the value is too large for this topic")...)}
 }

@@ -2,12 +2,13 @@
 package outbox
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -22,28 +23,25 @@ const deliveryTimeout = 30 * time.Second
 const usualLimit = 1_000_000
 
 // Outbox is safe for concurrent use.
-type Outbox struct {
-	client               *kgo.Client
-	reports, deadLetters string
-}
+type Outbox struct{ reports, deadLetters *producer }
 
 // Open makes the two topics if they are missing.
 func Open(ctx context.Context, kafka []kgo.Opt, admin *kadm.Client, reports, deadLetters string) (*Outbox, error) {
-	limits := map[string]int32{}
-	for _, topic := range []string{reports, deadLetters} {
-		if err := EnsureTopic(ctx, admin, topic); err != nil {
+	o := &Outbox{&producer{kafka: kafka, admin: admin, topic: reports}, &producer{kafka: kafka, admin: admin, topic: deadLetters}}
+	for _, p := range []*producer{o.reports, o.deadLetters} {
+		if err := p.renew(ctx); err != nil {
+			o.Close()
 			return nil, err
 		}
-		limits[topic] = MessageLimit(ctx, admin, topic)
 	}
-	client, err := kgo.NewClient(append(slices.Clip(kafka),
-		kgo.ProducerLinger(0), kgo.RecordDeliveryTimeout(deliveryTimeout),
-		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 { return cmp.Or(limits[topic], usualLimit) }))...)
-	return &Outbox{client: client, reports: reports, deadLetters: deadLetters}, err
+	return o, nil
 }
 
 // Close closes the connections.
-func (o *Outbox) Close() { o.client.Close() }
+func (o *Outbox) Close() {
+	o.reports.close()
+	o.deadLetters.close()
+}
 
 // EnsureTopic makes a topic with the broker's defaults, unless it is there.
 func EnsureTopic(ctx context.Context, admin *kadm.Client, topic string) error {
@@ -71,22 +69,96 @@ func MessageLimit(ctx context.Context, admin *kadm.Client, topic string) int32 {
 	return usualLimit
 }
 
-// deliver sends records in order. One that is too large for its topic goes as shorten makes it.
-func (o *Outbox) deliver(ctx context.Context, records []*kgo.Record, shorten func(*kgo.Record) *kgo.Record) error {
-	ctx, cancel := context.WithTimeout(ctx, deliveryTimeout)
-	defer cancel()
-	var again []*kgo.Record
-	for _, result := range o.client.ProduceSync(ctx, records...) {
-		if errors.Is(result.Err, kerr.MessageTooLarge) && shorten != nil {
-			again = append(again, shorten(result.Record))
-		} else if result.Err != nil {
-			return fmt.Errorf("writing to the topic %s: %w", result.Record.Topic, result.Err)
-		}
+// producer writes to one topic, which a person may delete or give another limit at any time.
+type producer struct {
+	kafka []kgo.Opt
+	admin *kadm.Client
+	topic string
+
+	mu     sync.RWMutex // a record that the broker refuses takes all that are waiting with it, so some must go alone
+	client *kgo.Client
+	limit  int32
+	broken atomic.Bool
+}
+
+func (p *producer) close() {
+	if p.client != nil {
+		p.client.Close()
 	}
-	if len(again) == 0 {
+}
+
+// renew fits the client to the topic as it is now. It needs mu.
+func (p *producer) renew(ctx context.Context) error {
+	if err := EnsureTopic(ctx, p.admin, p.topic); err != nil {
+		return err
+	}
+	limit := MessageLimit(ctx, p.admin, p.topic)
+	if limit == p.limit && !p.broken.Load() {
 		return nil
 	}
-	return o.deliver(ctx, again, nil)
+	client, err := kgo.NewClient(append(slices.Clip(p.kafka), kgo.DefaultProduceTopic(p.topic),
+		kgo.MetadataMinAge(250*time.Millisecond), kgo.UnknownTopicRetries(80), // a busy cluster takes seconds to serve a new topic
+		kgo.ProducerLinger(0), kgo.RecordDeliveryTimeout(deliveryTimeout), kgo.ProducerBatchMaxBytes(limit))...)
+	if err != nil {
+		return err
+	}
+	p.close()
+	p.client, p.limit = client, limit
+	p.broken.Store(false)
+	return nil
+}
+
+// send returns those of the records that were refused for their size, or for that of another. It needs mu, for reading at least.
+func (p *producer) send(ctx context.Context, records ...*kgo.Record) (refused []*kgo.Record, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, deliveryTimeout)
+	defer cancel()
+	large := map[*kgo.Record]bool{}
+	for _, result := range p.client.ProduceSync(ctx, records...) {
+		if large[result.Record] = errors.Is(result.Err, kerr.MessageTooLarge); result.Err != nil && !large[result.Record] {
+			p.broken.Store(true)
+			return nil, fmt.Errorf("writing to the topic %s: %w", p.topic, result.Err)
+		}
+	}
+	for _, r := range records {
+		if large[r] {
+			refused = append(refused, &kgo.Record{Key: r.Key, Value: r.Value, Headers: r.Headers})
+		}
+	}
+	return refused, nil
+}
+
+// deliver sends records in order, but for those that are too large for the topic, which go last and as shorten makes them.
+func (p *producer) deliver(ctx context.Context, records []*kgo.Record, shorten func(*kgo.Record) *kgo.Record) (err error) {
+	if p.broken.Load() {
+		p.mu.Lock()
+		err = p.renew(ctx)
+		p.mu.Unlock()
+	}
+	if err == nil {
+		p.mu.RLock()
+		records, err = p.send(ctx, records...)
+		p.mu.RUnlock()
+	}
+	if err != nil || len(records) == 0 {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.renew(ctx); err != nil {
+		return err
+	}
+	for _, r := range records {
+		refused, err := p.send(ctx, r)
+		if len(refused) > 0 {
+			refused, err = p.send(ctx, shorten(r))
+		}
+		if len(refused) > 0 {
+			return fmt.Errorf("the topic %s refuses even a shortened message as too large: raise its max.message.bytes", p.topic)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func headers(pairs ...string) (all []kgo.RecordHeader) {
