@@ -49,6 +49,8 @@ type Pipeline struct {
 	Columns []events.Column // of plain JSON; with none they are inferred
 	Sink    sinks.Sink
 	Router  Router
+	// MaxTables bounds the tables that it loads. 0 is 10,000.
+	MaxTables int
 }
 
 // Router says where events go. It is called concurrently.

@@ -12,6 +12,7 @@ const secondsPerDay = 24 * 60 * 60
 var (
 	errNotDate      = errors.New("not a date: write YYYY-MM-DD, with a year from 0001 to 9999")
 	errNotTime      = errors.New("not a time of day: write hh:mm:ss")
+	errTwelveHours  = errors.New("AM and PM are not read: write hh:mm:ss, with hours up to 23")
 	errNotOffset    = errors.New("not an offset from UTC: write Z or ±hh:mm")
 	errNeedsOffset  = errors.New("a timestamp with a time zone needs an offset: add Z or ±hh:mm")
 	errHasOffset    = errors.New("a timestamp without a time zone cannot keep an offset: declare it timestamptz")
@@ -162,6 +163,8 @@ func (v *Vector) appendMoment(text []byte) error {
 // offsetAt gives the seconds east of UTC at which a wall clock was read: as written, else in the type's zone.
 func (v *Vector) offsetAt(wall int64, written []byte) (int, error) {
 	switch {
+	case is(bytes.TrimSpace(written), "am", "pm"):
+		return 0, errTwelveHours
 	case len(written) > 0:
 		minutes, err := readOffset(written)
 		if err == nil && v.typ.Kind == Timestamp {

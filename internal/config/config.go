@@ -53,6 +53,9 @@ func Load(path string) (*Config, error) {
 
 // Parse reads the text of a file.
 func Parse(file string, data []byte) (*Config, error) {
+	if err := userfile.CheckUTF8(file, data); err != nil {
+		return nil, err
+	}
 	var document, more yaml.Node
 	in := yaml.NewDecoder(bytes.NewReader(data))
 	if err := in.Decode(&document); errors.Is(err, io.EOF) {
@@ -195,6 +198,11 @@ func (c *Config) With(ctx context.Context, log *slog.Logger, needs Needs, use fu
 				return fmt.Errorf("pipeline %s: %w", p.Name, err)
 			}
 			open[p.target.ID()] = sink
+		}
+		if p.target.Dialect().Name() == "kafka" {
+			p.ownsTopic = func(name string) bool {
+				return strings.EqualFold(name, c.reports) || strings.EqualFold(name, c.deadLetters)
+			}
 		}
 		pipeline := p.Pipeline
 		pipeline.Sink = open[p.target.ID()]

@@ -18,6 +18,8 @@ import (
 type pipeline struct {
 	consumer.Pipeline
 	target targets.Target
+	// ownsTopic is set if the tables are topics. It tells those of the reports and the dead letters.
+	ownsTopic func(name string) bool
 
 	onlySchema, onlyTable *regexp.Regexp // source.table; nil lets all through
 	schema, table         template
@@ -43,7 +45,7 @@ func (p *pipeline) read(n node, connections map[string]targets.Target) error {
 		"labels": textMap(&p.Labels, anyText),
 		"source": p.source(),
 		"sink": keys{
-			"type": text(&kind), "connection_id": text(&connection),
+			"type": text(&kind), "connection_id": text(&connection), "max_tables": count(&p.MaxTables),
 			"table":    keys{"schema": scalar((*string)(&p.schema), anyText), "name": text((*string)(&p.table))}.read,
 			"strategy": p.settings.strategy(), "options": p.settings.options(),
 		}.read,
@@ -179,6 +181,9 @@ func (p *pipeline) Route(topic string, source schema.Name, labels map[string]str
 	}
 	if options.Policy.LowercaseNames {
 		name = schema.Name{Schema: strings.ToLower(name.Schema), Table: strings.ToLower(name.Table)}
+	}
+	if p.ownsTopic != nil && tableErr == nil && p.ownsTopic(name.String()) {
+		tableErr = fmt.Errorf("no event may load into %s, where the reports or the dead letters go", name)
 	}
 	return name, options, cmp.Or(schemaErr, tableErr)
 }

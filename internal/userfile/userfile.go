@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -15,8 +16,8 @@ import (
 	"github.com/driftgate/driftgate/events"
 )
 
-// Raw returns the bytes of a file, or of standard input for "-".
-func Raw(path string) ([]byte, error) {
+// raw returns the bytes of a file, or of standard input for "-".
+func raw(path string) ([]byte, error) {
 	if path == "-" {
 		return io.ReadAll(os.Stdin)
 	}
@@ -25,11 +26,39 @@ func Raw(path string) ([]byte, error) {
 
 // Text returns a file as UTF-8.
 func Text(path string) ([]byte, error) {
-	data, err := Raw(path)
+	data, err := raw(path)
 	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+		data, err = decoded(data)
+	}
+	if err == nil && bytes.IndexByte(data, 0) >= 0 {
+		return nil, fmt.Errorf("%s has NUL bytes, as UTF-32 does, or UTF-16 without a byte order mark: save it as UTF-8", path)
 	}
 	return data, err
+}
+
+func decoded(data []byte) ([]byte, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return data, err
+}
+
+// Lines returns a file whose lines may be any bytes. Only one that starts as JSON is taken for text.
+func Lines(path string) ([]byte, error) {
+	data, err := raw(path)
+	if text, decoding := decoded(data); decoding == nil && bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+		return text, err
+	}
+	return data, err
+}
+
+// CheckUTF8 names the first line that is in another encoding, whose letters a JSON decoder would replace without a word.
+func CheckUTF8(path string, text []byte) error {
+	number := 0
+	for line := range bytes.Lines(text) {
+		if number++; !utf8.Valid(line) {
+			return fmt.Errorf("%s:%d: this line is not UTF-8: save the file as UTF-8", path, number)
+		}
+	}
+	return nil
 }
 
 // Value is a JSON value and the line on which it starts.
@@ -48,6 +77,9 @@ func Values(path string) ([]Value, error) {
 }
 
 func values(path string, data []byte) (values []Value, err error) {
+	if err := CheckUTF8(path, data); err != nil {
+		return nil, err
+	}
 	in := json.NewDecoder(bytes.NewReader(data))
 	line, counted := 1, 0
 	lineAt := func(offset int) int {
