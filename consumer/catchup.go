@@ -67,6 +67,7 @@ func (l *lane) Reread(ctx context.Context, from, to int64, use func(iter.Seq2[*g
 		return err
 	}
 	defer r.close()
+	r.mustStart = true
 	return use(func(yield func(*gate.Event, error) bool) {
 		for r.position < to {
 			events, err := r.read(ctx, to)

@@ -18,12 +18,16 @@ import (
 
 // fetcher reads partitions from offsets that it is told. It belongs to no group, and never jumps over a gap.
 type fetcher struct {
-	client *kgo.Client
-	admin  *kadm.Client
+	client   *kgo.Client
+	admin    *kadm.Client
+	unpacker *unpacker
 }
 
 func (c Config) newFetcher(admin *kadm.Client) (fetcher, error) {
-	const slack = 1 << 20
+	unpacker, err := c.newUnpacker()
+	if err != nil {
+		return fetcher{}, err
+	}
 	client, err := c.client(
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{}),
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
@@ -31,9 +35,9 @@ func (c Config) newFetcher(admin *kadm.Client) (fetcher, error) {
 		kgo.KeepControlRecords(), // else a partition that ends in a marker would never seem read to its end
 		kgo.FetchMaxBytes(2<<20), kgo.FetchMaxPartitionBytes(1<<20), kgo.MaxConcurrentFetches(3),
 		kgo.FetchMaxWait(500*time.Millisecond),
-		kgo.MaxDecompressBatchBytes(decode.MaxMessageBytes+slack), kgo.BrokerMaxReadBytes(1<<30),
+		kgo.WithDecompressor(unpacker), kgo.BrokerMaxReadBytes(1<<30),
 	)
-	return fetcher{client, admin}, err
+	return fetcher{client, admin, unpacker}, err
 }
 
 func (f fetcher) add(p state.Partition, offset int64) {
@@ -62,7 +66,9 @@ func (f fetched) isOf(p state.Partition) bool {
 func (f fetcher) poll(ctx context.Context, patience time.Duration) (all []fetched) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for _, fetch := range f.client.PollFetches(ctx) {
+	fetches := f.client.PollFetches(ctx)
+	f.unpacker.unpolled.Store(0)
+	for _, fetch := range fetches {
 		for _, topic := range fetch.Topics {
 			for _, p := range topic.Partitions {
 				if topic.Topic != "" {
@@ -89,6 +95,9 @@ func (f fetcher) convert(topic kgo.FetchTopic, p kgo.FetchPartition) fetched {
 		out.records = append(out.records, decode.Record{
 			Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Time: r.Timestamp, Key: r.Key, Value: r.Value, Headers: slices.Clip(headers[first:]),
 		})
+	}
+	if errors.Is(p.Err, errUnpackedEnough) {
+		out.err = nil
 	}
 	if large, ok := errors.AsType[*kgo.ErrDecompressTooLarge](p.Err); ok {
 		out.records = append(out.records, decode.Record{Topic: out.topic, Partition: out.number, Offset: large.Offset, Unreadable: fmt.Sprintf(

@@ -1,7 +1,6 @@
 package consumer
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -37,44 +36,15 @@ func (p *partition) floor() state.Floor {
 	return floor
 }
 
-// saveFloors stores the floors that have moved, in one write.
-func (p *pipeline) saveFloors(ctx context.Context, partitions []*partition) error {
-	p.saving.Lock()
-	defer p.saving.Unlock()
-	var update state.Update
-	type savedFloor struct {
-		value  []byte
-		offset int64
-	}
-	moved := map[*partition]savedFloor{}
-	for _, part := range partitions {
-		floor := part.floor()
-		entry := state.Record[state.Floor]{Key: state.FloorKey(part.id), Version: state.AnyVersion, Value: floor}.Put()
-		if !bytes.Equal(entry.Value, part.saved) {
-			update, moved[part] = append(update, entry), savedFloor{value: entry.Value, offset: floor.Offset}
-		}
-	}
-	if len(update) > 0 {
-		if err := p.Sink.Record(ctx, update); err != nil {
-			return fmt.Errorf("storing how far the topics have been read: %w", err)
-		}
-	}
-	for part, floor := range moved {
-		part.saved = floor.value
-		part.stored.Store(floor.offset)
-	}
-	return nil
-}
-
 // floors returns those of some topics, and first stores those that are missing, so that every instance starts alike.
-func (p *pipeline) floors(ctx context.Context, topics []*topic) (map[state.Partition]state.Floor, error) {
+func (p *pipeline) floors(ctx context.Context, topics []*topic) (map[state.Partition]state.Record[state.Floor], error) {
 	stored, err := state.List[state.Floor](ctx, p.Sink, state.FloorsOf(p.Name))
 	if err != nil {
 		return nil, err
 	}
-	floors, begun := map[state.Partition]state.Floor{}, map[string]bool{}
+	floors, begun := map[state.Partition]state.Record[state.Floor]{}, map[string]bool{}
 	for _, record := range stored {
-		floors[record.Value.Partition], begun[record.Value.Topic] = record.Value, true
+		floors[record.Value.Partition], begun[record.Value.Topic] = record, true
 	}
 	var update state.Update
 	for _, t := range topics {
@@ -93,8 +63,10 @@ func (p *pipeline) floors(ctx context.Context, topics []*topic) (map[state.Parti
 					return nil, fmt.Errorf("finding where to start in %s: %w", t.Topic, err)
 				}
 			}
-			floors[id] = state.Floor{Partition: id, Offset: first[number]}
-			update = append(update, state.Record[state.Floor]{Key: state.FloorKey(id), Value: floors[id]}.Put())
+			floor := state.Record[state.Floor]{Key: state.FloorKey(id), Value: state.Floor{Partition: id, Offset: first[number]}}
+			update = append(update, floor.Put())
+			floor.Version++
+			floors[id] = floor
 		}
 	}
 	if len(update) == 0 {

@@ -37,6 +37,8 @@ type lane struct {
 	// surely is the first offset known to be a new table's. A gap below it is for the lane that inherited it to report.
 	surely int64
 
+	vouched int64 // the lane's version that the stored floor came after; under pipeline.saving
+
 	// The gate's goroutine alone uses these.
 	lent   int64 // of the pipeline's budget, for the events last given
 	reader *reader
@@ -247,7 +249,9 @@ func (l *lane) give(events []*gate.Event, next int64) {
 
 // run is the lane's goroutine. Afterwards the lane holds no memory, but still knows its place.
 func (l *lane) run(ctx context.Context) {
-	l.gate.Run(ctx)
+	if rewound := l.gate.Run(ctx); rewound {
+		l.partition.rewind()
+	}
 	l.repay()
 	l.closeReader()
 	l.partition.mu.Lock()

@@ -20,6 +20,10 @@ type partition struct {
 	ctx      context.Context //nolint:containedctx // the partition's lifetime, which lanes started later share
 	cancel   context.CancelFunc
 	running  sync.WaitGroup
+	roster   *roster
+	// admitted is the offsets whose tables an earlier owner let in. The lane of the records that have none is past them.
+	admitted struct{ From, Until int64 }
+	rewound  atomic.Bool // it was stopped, since the target went back in time
 
 	mu       sync.Mutex
 	position int64 // every record below it has been offered to its lane
@@ -29,6 +33,8 @@ type partition struct {
 	known    map[string]state.Record[state.Lane] // stored lanes that have not been started
 	gap      *state.Gap
 	feeds    feeds
+
+	floorVersion int64 // as last read or written; under pipeline.saving
 
 	// The main reader alone uses these.
 	sorter *sorter
@@ -42,8 +48,10 @@ type partition struct {
 }
 
 // newPartition starts the lanes that have work to do before any new record comes.
-func (p *pipeline) newPartition(ctx context.Context, floor state.Floor, end int64, stored []state.Record[state.Lane]) *partition {
+func (p *pipeline) newPartition(ctx context.Context, start state.Record[state.Floor], end int64, stored []state.Record[state.Lane]) *partition {
+	floor := start.Value
 	part := &partition{
+		roster: p.roster, floorVersion: start.Version,
 		pipeline: p, id: floor.Partition, position: floor.Offset, end: end, gap: floor.Gap,
 		lanes: map[string]*lane{}, known: map[string]state.Record[state.Lane]{},
 	}
@@ -58,6 +66,7 @@ func (p *pipeline) newPartition(ctx context.Context, floor state.Floor, end int6
 			part.known[state.TableID(record.Value.Table)] = record
 		}
 	}
+	part.admitted.From, part.admitted.Until = floor.Offset, part.known[state.TableID(schema.Name{})].Value.Mark
 	for id, trail := range floor.Tables {
 		if _, ok := part.known[id]; !ok {
 			part.known[id] = part.unstored(trail.Table)

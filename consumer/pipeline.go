@@ -50,6 +50,7 @@ type pipeline struct {
 	main       fetcher
 	topics     map[string]*topic
 	discovered time.Time
+	roster     *roster
 	missing    map[string]bool // configured topics that are not there
 
 	mu         sync.Mutex
@@ -117,14 +118,27 @@ func (p *pipeline) run(ctx context.Context) (err error) {
 	}
 	defer p.main.client.Close()
 	defer p.assigner.close()
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
 	tending, stopTending := context.WithCancel(ctx)
 	var tender sync.WaitGroup
-	tender.Go(func() { p.tend(tending) })
+	tender.Go(func() {
+		if err := p.tend(tending); err != nil {
+			giveUp(err)
+		}
+	})
 	tender.Go(func() { p.announce(tending) })
 	err = p.read(ctx)
 	stopTending()
 	tender.Wait()
-	return errors.Join(err, p.retire(ctx, p.current()))
+	retiring := p.retire(ctx, p.current())
+	if cause := context.Cause(ctx); isNewerFormat(cause) {
+		return cause
+	}
+	if p.draining && slices.ContainsFunc(p.current(), func(part *partition) bool { return part.rewound.Load() }) {
+		err = errors.Join(err, errors.New("the target went back in time during the drain: nothing is lost, but run it again"))
+	}
+	return errors.Join(err, retiring)
 }
 
 func (p *pipeline) read(ctx context.Context) error {

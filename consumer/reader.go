@@ -3,6 +3,7 @@ package consumer
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/driftgate/driftgate/consumer/internal/decode"
@@ -25,8 +26,10 @@ type reader struct {
 	sorter   *sorter
 	opened   time.Time
 	position int64 // all of the lane's events below it have been returned
-	buffered []decode.Record
-	fetched  int64 // the offset after those
+	// mustStart says that a record has been at position, and is yet to be seen.
+	mustStart bool
+	buffered  []decode.Record
+	fetched   int64 // the offset after those
 }
 
 // openReader waits for a free place. A lane takes one before a connection to the target, never after.
@@ -57,6 +60,12 @@ func (r *reader) read(ctx context.Context, limit int64) (events []*gate.Event, e
 		if err := r.fetch(ctx); err != nil {
 			return nil, err
 		}
+	}
+	if r.mustStart && r.fetched > r.position {
+		if !slices.ContainsFunc(r.buffered, func(record decode.Record) bool { return record.Offset == r.position }) {
+			return nil, &gate.Lost{From: r.position, To: r.position + 1, Compacted: true}
+		}
+		r.mustStart = false
 	}
 	defer r.sorter.rest()
 	for ; ctx.Err() == nil && len(r.buffered) > 0 && r.buffered[0].Offset < limit; r.buffered = r.buffered[1:] {

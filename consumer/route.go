@@ -3,11 +3,13 @@ package consumer
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"time"
 
 	"github.com/driftgate/driftgate/consumer/internal/decode"
 	"github.com/driftgate/driftgate/consumer/internal/gate"
+	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks/state"
 )
@@ -22,12 +24,13 @@ type destination struct {
 	err        error
 	table      schema.Name // the zero Name if there is none
 	id         string      // of the table's lane
+	admitted   bool
 }
 
 func (p *pipeline) destinationOf(e *decode.Event) *destination {
 	to := &destination{}
 	if to.configured, to.options, to.err = p.Router.Route(e.Topic, e.Source, e.Labels); to.err == nil && to.configured.Table != "" {
-		to.table = p.Sink.Dialect().TableName(to.configured)
+		to.table = evolution.TableFor(p.Sink.Dialect(), to.configured)
 	}
 	to.id = state.TableID(to.table)
 	return to
@@ -46,7 +49,7 @@ func (to *destination) take(e *gate.Event) *gate.Event {
 	case e.Fault == "":
 		e.Spoil(to.err.Error())
 	}
-	e.Configured, e.Options = to.configured, to.options
+	e.Configured, e.Options, e.Surplus = to.configured, to.options, false
 	return e
 }
 
@@ -95,7 +98,14 @@ func (s *sorter) sort(ctx context.Context, records []decode.Record) (*gate.Event
 			s.known[e.Source] = to
 		}
 	}
-	return to.take(e), to, nil
+	if e = to.take(e); e == nil || to.admitted {
+		return e, to, nil
+	}
+	if to.admitted = s.partition.admits(to, e.Offset); !to.admitted {
+		e.Spoil(fmt.Sprintf("%s would be one more table than the %d that max_tables allows", to.table, s.partition.roster.most))
+		e.Surplus, to = true, &destination{id: state.TableID(schema.Name{})}
+	}
+	return e, to, nil
 }
 
 func (s *sorter) keep() { s.room = s.room[1:] }

@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +22,7 @@ import (
 )
 
 // Run loads until ctx ends, as one member of the consumer group. It returns an
-// error only for what is wrong at the start; any later outage is waited out.
+// error only for what is wrong at the start, and for state that a newer release has taken over. Any outage is waited out.
 func Run(ctx context.Context, config Config) error {
 	return config.impatient().withSession(ctx, func(s *session) error { return s.load(ctx) })
 }
@@ -97,6 +98,9 @@ func (s *session) load(ctx context.Context) (err error) {
 	err = s.runPipelines(ctx)
 	stop()
 	helpers.Wait()
+	if isNewerFormat(err) {
+		return err
+	}
 	if ctx.Err() != nil {
 		var cancel context.CancelFunc
 		ctx, cancel = lastCall(ctx, s.targets()...)
@@ -135,6 +139,7 @@ func (s *session) newPipeline(config Pipeline) *pipeline {
 		Pipeline: config, config: s.Config, log: s.Log.With("pipeline", config.Name), admin: s.admin, draining: s.draining,
 		decoder: decode.Decoder{System: config.System, Format: config.Format, Columns: config.Columns, Registry: s.Registry},
 		room:    room, budget: semaphore.NewWeighted(room), readers: make(chan struct{}, secondReaders),
+		roster:  &roster{most: cmp.Or(config.MaxTables, usualMaxTables), ids: map[string]bool{}},
 		missing: map[string]bool{}, partitions: map[partitionKey]*partition{},
 	}
 	p.reading = newTrouble(p.log, "reading is waiting")
@@ -200,11 +205,15 @@ func (s *session) finishOften(ctx context.Context) {
 }
 
 func (s *session) sweep(ctx context.Context) error {
-	return s.eachTarget(func(sink sinks.Sink) error { return sweep(ctx, sink, s.Log) })
+	err := s.eachTarget(func(sink sinks.Sink) error { return sweep(ctx, sink, s.Log) })
+	for _, p := range s.Pipelines {
+		err = errors.Join(err, s.forgetTopics(ctx, p))
+	}
+	return err
 }
 
 func (s *session) sweepOften(ctx context.Context) {
-	trouble := newTrouble(s.Log, "dropping old tables is waiting")
+	trouble := newTrouble(s.Log, "clearing away old tables and marks is waiting")
 	for alive := true; alive; alive = pause(ctx, sweepEvery, nil) {
 		trouble.note(ctx, s.sweep(ctx))
 	}

@@ -92,13 +92,16 @@ func lastCall(ctx context.Context, targets ...sinks.Sink) (context.Context, cont
 	return context.WithTimeout(context.WithoutCancel(ctx), patience)
 }
 
-// tend stores floors as they move, and follows resets.
-func (p *pipeline) tend(ctx context.Context) {
+// tend stores floors as they move, and follows resets. It fails only if a newer release has taken the state over.
+func (p *pipeline) tend(ctx context.Context) error {
 	trouble := newTrouble(p.log, "storing progress is waiting")
 	var resets int64
 	for pause(ctx, paced(tendEvery, p.Sink), nil) {
-		var err error
-		if !p.draining {
+		_, err := state.CheckFormat(ctx, p.Sink)
+		if isNewerFormat(err) {
+			return err
+		}
+		if err == nil && !p.draining {
 			resets, err = p.followResets(ctx, resets)
 		}
 		if err == nil {
@@ -106,6 +109,7 @@ func (p *pipeline) tend(ctx context.Context) {
 		}
 		trouble.note(ctx, err)
 	}
+	return nil
 }
 
 func (p *pipeline) followResets(ctx context.Context, seen int64) (int64, error) {
@@ -144,4 +148,9 @@ func sweep(ctx context.Context, sink sinks.Sink, log *slog.Logger) error {
 		}
 	}
 	return err
+}
+
+func isNewerFormat(err error) bool {
+	_, newer := errors.AsType[state.NewerFormat](err)
+	return newer
 }

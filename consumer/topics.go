@@ -142,6 +142,7 @@ func (p *pipeline) startOwned(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	p.roster = p.roster.with(p.Name, lanes)
 	for t, numbers := range owned {
 		ends, err := offsets(p.admin.ListCommittedOffsets(ctx, t.Topic))
 		if err != nil {

@@ -99,7 +99,7 @@ func (a *app) setUp() (err error) {
 	}
 	options := &slog.HandlerOptions{Level: level}
 	if a.log = slog.New(slog.NewTextHandler(a.stderr, options)); a.logFormat == "json" {
-		a.log = slog.New(slog.NewJSONHandler(a.stderr, options))
+		a.log = slog.New(slog.NewJSONHandler(printableJSON{a.stderr}, options))
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 	"github.com/mattn/go-runewidth"
@@ -38,17 +39,35 @@ func (s style) of(format string, args ...any) span {
 	return span{printable(fmt.Sprintf(format, args...)), s}
 }
 
+func steers(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
+
 // printable spells out the characters that a terminal would act on.
 func printable(text string) string {
 	var b strings.Builder
 	for _, r := range text {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+		if steers(r) {
 			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			b.WriteRune(r)
 		}
 	}
 	return b.String()
+}
+
+// printableJSON escapes those of them that JSON lets stand. Each write must be whole lines of it.
+type printableJSON struct{ io.Writer }
+
+func (p printableJSON) Write(data []byte) (int, error) {
+	out := make([]byte, 0, len(data))
+	for _, r := range string(data) {
+		if r > ' ' && steers(r) {
+			out = fmt.Appendf(out, `\u%04x`, r)
+		} else {
+			out = utf8.AppendRune(out, r)
+		}
+	}
+	_, err := p.Writer.Write(out)
+	return len(data), err
 }
 
 func isTerminal(w io.Writer) bool {
@@ -108,7 +127,7 @@ func heading(titles ...string) (row []span) {
 
 // json writes a value on one line if indent is empty.
 func (p *printer) json(value any, indent string) {
-	out := json.NewEncoder(p.w)
+	out := json.NewEncoder(printableJSON{p.w})
 	out.SetEscapeHTML(false)
 	out.SetIndent("", indent)
 	if p.err == nil {

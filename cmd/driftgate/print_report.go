@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -22,6 +23,9 @@ var approvals = map[string]string{
 	"recreate":   "rebuild the table from the next full refresh",
 	"skip":       "never load these records",
 }
+
+// approvalStep finds the form after a table's name, which may have " --as " in it too.
+var approvalStep = regexp.MustCompile(`^driftgate approve (?:'.*' |\S+ )?--as (\w+)`)
 
 const indent = "  "
 
@@ -60,8 +64,8 @@ func (p *printer) steps(steps []string) {
 	}
 	for _, step := range steps {
 		var note span
-		if _, form, ok := strings.Cut(step, " --as "); ok && strings.HasPrefix(step, "driftgate ") {
-			note = faint.of("  # %s", approvals[strings.Fields(form)[0]])
+		if form := approvalStep.FindStringSubmatch(step); form != nil {
+			note = faint.of("  # %s", approvals[form[1]])
 		} else if key, _, ok := strings.Cut(step, ": "); ok && !strings.Contains(key, " ") {
 			note = faint.of("  # under sink.options, then restart")
 		}

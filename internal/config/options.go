@@ -25,7 +25,7 @@ const unset = -1
 func defaultSettings() tableSettings {
 	var s tableSettings
 	s.Policy, s.DDLMode, s.LockBudget, s.RunTimeout = evolution.DefaultPolicy(), "online", 2*time.Second, time.Hour
-	s.MaxRows, s.MaxBytes, s.MaxWait = 0, 0, unset
+	s.MaxRows, s.MaxBytes, s.MaxWait, s.MaxSources = 0, 0, unset, 2000
 	s.Shaping.Offsets, s.Shaping.Deletes = "utc_instant", "hard"
 	s.MaxInferred, s.Shaping.Flatten.Separator, s.Shaping.Placeholder = 250, "_", []byte(consumer.DefaultPlaceholder)
 	return s
@@ -53,6 +53,7 @@ func (s *tableSettings) options() reader {
 		"metadata_columns": boolean(&s.Shaping.Metadata),
 		"lowercase_names":  boolean(&s.Policy.LowercaseNames),
 		"shared":           boolean(&s.Shared),
+		"max_sources":      count(&s.MaxSources),
 		"run_timeout":      duration(&s.RunTimeout, time.Millisecond),
 		"partition_by":     s.partitionBy,
 		"order_by":         list(&s.Layout.OrderBy, someText),

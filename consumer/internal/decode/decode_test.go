@@ -83,6 +83,7 @@ func TestLimitsAreExact(t *testing.T) {
 	long := func(bytes int) string { return wide(1, 1) + strings.Repeat(" ", bytes-len(wide(1, 1))) }
 	for name, pair := range map[string][2]string{
 		"nesting": {nested(64), nested(65)}, "columns": {wide(10_000, 1), wide(10_001, 1)},
+		"rows":  {wide(1, 4<<20), wide(1, 4<<20+1)},
 		"cells": {wide(1024, 32<<10), wide(1024, 32<<10+1)}, "size": {long(64 << 20), long(64<<20 + 1)},
 	} {
 		within, beyond := new(Decoder).Decode(Record{Value: []byte(pair[0])}), new(Decoder).Decode(Record{Value: []byte(pair[1])})

@@ -93,6 +93,9 @@ func (d *Decoder) extract(e *Event, data []byte) error {
 		return err
 	}
 	e.rows, e.Rows, e.deletes, e.Deletes = raw.rows, raw.rowCount, raw.deletes, raw.deleteCount
+	if e.Rows+e.Deletes > maxRows {
+		return fmt.Errorf("the event has over %d rows: send them in several", maxRows)
+	}
 	if e.Cells() > maxCells {
 		return fmt.Errorf("rows × columns is over %d: send the rows in several events", maxCells)
 	}
@@ -114,6 +117,9 @@ func field(name string, raw []byte, into any, form string) error {
 
 // readLabels takes a number or a boolean as its text.
 func readLabels(raw []byte, e *Event) error {
+	if len(raw) > maxStateBytes {
+		return fmt.Errorf("the labels are over %d MiB", maxStateBytes>>20)
+	}
 	var labels map[string]json.RawMessage
 	if err := field("labels", raw, &labels, "an object"); err != nil || len(labels) == 0 {
 		return err

@@ -15,6 +15,7 @@ import (
 const (
 	MaxMessageBytes = 64 << 20
 	maxColumns      = 10_000
+	maxRows         = 4 << 20  // each that is bad takes memory until the commit
 	maxCells        = 32 << 20 // rows × columns: "{}" is a short way to write 10,000 NULLs
 	maxNameBytes    = 1 << 10
 	maxSchemaBytes  = 4 << 20

@@ -97,6 +97,7 @@ func (c *commit) apply(write func(state.Update) error) error {
 	}
 	c.lane.Version++
 	c.g.lane = c.lane
+	c.g.version.Store(c.lane.Version)
 	if c.advanced {
 		c.g.orphans = nil
 	}

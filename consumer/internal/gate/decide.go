@@ -48,6 +48,10 @@ func (g *Gate) decide(ctx context.Context, e *Event) (*decision, error) {
 	if err != nil || d.fault != "" || d.idle {
 		return d, err
 	}
+	if most := e.Options.MaxSources; d.feeder == nil && d.feeds() && e.Options.Shared && most > 0 && len(d.record.Value.Feeders) >= most {
+		return nil, &block{cause: causeSources, id: causeSources, event: e, reason: fmt.Sprintf(
+			"%s would be one more source of the table than the %d that max_sources allows", e.Source, most)}
+	}
 	if d.outgrown {
 		return nil, d.unfit()
 	}

@@ -9,6 +9,7 @@ import (
 	"iter"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/driftgate/driftgate/consumer/internal/decode"
@@ -64,6 +65,7 @@ type Gate struct {
 	partition state.Partition
 
 	lane    state.Record[state.Lane] // as last read or written
+	version atomic.Int64             // lane's, for others to read
 	trusted bool                     // whether lane is known to be current
 	orphans []string                 // keys of the table's lanes in an earlier topic of this name
 
@@ -80,18 +82,24 @@ type Gate struct {
 
 // New returns the gate of a lane. stored is its record as the log's starting point took it into account.
 func New(env *Env, stored state.Record[state.Lane], log Log) *Gate {
-	return &Gate{Env: env, log: log, name: stored.Value.Table, partition: stored.Value.Partition, lane: stored}
+	g := &Gate{Env: env, log: log, name: stored.Value.Table, partition: stored.Value.Partition, lane: stored}
+	g.version.Store(stored.Version)
+	return g
 }
 
+// Version is that of the stored lane on which all that the gate has told its log rests. Any goroutine may call it.
+func (g *Gate) Version() int64 { return g.version.Load() }
+
 // Run loads until ctx ends or the log does. It outlasts every failure: it says so, waits and tries again.
-func (g *Gate) Run(ctx context.Context) {
+// The one exception, which it reports, is a target that has gone back in time: then the log's starting point is wrong.
+func (g *Gate) Run(ctx context.Context) (rewound bool) {
 	work, done := Lingering(ctx)
 	defer done()
 	var backoff time.Duration
 	for ctx.Err() == nil {
 		err := g.step(ctx, work)
-		if errors.Is(err, errDrained) || ctx.Err() != nil {
-			return
+		if rewound = errors.Is(err, errRewound); rewound || errors.Is(err, errDrained) || ctx.Err() != nil {
+			return rewound
 		}
 		if err == nil {
 			if backoff > firstBackoff {
@@ -121,6 +129,7 @@ func (g *Gate) Run(ctx context.Context) {
 		case <-ctx.Done():
 		}
 	}
+	return false
 }
 
 // Lingering returns a context that ends a little after ctx, so that work under way at shutdown can finish.
@@ -133,7 +142,10 @@ func Lingering(ctx context.Context) (context.Context, context.CancelFunc) {
 	}
 }
 
-var errDrained = errors.New("the lane has reached the end of the drain")
+var (
+	errDrained = errors.New("the lane has reached the end of the drain")
+	errRewound = errors.New("the stored lane is older than it was")
+)
 
 // sideOutage is the failure of something that other tables may not need just now.
 type sideOutage struct{ error }
@@ -207,6 +219,10 @@ func (g *Gate) reload(ctx context.Context) error {
 			g.orphans = append(g.orphans, lane.Key)
 		}
 	}
+	if g.lane.Version < before.Version {
+		return errRewound
+	}
+	g.version.Store(g.lane.Version)
 	now := g.lane.Value
 	if g.lane.Version != before.Version && (g.wait != nil || g.stopped() || now.Resets != before.Value.Resets || now.Mark < before.Value.Mark) {
 		g.routes, g.flood = nil, flood{}
@@ -241,6 +257,9 @@ func (g *Gate) resume() {
 // flow deals with the first of the pending events, and with as many after it as can go along.
 func (g *Gate) flow(ctx context.Context) error {
 	head := g.pending[0]
+	if err := g.checkHeldEvent(ctx, head); err != nil {
+		return err
+	}
 	switch {
 	case head.Offset < g.lane.Value.Mark:
 		g.resume()

@@ -30,6 +30,8 @@ const (
 	causeTopicReplaced = "topic_replaced"
 	causeTruncate      = "truncate"
 	causeColumns       = "too_many_columns"
+	causeTables        = "too_many_tables"
+	causeSources       = "too_many_sources"
 	causeOneRow        = "one_row_records"
 )
 
@@ -110,9 +112,10 @@ func (g *Gate) skip(ctx context.Context, head *Event, b *block) error {
 	lane.Mark = head.Offset + 1
 	if head.replaces() {
 		lane.Runs = closed(lane.Runs, head, head.Offset)
-	} else if b.decision != nil && g.wait == nil && !head.Schema.Inferred {
+	} else if g.wait == nil && (head.Surplus || (b.decision != nil && !head.Schema.Inferred)) {
 		for _, e := range g.pending {
-			if !e.readable() || e.replaces() || !sameRoute(head, e) || e.Offset >= lane.Hold.Approval.End {
+			alike := e.Surplus || (head.readable() && e.readable() && !e.replaces() && sameRoute(head, e))
+			if !alike || e.Offset >= lane.Hold.Approval.End {
 				break
 			}
 			lane.Mark = e.Offset + 1

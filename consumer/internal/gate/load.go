@@ -34,6 +34,8 @@ func (g *Gate) take(ctx context.Context, events []*Event) error {
 			"the event has version %s, and this driftgate reads only version 1", head.Version)}
 	}
 	switch {
+	case head.Surplus:
+		return &block{cause: causeTables, id: causeTables, event: head, reason: head.Fault}
 	case head.Fault != "":
 		return g.reject(ctx, g.group(events))
 	case head.Op == decode.Truncate:
@@ -48,7 +50,7 @@ func (g *Gate) take(ctx context.Context, events []*Event) error {
 	case err != nil:
 		return err
 	case r.fault != "":
-		spoiled := Event{new(*head.Event), head.Configured, head.Options}
+		spoiled := Event{Event: new(*head.Event), Configured: head.Configured, Options: head.Options}
 		spoiled.Spoil(r.fault)
 		return g.reject(ctx, []*Event{&spoiled})
 	case r.idle:
@@ -68,7 +70,7 @@ func (g *Gate) group(events []*Event) []*Event {
 	var size batchSize
 	for i, e := range events {
 		size = size.plus(e)
-		alike := e.Fault != "" && head.Fault != ""
+		alike := e.Fault != "" && head.Fault != "" && !e.Surplus
 		if head.readable() {
 			alike = e.readable() && sameRoute(head, e) && !e.replaces() && !loaded(runs, e)
 		}

@@ -16,6 +16,8 @@ type Event struct {
 	*decode.Event
 	Configured schema.Name // its table, before the target's rules for names
 	Options    *Options
+	// Surplus says that its table would be one more than the pipeline may have. It then has a Fault that says so.
+	Surplus bool
 }
 
 func (e *Event) header() *Event {
@@ -54,13 +56,17 @@ type Log interface {
 	// Detach keeps a gate that will be away for long from holding up other lanes. It loses no event.
 	Detach()
 	// Reread hands use the events from one offset up to another, leaving Next where it is.
+	// A record has been at the first, so it is *Lost if none is.
 	Reread(ctx context.Context, from, to int64, use func(iter.Seq2[*Event, error]) error) error
 	// AtEnd reports whether Next has returned all that the partition has.
 	AtEnd() bool
 }
 
 // Lost says that Kafka no longer has the records from From up to To.
-type Lost struct{ From, To int64 }
+type Lost struct {
+	From, To  int64
+	Compacted bool // it has records on both sides of them
+}
 
 func (l *Lost) Error() string {
 	return fmt.Sprintf("Kafka no longer has offset %d, and goes on at %d", l.From, l.To)

@@ -45,6 +45,7 @@ type Options struct {
 	HoldOnBadRecord bool
 	OnTruncate      string
 	MaxInferred     int // columns that plain JSON may bring
+	MaxSources      int // of a shared table; 0 is no limit
 	Shared          bool
 	RunTimeout      time.Duration
 

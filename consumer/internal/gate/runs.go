@@ -9,6 +9,9 @@ import (
 // mostRuns is how many of a lane's runs are remembered, so that a part sent again is known.
 const mostRuns = 100
 
+// mostRanges bounds what is remembered of a run whose parts are not numbered one after another.
+const mostRanges = 1000
+
 // runID is empty for an event that is a whole run of its own.
 func runID(e *Event) string {
 	if !e.readable() || e.Run.ID == "" {
@@ -57,6 +60,7 @@ func withPart(runs []state.Run, e *Event) []state.Run {
 				r.Parts = append(r.Parts, parts)
 			}
 		}
+		r.Parts = r.Parts[max(len(r.Parts)-mostRanges, 0):]
 	})
 }
 

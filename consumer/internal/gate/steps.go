@@ -2,10 +2,8 @@ package gate
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -52,11 +50,11 @@ func (g *Gate) nextSteps(ctx context.Context, r *events.DriftReport, b *block, o
 		steps = append(steps, "# "+advice)
 	}
 	approve := func(as string) string {
-		command := fmt.Sprintf("driftgate approve %s --as %s", shellWord(r.Table), as)
-		if g.Preview {
-			return command // the real hold will have another id
+		flags := "--as " + as
+		if !g.Preview { // else the real hold will have another id
+			flags += " --report " + reportID(r)
 		}
-		return command + " --report " + reportID(r)
+		return command("approve", r.Table, flags)
 	}
 	for _, as := range options[:len(options)-1] {
 		if as != AsRecreate || !r.RefreshRequired {
@@ -73,7 +71,7 @@ func (g *Gate) nextSteps(ctx context.Context, r *events.DriftReport, b *block, o
 			steps = append(steps, script)
 		}
 		if d.plan.Has(evolution.TargetReplaced) {
-			steps = append(steps, fmt.Sprintf("driftgate reset %s --to earliest", shellWord(r.Table)))
+			steps = append(steps, command("reset", r.Table, "--to earliest"))
 		}
 	}
 	if b.proposed {
@@ -90,6 +88,10 @@ func (b *block) advice() string {
 	switch b.cause {
 	case causeColumns:
 		return "Mend the producer, or name the real columns in columns.include; raise columns.max_inferred if they are all real."
+	case causeTables:
+		return "Mend a producer that uses data as table names; if the tables are all real, raise sink.max_tables and restart."
+	case causeSources:
+		return "Mend a producer that uses data as table names; if the sources are all real, raise sink.options.max_sources and restart."
 	case causeOneRow:
 		return "Set strategy.mode to incremental_merge or incremental_append, or send the rows as ExtractResult runs."
 	case causeRefused:
@@ -196,19 +198,4 @@ func (d *decision) policyLine(pairs ...string) []string {
 		return nil
 	}
 	return []string{"schema_evolution: {" + strings.Join(pairs, ", ") + "}"}
-}
-
-// flowValue writes a value as JSON, which YAML reads too.
-func flowValue(value map[string]string) string {
-	text, _ := json.Marshal(value) // text always encodes
-	return string(text)
-}
-
-var plainWord = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.:-]*$`)
-
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

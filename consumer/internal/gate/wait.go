@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"time"
 
 	"github.com/driftgate/driftgate/events"
@@ -126,17 +125,7 @@ func (g *Gate) attempt(ctx context.Context) error {
 	if w.own != nil {
 		err = g.replace(ctx, w.own)
 	} else {
-		var head *Event
-		err = g.log.Reread(ctx, w.from, w.from+1, func(events iter.Seq2[*Event, error]) error {
-			for e, err := range events {
-				head = e
-				return err
-			}
-			return &Lost{From: w.from, To: w.from + 1} // compacted away
-		})
-		if err == nil {
-			err = g.take(ctx, []*Event{head})
-		}
+		err = g.retake(ctx)
 	}
 	err = g.settle(ctx, w.head, err)
 	const leisure = 10 // an attempt that fails may take this small a part of the time
