@@ -27,7 +27,7 @@ type apicurio struct {
 func newApicurio(t *testing.T) *apicurio {
 	a := &apicurio{T: t, url: testservers.Apicurio(t), topic: testservers.Name()}
 	var err error
-	a.producer, err = sr.NewClient(sr.URLs(a.url + "/apis/ccompat/v6"))
+	a.producer, err = sr.NewClient(sr.URLs(a.url+"/apis/ccompat/v6"), sr.HTTPClient(http.DefaultClient)) // its first write can be slow
 	a.must(err)
 	return a
 }
