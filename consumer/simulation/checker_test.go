@@ -1,0 +1,129 @@
+package simulation
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+// rewriting is a sink that changes each update before it is written.
+type rewriting struct {
+	sinks.Sink
+	rewrite func(state.Update) state.Update
+}
+
+func (s rewriting) Alter(ctx context.Context, a sinks.Alteration, u state.Update) error {
+	return s.Sink.Alter(ctx, a, s.rewrite(slices.Clone(u)))
+}
+
+func (s rewriting) Load(ctx context.Context, l sinks.Load, u state.Update) error {
+	return s.Sink.Load(ctx, l, s.rewrite(slices.Clone(u)))
+}
+
+func (s rewriting) Record(ctx context.Context, u state.Update) error {
+	return s.Sink.Record(ctx, s.rewrite(slices.Clone(u)))
+}
+
+func withoutCompareAndSet(sink sinks.Sink) sinks.Sink {
+	return &rewriting{sink, func(u state.Update) state.Update {
+		for i := range u {
+			u[i].Version = state.AnyVersion
+		}
+		return u
+	}}
+}
+
+func withoutOutbox(sink sinks.Sink) sinks.Sink {
+	return &rewriting{sink, func(u state.Update) state.Update {
+		return slices.DeleteFunc(u, func(e state.Entry) bool { return strings.HasPrefix(e.Key, state.Outbox) })
+	}}
+}
+
+// loading is a sink with a Load of its own.
+type loading struct {
+	sinks.Sink
+	load func(context.Context, sinks.Load, state.Update) error
+}
+
+func (s loading) Load(ctx context.Context, l sinks.Load, u state.Update) error {
+	return s.load(ctx, l, u)
+}
+
+func markBeforeRows(sink sinks.Sink) sinks.Sink {
+	return &loading{sink, func(ctx context.Context, l sinks.Load, u state.Update) error {
+		if err := sink.Record(ctx, u); err != nil {
+			return err
+		}
+		return sink.Load(ctx, l, nil)
+	}}
+}
+
+func markAfterRows(sink sinks.Sink) sinks.Sink {
+	return &loading{sink, func(ctx context.Context, l sinks.Load, u state.Update) error {
+		if err := sink.Load(ctx, l, nil); err != nil {
+			return err
+		}
+		return sink.Record(ctx, u)
+	}}
+}
+
+func ignoringVersions(sink sinks.Sink) sinks.Sink {
+	return &loading{sink, func(ctx context.Context, l sinks.Load, u state.Update) error {
+		l.Version = ""
+		return sink.Load(ctx, l, u)
+	}}
+}
+
+func swallowingRefusals(sink sinks.Sink) sinks.Sink {
+	return &loading{sink, func(ctx context.Context, l sinks.Load, u state.Update) error {
+		parts := l.Parts
+		l.Parts = func(yield func(sinks.Part, error) bool) {
+			for part, err := range parts {
+				part.Skip = map[int]bool{}
+				for i := 0; err == nil && i < part.Batch.Len(); i++ {
+					part.Skip[i] = cellsOf(part, i).refused()
+				}
+				if !yield(part, err) {
+					return
+				}
+			}
+		}
+		return sink.Load(ctx, l, u)
+	}}
+}
+
+// The scenarios are drawn as any others are. The one that shows a flaw must pass without it.
+func TestAFlawedSinkIsFoundOut(t *testing.T) {
+	for name, flaw := range map[string]struct {
+		wrap    func(sinks.Sink) sinks.Sink
+		promise string
+	}{
+		"no compare-and-set":       {withoutCompareAndSet, once},
+		"the mark before the rows": {markBeforeRows, whole},
+		"the mark after the rows":  {markAfterRows, once},
+		"versions ignored":         {ignoringVersions, exact},
+		"refused rows swallowed":   {swallowingRefusals, lettered},
+		"reports never relayed":    {withoutOutbox, published},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			const seeds = 100
+			for seed := range seeds {
+				s := scenarios(extracts, spread, oneRow).Example(seed)
+				if _, broken := play(t, s, flaw.wrap); broken == nil || broken.promise != flaw.promise {
+					continue
+				}
+				if w, broken := play(t, s, nil); broken != nil {
+					t.Fatal(w.account(s, broken))
+				}
+				t.Logf("found by seed %d", seed)
+				return
+			}
+			t.Errorf("%d scenarios have not broken the promise that %s", seeds, flaw.promise)
+		})
+	}
+}

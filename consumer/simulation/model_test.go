@@ -1,0 +1,120 @@
+package simulation
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/driftgate/driftgate/consumer/internal/gate"
+)
+
+const deletedColumn = "__dpone__deleted_at"
+
+// model is what one table must come to. It applies records one by one, and knows
+// nothing of instances, batches, plans or holds: none of them may change the result.
+type model struct {
+	*source
+	rows []cells
+	// loaded has the records that were applied, and givenUp those that must be reported as skipped.
+	loaded, givenUp []*record
+	refreshed       *record       // the first part of the latest full refresh
+	states          map[int32]int // the producer's, by partition
+}
+
+type partID struct {
+	run  string
+	part int
+}
+
+func predict(t *source, all []*record) *model {
+	m := &model{source: t, states: map[int32]int{}}
+	records := slices.DeleteFunc(slices.Clone(all), func(r *record) bool { return r.table != t || r.kind == garbage })
+	over, seen := map[string]bool{}, map[partID]bool{}
+	for i, r := range records {
+		switch id := (partID{r.run, r.part}); {
+		case r.kind == mistake:
+			m.givenUp = append(m.givenUp, r)
+		case r.run != "" && (over[r.run] || seen[id]):
+		case r.replaces():
+			over[r.run] = true
+			if parts := wholeRun(records[i:], over); parts != nil {
+				m.replace(parts)
+			} else if wholeRun(r.runIn(records), nil) == nil { // else it may load, if the run that overtook it is held
+				m.givenUp = append(m.givenUp, r)
+			}
+		default:
+			seen[id] = true
+			m.apply(r)
+		}
+	}
+	return m
+}
+
+func (r *record) refreshes() bool { return r.refresh || r.table.Mode == gate.FullRefresh }
+func (r *record) replaces() bool  { return r.refreshes() || r.table.Mode == gate.Replace }
+
+func (r *record) runIn(records []*record) []*record {
+	return slices.DeleteFunc(slices.Clone(records), func(other *record) bool { return other.table != r.table || other.run != r.run })
+}
+
+// wholeRun returns the parts of the first record's run, or nil if it is never whole or a newer run is whole before it.
+func wholeRun(records []*record, over map[string]bool) []*record {
+	id, runs := records[0].run, map[string][]*record{}
+	for _, r := range records {
+		repeats := func(other *record) bool { return other.part == r.part }
+		if r.kind != send || !r.replaces() || (r.run != id && r.run != "" && over[r.run]) || slices.ContainsFunc(runs[r.run], repeats) {
+			continue
+		}
+		parts := append(runs[r.run], r)
+		runs[r.run] = parts
+		if r.run == "" || slices.ContainsFunc(parts, func(p *record) bool { return p.last && p.part == len(parts)-1 }) {
+			if r.run != id {
+				return nil
+			}
+			return parts
+		}
+	}
+	return nil
+}
+
+func (m *model) replace(parts []*record) {
+	if parts[0].refreshes() {
+		m.rows, m.refreshed = nil, parts[0]
+	}
+	for _, r := range parts {
+		for _, row := range r.rows {
+			m.rows = slices.DeleteFunc(m.rows, func(old cells) bool { return row.bad == "" && old[keyColumn] == row.cells[keyColumn] })
+		}
+	}
+	for _, r := range parts {
+		m.apply(r)
+	}
+}
+
+func (m *model) apply(r *record) {
+	if m.loaded = append(m.loaded, r); r.state != 0 {
+		m.states[r.partition] = r.state
+	}
+	for _, row := range r.rows {
+		i := slices.IndexFunc(m.rows, func(old cells) bool { return m.Mode == gate.Merge && old[keyColumn] == row.cells[keyColumn] })
+		switch {
+		case row.bad != "", i < 0 && row.delete, i >= 0 && m.Versioned && lower(row.cells[versionColumn], m.rows[i][versionColumn]):
+		case i < 0:
+			m.rows = append(m.rows, maps.Clone(row.cells))
+		case row.delete && !m.SoftDeletes:
+			m.rows = slices.Delete(m.rows, i, i+1)
+		default:
+			maps.Copy(m.rows[i], row.cells)
+			if m.rows[i][deletedColumn] = ""; row.delete {
+				m.rows[i][deletedColumn] = "yes"
+			}
+		}
+	}
+}
+
+// lower is false for a version that is not there.
+func lower(version, than string) bool {
+	a, err := strconv.Atoi(version)
+	b, _ := strconv.Atoi(than)
+	return err == nil && a < b
+}

@@ -1,0 +1,97 @@
+package simulation
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/driftgate/driftgate/consumer"
+	"github.com/driftgate/driftgate/consumer/internal/gate"
+	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+const (
+	person       = "person"
+	remedyScript = "-- remedy %d"
+)
+
+// answer deals with each hold. It skips mistakes and nothing else, so that no choice of the person's changes the model.
+func (w *world) answer(ctx context.Context, v visit) {
+	for _, lane := range w.target.storedLanes() {
+		hold := lane.Hold
+		// An approval to recreate waits for a full refresh, which may never come.
+		if hold == nil || (hold.Approval != nil && hold.Approval.As != gate.AsRecreate) {
+			continue
+		}
+		held, report := w.at[place{lane.Topic, lane.Number, hold.Offset}], gate.HeldReport(hold)
+		options := slices.DeleteFunc(slices.Clone(hold.Options), func(as string) bool { return (as == gate.AsSkip) != (held.kind == mistake) })
+		switch {
+		case held.table.Neglected, len(options) == 0:
+		case v.ByHand:
+			w.log.Debug("a person alters a table", "table", report.Table, "by the remedy", w.target.mend(lane.Table, report.NextSteps))
+		default:
+			approval := consumer.Approval{Tables: []string{report.Table}, As: options[v.Pick%len(options)], Report: report.ID, By: person}
+			_, err := consumer.Approve(ctx, w.config(&link{world: w, name: person}), approval) // refused if the hold has just changed
+			w.log.Debug("a person approves", "table", report.Table, "as", approval.As, "of", hold.Reason, "result", err)
+		}
+	}
+}
+
+func (t *target) storedLanes() (lanes []state.Lane) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, key := range slices.Sorted(maps.Keys(t.lanes)) {
+		lanes = append(lanes, t.lanes[key])
+	}
+	return lanes
+}
+
+// mend runs the remedy among a hold's next steps, unless the table has changed since.
+func (t *target) mend(name schema.Name, steps []string) (done bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, step := range steps {
+		var n int
+		if _, err := fmt.Sscanf(step, remedyScript, &n); err == nil && t.table(name).Exists && t.table(name).Equal(t.remedies[n].seen) {
+			t.table(name).fit(t.remedies[n].plan)
+			t.mended++
+			return true
+		}
+	}
+	return false
+}
+
+func (t *table) fit(plan evolution.Plan) {
+	after := t.Table
+	after.Columns = slices.Clone(after.Columns)
+	for _, c := range plan.Changes {
+		switch i := schema.Find(after.Columns, c.Column); {
+		case c.Type == evolution.DropColumn:
+			after.Columns, t.dropped = slices.Delete(after.Columns, i, i+1), append(t.dropped, c.Column)
+		case c.Type == evolution.TypeWiden, c.Type == evolution.NullabilityRelax:
+			after.Columns[i] = *c.Wanted
+		case c.Type == evolution.AddColumn && i < 0:
+			added := *c.Wanted
+			added.Nullable = added.Nullable || !added.Filled
+			after.Columns = append(after.Columns, added)
+		}
+	}
+	t.become(after)
+}
+
+// annotate gives each table one more column of a person's own, which is no drift, but makes every plan stale.
+func (t *target) annotate() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, table := range t.tables {
+		if after := table.Table; after.Exists {
+			t.notes++
+			note := schema.Column{Name: fmt.Sprint("note", t.notes), Type: schema.Type{Kind: schema.Text}, Nullable: true}
+			after.Columns = append(slices.Clip(after.Columns), dialect.Store(note))
+			table.become(after)
+		}
+	}
+}

@@ -1,0 +1,74 @@
+// Package simulation plays drawn scenarios against the real consumer and gate, and compares the target
+// with a model. Kafka is kfake, the target is in memory, and the clock is testing/synctest's.
+//
+//	go test ./consumer/simulation -run Promises -v -rapid.checks 2000
+//
+// A failure prints the smallest scenario that rapid finds, its journal, and a seed for -rapid.seed. The seed gives
+// the same records, faults and latencies again. It does not fix Go's scheduler, the order of maps or the
+// Kafka client's jitter, so a failure that needs one particular race may take several attempts: add -count.
+package simulation
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func TestThePromisesHoldUnderFaults(t *testing.T) {
+	for name, feeds := range map[string][]string{"runs": {extracts}, "partitions": {spread, oneRow}, "mixed": {extracts, spread, oneRow}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			met, failure := tally{}, ""
+			defer func() { t.Log(failure, met) }()
+			rapid.Check(t, func(rt *rapid.T) {
+				s := scenarios(feeds...).Draw(rt, "scenario")
+				w, broken := play(t, s, nil)
+				for again := 0; failure != "" && broken == nil && again < 2; again++ {
+					w, broken = play(t, s, nil) // shrinking goes astray if a race is missed
+				}
+				if met.add(w); broken != nil {
+					failure = w.account(s, broken)
+					rt.Fatal(broken.promise) // rapid wants the same words from each replay
+				}
+			})
+		})
+	}
+}
+
+// account tells of a failure: the scenario as a Go value, and what happened.
+func (w *world) account(s scenario, broken *breach) string {
+	zeros := regexp.MustCompile(`\w+:(0|0x0|false|""|\[\]\w+(\{\}|\(nil\)))(, |(\}))`)
+	literal := zeros.ReplaceAllString(strings.ReplaceAll(fmt.Sprintf("%#v", s), "simulation.", ""), "$4")
+	return fmt.Sprintf("%s\n%s%v\n", literal, w.journal.text, broken)
+}
+
+// tally counts what the plays have come across.
+type tally map[string]int
+
+func (t tally) add(w *world) {
+	t["scenarios"]++
+	t["records"] += len(w.records)
+	t["rows"] += len(w.target.landed)
+	t["statements"] += len(w.target.ddl)
+	t["dead letters"] += len(w.outputs.letters)
+	t["fixes by hand"] += w.target.mended
+	t["faults"] += len(w.weather.struck)
+	for _, f := range w.weather.struck {
+		t["faults: "+f.Effect]++
+	}
+	for _, r := range w.outputs.reports {
+		t[strings.TrimSpace("reports: "+r.Outcome+" "+r.Cause)]++
+	}
+}
+
+func (t tally) String() (text string) {
+	for _, name := range slices.Sorted(maps.Keys(t)) {
+		text += fmt.Sprintf("\n%7d %s", t[name], name)
+	}
+	return text
+}

@@ -1,0 +1,322 @@
+package simulation
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/driftgate/driftgate/consumer/internal/gate"
+	"github.com/driftgate/driftgate/schema"
+)
+
+const extractsTopic = "extracts"
+
+// Every source has these columns, and they never change.
+const (
+	keyColumn     = "id" // merges and replace_by go by it
+	versionColumn = "v"
+	serialColumn  = "n" // no two rows have the same; the table refuses a negative one
+)
+
+const (
+	textType     = 3 // the others are integers, the narrowest first
+	defaultValue = "7"
+)
+
+type column struct {
+	name                         string
+	dtype                        int
+	nullable, defaulted, resized bool
+}
+
+// cell names a column's values of one family, which a change of type keeps apart from the others.
+func (c column) cell() string { return cellName(c.name, c.dtype == textType) }
+
+func cellName(column string, text bool) string {
+	if text {
+		return column + " as text"
+	}
+	return column
+}
+
+// value needs the whole width of the column's type.
+func (c column) value(serial int) string {
+	return strconv.Itoa([]int{1, 100_000, 10_000_000_000, 0}[c.dtype] + serial)
+}
+
+// cells is a row. NULL is "".
+type cells map[string]string
+
+type row struct {
+	cells
+	delete bool
+	bad    string
+}
+
+type place struct {
+	topic     string
+	partition int32
+	offset    int64
+}
+
+func (p place) String() string { return fmt.Sprintf("%s[%d]@%d", p.topic, p.partition, p.offset) }
+
+// record is a message as the model sees it.
+type record struct {
+	place
+	pause   int
+	table   *source
+	kind    string // send, mistake or garbage
+	columns []column
+	rows    []row // the deletes come last
+	state   int   // the producer's; 0 is none
+	variant int   // of a mistake
+
+	run           string
+	part          int
+	last, refresh bool
+}
+
+func (r *record) String() string {
+	text := fmt.Sprintf("%s for %s: %s", r.place, r.table.name, r.kind)
+	if r.run != "" {
+		text += fmt.Sprintf(" %s part %d (last %t, refresh %t)", r.run, r.part, r.last, r.refresh)
+	}
+	version := slices.IndexFunc(r.table.schemas, func(columns []column) bool { return &columns[0] == &r.columns[0] })
+	return fmt.Sprintf("%s schema %d %v", text, version, r.rows)
+}
+
+// source is a table's producer.
+type source struct {
+	tableSpec
+	name    string
+	number  int
+	schemas [][]column // the newest last
+	// breaking says that it has done something for which a table may hold.
+	breaking bool
+
+	added, runs int
+	open        *record   // the latest part of an ordinary run
+	parts       []*record // those that may be sent again
+	lacking     []*record // the parts that unfinished runs lack
+	overtaken   int       // how many of those a whole refresh has followed
+}
+
+// script is what the producers send, in order.
+type script struct {
+	tables     []*source
+	records    []*record
+	partitions int
+	ends       map[place]int64
+	serial     int
+}
+
+func write(s scenario) *script {
+	w := &script{partitions: max(s.Partitions, 1), ends: map[place]int64{}}
+	for i, spec := range s.Tables {
+		first := []column{{name: keyColumn, dtype: 1}, {name: versionColumn, dtype: 1}, {name: serialColumn, dtype: 1}, {name: "a", nullable: true}, {name: "b", dtype: 1}}
+		w.tables = append(w.tables, &source{tableSpec: spec, name: fmt.Sprint("t", i), number: i, schemas: [][]column{first}})
+	}
+	for _, step := range s.Steps {
+		w.take(w.tables[step.Table%len(w.tables)], step)
+	}
+	return w
+}
+
+func (w *script) take(t *source, s step) {
+	replacing := t.Mode == gate.Replace || t.Mode == gate.FullRefresh
+	switch {
+	case s.Kind == evolve:
+		t.change(s.Change, s.Pick)
+	case s.Kind == garbage:
+		w.add(w.event(t, s.Pick, nil), s).kind = garbage
+	case s.Kind == mistake && t.Feed != oneRow:
+		r := w.add(w.event(t, s.Pick, s.Rows), s)
+		r.kind, r.variant, t.breaking = mistake, s.Pick%2, true
+	case s.Kind == resend && len(t.parts) > 0:
+		w.add(t.parts[len(t.parts)-1-s.Pick%len(t.parts)], s)
+	case s.Kind == straggler && t.overtaken > 0:
+		w.add(t.lacking[0], s)
+		t.lacking, t.overtaken = t.lacking[1:], t.overtaken-1
+	case s.Kind == sendRun && t.Feed == extracts:
+		w.run(t, s)
+	case t.Feed == oneRow:
+		t.change(s.Change, s.Pick)
+		w.oneByOne(t, s)
+	default:
+		t.change(s.Change, s.Pick)
+		w.ordinary(t, s, replacing)
+	}
+}
+
+// add sends a copy of r.
+func (w *script) add(r *record, s step) *record {
+	sent, partition := *r, place{topic: r.topic, partition: r.partition}
+	sent.offset, sent.pause = w.ends[partition], s.Pause
+	w.ends[partition]++
+	w.records = append(w.records, &sent)
+	return &sent
+}
+
+// event has the newest schema, and goes to the partition of key.
+func (w *script) event(t *source, key int, rows []rowSpec) *record {
+	w.serial++
+	r := &record{table: t, kind: send, columns: t.schemas[len(t.schemas)-1], state: w.serial}
+	if r.topic, r.partition = t.topic(), int32(key%w.partitions); t.Feed == extracts {
+		r.partition = int32(t.number / 2 % w.partitions) // so that some are neighbours
+	}
+	var deletes []row
+	for _, spec := range rows {
+		if t.Feed == spread {
+			spec.Key += int(r.partition) - spec.Key%w.partitions
+		}
+		if row := w.row(r, spec); row.delete {
+			deletes = append(deletes, row)
+		} else {
+			r.rows = append(r.rows, row)
+		}
+	}
+	r.rows = append(r.rows, deletes...)
+	return r
+}
+
+func (t *source) target() schema.Name { return dialect.TableName(schema.Name{Table: t.name}) }
+
+func (t *source) topic() string {
+	if t.Feed == oneRow {
+		return t.name
+	}
+	return extractsTopic
+}
+
+func (w *script) row(in *record, spec rowSpec) row {
+	r := row{cells: cells{keyColumn: strconv.Itoa(spec.Key), versionColumn: strconv.Itoa(spec.Version)}}
+	if r.delete = spec.Delete && in.table.Mode == gate.Merge; r.delete {
+		if !in.table.Versioned || in.table.Feed == oneRow || spec.Nulls {
+			delete(r.cells, versionColumn)
+		}
+		return r
+	}
+	w.serial++
+	r.bad, r.cells[serialColumn] = spec.Bad, map[string]string{unfit: "x", refused: "-"}[spec.Bad]+strconv.Itoa(w.serial)
+	for _, c := range in.columns[3:] {
+		if r.cells[c.cell()] = c.value(w.serial); c.nullable && spec.Nulls {
+			r.cells[c.cell()] = ""
+		}
+	}
+	return r
+}
+
+// ordinary sends an event that is a whole run of its own, or the next part of one that replaces nothing.
+func (w *script) ordinary(t *source, s step, whole bool) {
+	r := w.event(t, s.Pick, s.Rows)
+	if s.Pick%4 != 3 {
+		if r.last = whole || s.Pick%4 == 2; t.open != nil && t.open.partition == r.partition {
+			r.run, r.part = t.open.run, t.open.part+1
+		} else {
+			r.run = t.nextRun()
+		}
+		if t.open, t.parts = r, append(t.parts, r); r.last {
+			t.open = nil
+		}
+	}
+	w.add(r, s)
+}
+
+func (t *source) nextRun() string {
+	t.runs++
+	return fmt.Sprint("run", t.runs)
+}
+
+// oneByOne sends each row from a producer with the newest schema, or with an older one.
+func (w *script) oneByOne(t *source, s step) {
+	for i, spec := range s.Rows {
+		r := w.event(t, spec.Key, nil)
+		if age := s.Pick * i % len(t.schemas); age > 0 {
+			r.columns, t.breaking = t.schemas[len(t.schemas)-1-age], true
+		}
+		r.rows, r.state = []row{w.row(r, spec)}, 0
+		w.add(r, s)
+		s.Pause = 0
+	}
+}
+
+// run sends the parts of a replacing run one after another, far quicker than run_timeout.
+func (w *script) run(t *source, s step) {
+	id, count, refresh := t.nextRun(), s.Run.Parts+1, s.Run.Refresh || t.Mode != gate.Replace
+	unfinished := s.Run.Unfinished && count > 1
+	upserts := slices.DeleteFunc(slices.Clone(s.Rows), func(r rowSpec) bool { return r.Delete })
+	for i := range count {
+		if i == min(s.Pick%2, count-1) {
+			t.change(s.Change, s.Pick/2)
+		}
+		r := w.event(t, 0, upserts[len(upserts)*i/count:len(upserts)*(i+1)/count])
+		r.run, r.part, r.refresh = id, (i+s.Run.Rotate)%count, refresh
+		if r.last = r.part == count-1; !r.last {
+			r.state = 0
+		}
+		if unfinished && i == count-1 {
+			t.lacking = append(t.lacking, r)
+			return
+		}
+		if w.add(r, s); !unfinished {
+			t.parts = append(t.parts, r)
+		}
+		if i == 0 && s.Run.Stutter {
+			w.add(r, s)
+		}
+		if i == 0 && s.Run.Among && (t.Mode == gate.Append || t.Mode == gate.Merge) {
+			w.ordinary(t, s, false)
+		}
+	}
+	if refresh {
+		t.overtaken = len(t.lacking)
+	}
+}
+
+// change does nothing if no column is fit for it. A column changes its family once at most, and then has never been resized:
+// there is only one generated column to take its values, and that is never widened.
+func (t *source) change(change string, which int) {
+	columns := slices.Clone(t.schemas[len(t.schemas)-1])
+	fit := map[string]func(column) bool{
+		widen:   func(c column) bool { return c.dtype < 2 },
+		narrow:  func(c column) bool { return c.dtype == 1 || c.dtype == 2 },
+		relax:   func(c column) bool { return !c.nullable },
+		tighten: func(c column) bool { return c.nullable },
+		drop:    func(column) bool { return true },
+		retype:  func(c column) bool { return c.dtype != textType && !c.resized && !c.defaulted },
+	}[change]
+	var candidates []int
+	for i := 3; fit != nil && i < len(columns); i++ {
+		if fit(columns[i]) {
+			candidates = append(candidates, i)
+		}
+	}
+	switch {
+	case change == addNullable, change == addRequired, change == addDefaulted && t.Feed != oneRow:
+		t.added++
+		columns = append(columns, column{name: fmt.Sprint("c", t.added), nullable: change == addNullable, defaulted: change == addDefaulted})
+	case len(candidates) == 0:
+		return
+	case change == drop:
+		i := candidates[which%len(candidates)]
+		columns = slices.Delete(columns, i, i+1)
+	default:
+		columns[candidates[which%len(candidates)]].alter(change)
+	}
+	t.schemas = append(t.schemas, columns)
+	t.breaking = t.breaking || !slices.Contains([]string{addNullable, addDefaulted, widen, relax}, change)
+}
+
+func (c *column) alter(change string) {
+	switch change {
+	case widen:
+		c.dtype, c.resized = c.dtype+1, true
+	case narrow:
+		c.dtype, c.resized = c.dtype-1, true
+	case retype:
+		c.dtype = textType
+	default:
+		c.nullable = change == relax
+	}
+}

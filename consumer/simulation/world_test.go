@@ -1,0 +1,244 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/driftgate/driftgate/consumer"
+	"github.com/driftgate/driftgate/consumer/internal/gate"
+	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/state"
+)
+
+const (
+	reportsTopic, lettersTopic = "reports", "letters"
+
+	runTimeout = 8 * time.Second
+	// patience is how long nothing may move, with no fault in force, before what is wrong counts as final.
+	patience = 45 * time.Second
+	// limit ends a play that keeps moving and gets nowhere.
+	limit = 5 * time.Minute
+)
+
+// world is one play of a scenario.
+type world struct {
+	*script
+	at      map[place]*record
+	models  []*model
+	target  *target
+	weather *weather
+	wrap    func(sinks.Sink) sinks.Sink
+	kafka   []kgo.Opt
+	options map[string]*consumer.TableOptions
+	topics  []string
+
+	log     *slog.Logger
+	journal journal
+	outputs outputs
+	failed  error // under outputs.mu: why an instance gave up, if no fault was the reason
+}
+
+// play runs a scenario on a simulated clock and network. wrap, if not nil, comes between each instance and its sink.
+func play(t *testing.T, s scenario, wrap func(sinks.Sink) sinks.Sink) (w *world, broken *breach) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		w = newWorld(s, wrap)
+		var network kfake.VirtualNetwork
+		cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.Ports(9092), kfake.ListenFn(network.Listen),
+			kfake.SeedTopics(int32(w.partitions), w.topics...), kfake.SeedTopics(1, reportsTopic, lettersTopic))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer cluster.Close()
+		w.kafka = []kgo.Opt{
+			kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.Dialer(network.DialContext),
+			kgo.DisableClientMetrics(), kgo.ProducerBatchCompression(kgo.NoCompression()),
+		}
+		client, err := kgo.NewClient(append(slices.Clip(w.kafka),
+			kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.ConsumeTopics(reportsTopic, lettersTopic))...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var listener sync.WaitGroup
+		defer listener.Wait()
+		defer client.Close()
+		listener.Go(func() { w.outputs.collect(t.Context(), client) })
+		broken = w.run(t, s, client)
+	})
+	return w, broken
+}
+
+func newWorld(s scenario, wrap func(sinks.Sink) sinks.Sink) *world {
+	w := &world{
+		script: write(s), at: map[place]*record{}, wrap: wrap, options: map[string]*consumer.TableOptions{"": optionsOf(tableSpec{})},
+		weather: &weather{seed: s.Latencies, faults: slices.Clone(s.Faults), calls: map[string]int{}},
+		target: &target{
+			entries: map[string]state.Entry{}, lanes: map[string]state.Lane{}, tables: map[string]*table{}, large: map[string]bool{}, landed: map[string]int{},
+		},
+	}
+	w.log = w.journal.logger()
+	for _, r := range w.records {
+		w.at[r.place] = r
+	}
+	for _, t := range w.tables {
+		w.models, w.options[t.name], w.target.large[t.name] = append(w.models, predict(t, w.records)), optionsOf(t.tableSpec), t.Large
+		if !slices.Contains(w.topics, t.topic()) {
+			w.topics = append(w.topics, t.topic())
+		}
+	}
+	return w
+}
+
+func (w *world) run(t *testing.T, s scenario, producer *kgo.Client) *breach {
+	ctx, stop := context.WithTimeout(t.Context(), limit)
+	defer stop()
+	var instances, story sync.WaitGroup
+	var start time.Duration
+	for i, l := range s.Lives {
+		start += milliseconds(l.After)
+		after := start
+		story.Go(func() { w.live(ctx, fmt.Sprint("instance", i), after, l) })
+	}
+	instances.Go(func() { w.live(ctx, "survivor", start+time.Millisecond, life{Span: int(limit / time.Millisecond)}) })
+	story.Go(func() {
+		for _, v := range s.Visits {
+			time.Sleep(milliseconds(v.After))
+			if w.answer(ctx, v); v.ByHand && v.Pick > 0 {
+				w.target.annotate()
+			}
+		}
+	})
+	for _, r := range w.records {
+		time.Sleep(milliseconds(r.pause + 1)) // no two have the same time, which orders schemas across partitions
+		sent, err := producer.ProduceSync(ctx, r.message()).First()
+		if err != nil || sent.Offset != r.offset {
+			t.Errorf("sending %s: offset %d, %v", r.place, sent.Offset, err)
+		}
+		w.log.Debug("sent " + r.String())
+	}
+	story.Wait()
+	broken := w.settle(ctx)
+	stop()
+	instances.Wait()
+	w.weather.delayed.Wait()
+	if broken != nil {
+		return broken
+	}
+	return w.drain(t.Context())
+}
+
+// settle answers holds until all is as it should be. No instance is started meanwhile: the one that lived through the faults must do it.
+func (w *world) settle(ctx context.Context) *breach {
+	for began := time.Now(); ; {
+		broken := w.check()
+		if broken == nil || broken.final || min(time.Since(began), w.quiet()) > patience || !sleep(ctx, time.Second) {
+			return broken
+		}
+		w.answer(ctx, visit{})
+	}
+}
+
+func (w *world) quiet() time.Duration {
+	w.target.mu.Lock()
+	defer w.target.mu.Unlock()
+	w.weather.mu.Lock()
+	defer w.weather.mu.Unlock()
+	return min(time.Since(w.target.moved), time.Since(w.weather.calm))
+}
+
+// drain shows that the stored state is sound too: a new instance that starts from it leaves all as it should be.
+func (w *world) drain(ctx context.Context) *breach {
+	ctx, stop := context.WithTimeout(ctx, limit)
+	defer stop()
+	w.weather.faults = nil
+	if _, err := consumer.Drain(ctx, w.config(&link{world: w, name: "last"}), nil); err != nil || ctx.Err() != nil {
+		return breaks(flows, "the last drain ends with %v", errors.Join(err, ctx.Err()))
+	}
+	time.Sleep(time.Second) // for the outputs to be read
+	return w.check()
+}
+
+// live is a supervisor: it starts the instance again whenever that crashes.
+func (w *world) live(ctx context.Context, name string, after time.Duration, l life) {
+	end := time.Now().Add(after + milliseconds(l.Span))
+	for ; time.Now().Add(after).Before(end) && sleep(ctx, after); after = time.Second {
+		running, stop := context.WithCancel(ctx)
+		sink := &link{world: w, name: name, stop: stop}
+		ending := func() { stop() }
+		if l.Killed {
+			ending = sink.kill
+		}
+		timer := time.AfterFunc(time.Until(end), ending)
+		w.log.Debug("starting", "instance", name, "drain", l.Drain)
+		var err error
+		if l.Drain {
+			_, err = consumer.Drain(running, w.config(sink), nil)
+		} else {
+			err = consumer.Run(running, w.config(sink))
+		}
+		w.log.Debug("stopped", "instance", name, "killed", sink.dead.Load(), "result", err)
+		if running.Err() == nil && (err != nil || !l.Drain) && !errors.Is(err, errOutage) && !errors.Is(err, sinks.ErrBusy) {
+			w.outputs.mu.Lock()
+			w.failed = errors.Join(errors.New(name+" has given up"), err)
+			w.outputs.mu.Unlock()
+		}
+		timer.Stop()
+		stop()
+	}
+}
+
+// config puts each instance in a group of its own, so that those which overlap all read every partition, as zombies would.
+// (In one group they would stop the simulated clock: the Kafka client holds a mutex while it waits for a rebalance.)
+func (w *world) config(l *link) consumer.Config {
+	var sink sinks.Sink = l
+	if w.wrap != nil {
+		sink = w.wrap(l)
+	}
+	return consumer.Config{
+		Kafka: w.kafka, Group: fmt.Sprint(l.name, time.Now().UnixNano()), ReportsTopic: reportsTopic, DeadLettersTopic: lettersTopic,
+		Pipelines: []consumer.Pipeline{{Name: "p", Topics: w.topics, Sink: sink, Router: w}}, Log: w.log.With("instance", l.name),
+	}
+}
+
+func (w *world) Route(_ string, source schema.Name, _ map[string]string) (schema.Name, *consumer.TableOptions, error) {
+	return source, w.options[source.Table], nil
+}
+
+func optionsOf(t tableSpec) *consumer.TableOptions {
+	o := &consumer.TableOptions{
+		Mode: t.Mode, ReplaceBy: []string{keyColumn}, HoldOnBadRecord: t.HoldOnBadRecord, Policy: evolution.DefaultPolicy(),
+		LockBudget: 2 * time.Second, RunTimeout: runTimeout, MaxRows: 1000, MaxBytes: 1 << 20, MaxWait: 200 * time.Millisecond,
+	}
+	if t.MaxRows > 0 {
+		o.MaxRows = t.MaxRows
+	}
+	if t.Versioned {
+		o.Shaping.Version = versionColumn
+	}
+	if t.SoftDeletes {
+		o.Shaping.Deletes = "soft"
+	}
+	switch t.Policy {
+	case lenient:
+		o.Policy.OnTypeChange, o.Policy.OnRemovedColumn, o.Policy.OnNarrowing = evolution.NewColumn, evolution.Ignore, evolution.Keep
+	case recreate:
+		o.Recreate = true
+	case manual:
+		o.DDLMode = gate.ManualApproval
+	case withheld:
+		o.Policy.ApplySafe = false
+	}
+	return o
+}
