@@ -127,6 +127,8 @@ type Hold struct {
 	// Refused says that a refusal by the registry has been reported with it.
 	Refused  bool      `json:"refused,omitempty"`
 	Approval *Approval `json:"approval,omitempty"`
+	// Earlier has the approvals of what held the same record before, by Plan, the latest last. One record may need several.
+	Earlier map[string][]Approval `json:"earlier,omitempty"`
 }
 
 // Approval is a person's answer to a Hold.

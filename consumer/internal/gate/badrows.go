@@ -64,7 +64,7 @@ func (g *Gate) judge(events []*Event, bad [][]decode.BadRow) (passing int, after
 			flooded = flooded || (resumed && 2*len(bad[i]) > rows)
 			switch {
 			case g.excused(e) && resumed:
-				next.waivedUntil = hold.Approval.End
+				next.waivedUntil = g.approval(g.rowsID(e)).End
 			case g.excused(e):
 			case e.Options.HoldOnBadRecord:
 				return i, after, g.badRow(e, bad[i][0], causeBadRecord, "on_bad_record is hold")

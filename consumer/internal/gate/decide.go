@@ -63,9 +63,11 @@ func (g *Gate) decide(ctx context.Context, e *Event) (*decision, error) {
 		return nil, &block{cause: causeTopicReplaced, id: causeTopicReplaced, event: e, reason: fmt.Sprintf(
 			"topic %s was deleted and made again, so records that were never read may be gone", e.Topic)}
 	}
-	if a := g.approval(d.id); a != nil && slices.Contains([]string{AsApply, AsIgnore, AsNewColumn}, a.As) {
-		d = d.approvedAs(a.As)
-		d.approval = a
+	for _, a := range g.approvals(d.id) {
+		if slices.Contains([]string{AsApply, AsIgnore, AsNewColumn}, a.As) {
+			d = d.approvedAs(a.As)
+			d.approval = &a
+		}
 	}
 	if !d.plan.Breaking() {
 		if err := g.checkRegistry(ctx, d); err != nil {

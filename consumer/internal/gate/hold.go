@@ -77,19 +77,6 @@ func (b *block) is(hold *state.Hold) bool {
 	return hold != nil && hold.Plan == b.id && hold.Cause == b.cause && hold.Reason == b.reason
 }
 
-// approval returns a person's answer to the hold of that id, if there is one.
-func (g *Gate) approval(id string) *state.Approval {
-	if hold := g.lane.Value.Hold; hold != nil && hold.Plan == id {
-		return hold.Approval
-	}
-	return nil
-}
-
-func (g *Gate) approved(id, as string) bool {
-	a := g.approval(id)
-	return a != nil && a.As == as
-}
-
 // stop holds the lane at head, or skips head if a person has said so.
 func (g *Gate) stop(ctx context.Context, head *Event, b *block) error {
 	if b.superseded || (g.approved(b.id, AsSkip) && head.Offset < g.approval(b.id).End) {
@@ -162,11 +149,11 @@ func (g *Gate) lose(ctx context.Context, lost *Lost) error {
 // hold records b, unless it is the hold that the lane has.
 func (g *Gate) hold(ctx context.Context, offset int64, b *block) error {
 	old := g.lane.Value.Hold
-	spent := old != nil && old.Approval != nil && old.Approval.As == AsSkip
+	spent := old != nil && old.Approval != nil && old.Approval.As == AsSkip && old.Cause != causeTopicReplaced // that one skips no record
 	if b.is(old) && old.Offset == offset && !spent {
 		return nil
 	}
-	if old != nil && old.Refused && old.Plan == b.id && old.Offset == offset && old.Approval == nil && b.cause == causeBreaking {
+	if old != nil && old.Refused && old.Plan == b.id && old.Offset == offset && g.approval(b.id) == nil && b.cause == causeBreaking {
 		return nil // the same plan, whose report has the registry's verdict besides
 	}
 	c := g.begin()
@@ -175,9 +162,7 @@ func (g *Gate) hold(ctx context.Context, offset int64, b *block) error {
 	}
 	hold := &state.Hold{Cause: b.cause, Reason: b.reason, Offset: offset, Since: time.Now().UTC(), Plan: b.id, Options: b.options(), Refused: b.byRegistry()}
 	if old != nil && old.Offset == offset && !spent {
-		if hold.Since = old.Since; old.Plan == b.id && !hold.Refused {
-			hold.Approval = old.Approval
-		}
+		hold.Since, hold.Earlier = old.Since, g.approvalsSoFar()
 	} else if err := c.release(ctx, nil, ""); err != nil {
 		return err
 	}
@@ -223,7 +208,7 @@ func (c *commit) release(ctx context.Context, skipped *events.Range, reason stri
 	} else if skipped != nil {
 		skipped.From = min(skipped.From, hold.Offset)
 	}
-	switch a := hold.Approval; {
+	switch a := g.approval(hold.Plan); {
 	case reason != "":
 	case a != nil:
 		reason = fmt.Sprintf("%s approved it as %s", a.By, a.As)
