@@ -138,6 +138,7 @@ func (g *Gate) commitRun(ctx context.Context, x *replacement, all iter.Seq2[*Eve
 	var reason string
 	if from := g.wait.from; from < first.Offset {
 		skipped = &events.Range{From: from, To: first.Offset - 1}
+		c.lane.Value.Runs = slices.Clone(x.before)
 		reason = fmt.Sprintf("the full refresh at offset %d supersedes the hold and the events before it", first.Offset)
 	}
 	if err := c.advance(ctx, mark, skipped, reason); err != nil {

@@ -69,6 +69,17 @@ func closed(runs []state.Run, e *Event, last int64) []state.Run {
 	return withRun(runs, e, func(r *state.Run) { *r = state.Run{ID: r.ID, Closed: true, Last: last} })
 }
 
+// withPassed counts the event as loaded, and a replacing run as over.
+func withPassed(runs []state.Run, e *Event) []state.Run {
+	switch {
+	case loaded(runs, e):
+		return runs
+	case e.replaces():
+		return closed(runs, e, e.Offset)
+	}
+	return withPart(runs, e)
+}
+
 // run is what has been seen of a replacing run. Its rows stay in Kafka until it is whole.
 type run struct {
 	heads []*Event      // the first event of each of its schemas
@@ -79,6 +90,8 @@ type run struct {
 	state *Event // the highest part with the producer's state
 	// interleaved says that other events of the lane lie among its parts.
 	interleaved bool
+	// before is the lane's runs if this one supersedes all before it. A part of those that is sent again must not load over it.
+	before []state.Run
 	// only is the event of a run that has one, while that is still in memory.
 	only *Event
 }

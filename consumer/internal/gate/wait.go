@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/driftgate/driftgate/events"
@@ -24,6 +25,8 @@ type wait struct {
 	refresh *run            // the latest whole full refresh that could not supersede the hold
 	// refreshBlock is what stood in its way.
 	refreshBlock *block
+	// passed is the lane's runs as they would be had the events passed over loaded.
+	passed []state.Run
 
 	reviewed, retryAt time.Time
 	delay             time.Duration
@@ -57,7 +60,10 @@ func (b *block) light() *block {
 
 // pass looks at one more event.
 func (w *wait) pass(e *Event, done []state.Run) {
-	w.next = e.Offset + 1
+	if w.next = e.Offset + 1; w.passed == nil {
+		w.passed = slices.Clone(done)
+	}
+	defer func() { w.passed = withPassed(w.passed, e) }()
 	id := runID(e)
 	r, known := w.runs[id]
 	previous := w.latest
@@ -70,7 +76,7 @@ func (w *wait) pass(e *Event, done []state.Run) {
 	case len(w.runs) >= 10*mostRuns:
 		return // a producer that never ends its runs must not fill our memory
 	default:
-		r = &run{parts: map[int]int64{}, final: -1}
+		r = &run{parts: map[int]int64{}, final: -1, before: slices.Clone(w.passed)}
 		if w.latest = r; e.Offset == w.from {
 			w.own = r
 		}
