@@ -26,6 +26,9 @@ func TestScenarios(t *testing.T) {
 			table: tableSpec{Large: true},
 			steps: []step{first, {Kind: evolve, Change: widen, Pick: 1}, {Kind: send, Change: retype, Rows: good}},
 		},
+		"an unfinished run behind a record that is skipped": {
+			steps: []step{{Kind: mistake}, {Kind: sendRun, Run: runSpec{Parts: 1, Unfinished: true}}, first},
+		},
 		"a superseded part that is sent again": {
 			steps: []step{{Kind: mistake}, first, {Kind: sendRun, Rows: good}, {Kind: resend, Pick: 1}},
 		},

@@ -173,8 +173,9 @@ func (g *Gate) noteObstacle(ctx context.Context, refresh *Event, b *block) error
 
 // noteOpen stores that the lane waits for parts, and since when, so that run_timeout outlasts a restart.
 func (g *Gate) noteOpen(ctx context.Context) error {
-	r, open := g.wait.own, g.lane.Value.Open
-	if r == nil || g.wait.blocked() || g.lane.Value.Hold != nil {
+	r, open, hold := g.wait.own, g.lane.Value.Open, g.lane.Value.Hold
+	// A hold whose records were skipped stays until the run is known to lack parts: a whole one may meet the same plan.
+	if r == nil || g.wait.blocked() || (hold != nil && (hold.Offset >= g.wait.from || !g.log.AtEnd())) {
 		return nil
 	}
 	id := r.first().Run.ID
@@ -182,6 +183,9 @@ func (g *Gate) noteOpen(ctx context.Context) error {
 		return nil
 	}
 	c := g.begin()
+	if err := c.release(ctx, nil, ""); err != nil {
+		return err
+	}
 	c.lane.Value.Open = &state.OpenRun{ID: id, Parts: len(r.parts), Since: time.Now().UTC()}
 	if open == nil {
 		g.logger().Info("waiting for the other parts of a run", "run", id)
@@ -225,7 +229,7 @@ func (g *Gate) review(ctx context.Context) error {
 		if open != nil && time.Since(open.Since) > timeout && g.log.AtEnd() {
 			return g.abandon(ctx, fmt.Sprintf("no part has come for run_timeout (%s)", timeout))
 		}
-		return nil
+		return g.noteOpen(ctx)
 	}
 	// An approval is seen at every review. Planning again costs more, and an old hold can do with less of it.
 	const fresh, seldom = 15, 3
