@@ -11,16 +11,11 @@ func TestScenarios(t *testing.T) {
 	good, bad := []rowSpec{{Key: 1}}, []rowSpec{{Key: 2}, {Key: 3, Bad: unfit}}
 	first := step{Kind: send, Rows: good}
 	for name, c := range map[string]struct {
-		table  tableSpec
-		steps  []step
-		visits []visit
+		table tableSpec
+		steps []step
 	}{
 		"an empty refresh whose schema needs an approval too": {
 			steps: []step{first, {Kind: sendRun, Change: drop}},
-		},
-		"a rebuild that is approved, with a bad row": {
-			table: tableSpec{Policy: manual},
-			steps: []step{first, {Kind: sendRun, Change: retype, Rows: bad}}, visits: []visit{{After: 2000, Pick: 1}, {After: 3000}, {After: 3000, Pick: 1}},
 		},
 		"a change of type, and a rewrite over the lock budget": {
 			table: tableSpec{Large: true},
@@ -38,7 +33,7 @@ func TestScenarios(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.table.Feed, c.table.Mode = extracts, gate.Append
-			s := scenario{Tables: []tableSpec{c.table}, Steps: c.steps, Visits: c.visits}
+			s := scenario{Tables: []tableSpec{c.table}, Steps: c.steps}
 			if w, broken := play(t, s, nil); broken != nil {
 				t.Fatal(w.account(s, broken))
 			}

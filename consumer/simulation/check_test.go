@@ -68,9 +68,11 @@ func (w *world) left(t *source) bool {
 }
 
 func (w *world) checkHarm() *breach {
-	for _, serial := range slices.Sorted(maps.Keys(w.target.landed)) {
-		if n := w.target.landed[serial]; n > 1 {
-			return breaks(once, "row %s was committed %d times", serial, n)
+	for _, table := range w.target.tables {
+		for serial, n := range table.landed {
+			if n > 1 {
+				return breaks(once, "row %s was committed to %s %d times", serial, table.Name, n)
+			}
 		}
 	}
 	for _, l := range w.outputs.letters {
@@ -108,15 +110,19 @@ func (w *world) checkLanes(m *model) *breach {
 // checkRecords looks at every row, even those that later ones have overwritten.
 func (w *world) checkRecords(m *model) *breach {
 	for _, r := range m.loaded {
-		if m.refreshed != nil && r.offset < m.refreshed.offset && w.superseded(r) {
+		if m.refreshed != nil && r.offset < m.refreshed.offset && w.outputs.skipped(w.beginning(r), events.Released) {
 			continue
 		}
 		for i, row := range r.rows {
-			if serial := row.cells[serialColumn]; row.bad == "" && !row.delete && w.target.landed[serial] == 0 {
+			if serial := row.cells[serialColumn]; row.bad == "" && !row.delete && w.target.table(m.target()).landed[serial] == 0 {
 				return breaks(whole, "row %s of %s has not loaded into %s", serial, r.place, m.name)
 			} else if row.bad != "" && !slices.Contains(w.outputs.letters, letter{r.place, i}) {
 				return breaks(lettered, "row %d of %s is %s, and is no dead letter", i, r.place, row.bad)
 			}
+		}
+		past := func(lane state.Lane) bool { return lane.Number == r.partition && lane.Mark > w.beginning(r).offset }
+		if m.Feed != oneRow && !slices.ContainsFunc(w.lanes(m), past) {
+			return breaks(flows, "the mark of %s has not passed %s", m.name, r.place)
 		}
 	}
 	for _, r := range m.givenUp {
@@ -127,12 +133,12 @@ func (w *world) checkRecords(m *model) *breach {
 	return nil
 }
 
-// superseded reports whether the record, or the first part of its replacing run, is in the range that ended a hold.
-func (w *world) superseded(r *record) bool {
+// beginning returns the first part of the record's replacing run, or else the record.
+func (w *world) beginning(r *record) *record {
 	if r.replaces() && r.run != "" {
-		r = r.runIn(w.records)[0]
+		return r.runIn(w.records)[0]
 	}
-	return w.outputs.skipped(r, events.Released)
+	return r
 }
 
 func (w *world) checkRows(m *model) *breach {

@@ -61,7 +61,7 @@ func (o *outputs) has(id string) bool {
 func (o *outputs) skipped(r *record, outcomes ...string) bool {
 	return slices.ContainsFunc(o.reports, func(report events.DriftReport) bool {
 		here := report.Table == r.table.target().String() && report.Origin.Topic == r.topic && report.Origin.Partition == r.partition
-		return here && slices.Contains(outcomes, report.Outcome) && report.Skipped != nil && report.Skipped.From <= r.offset && r.offset <= report.Skipped.To
+		return here && report.Time.After(r.table.reset) && slices.Contains(outcomes, report.Outcome) && report.Skipped != nil && report.Skipped.From <= r.offset && r.offset <= report.Skipped.To
 	})
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"testing"
+	"time"
 
 	"github.com/driftgate/driftgate/consumer"
 	"github.com/driftgate/driftgate/consumer/internal/gate"
@@ -38,6 +40,28 @@ func (w *world) answer(ctx context.Context, v visit) {
 			w.log.Debug("a person approves", "table", report.Table, "as", approval.As, "of", hold.Reason, "result", err)
 		}
 	}
+}
+
+// startOver drops a table, which must then come to its model all the same. Under on_breaking: recreate,
+// a full refresh might make it anew before the reset, which would then double its rows as the manual warns.
+func (w *world) startOver(ctx context.Context, t *testing.T, of *source) {
+	if of.Policy == recreate || !w.target.drop(of) {
+		return
+	}
+	_, err := consumer.Reset(ctx, w.config(&link{world: w, name: person}), consumer.Rewind{Table: of.target().String(), By: person})
+	if w.log.Debug("a person drops a table and resets it", "table", of.name); err != nil {
+		t.Errorf("resetting %s: %v", of.name, err)
+	}
+}
+
+func (t *target) drop(of *source) (existed bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if existed = t.table(of.target()).Exists; existed {
+		delete(t.tables, of.name)
+		of.breaking, of.reset = true, time.Now()
+	}
+	return existed
 }
 
 func (t *target) storedLanes() (lanes []state.Lane) {

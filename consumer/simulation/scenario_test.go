@@ -116,6 +116,7 @@ type fault struct {
 type visit struct {
 	After, Pick int
 	ByHand      bool // they alter tables rather than approve
+	StartOver   bool // they then drop a table, and reset it to the earliest record
 }
 
 func pick[T any](t *rapid.T, label string, values ...T) T {
@@ -199,5 +200,8 @@ func drawFault(t *rapid.T) fault {
 }
 
 func drawVisit(t *rapid.T) visit {
-	return visit{After: pick(t, "after", 1500, 500, 3000), Pick: rapid.IntRange(0, 2).Draw(t, "pick"), ByHand: oneIn(t, "by hand", 2)}
+	return visit{
+		After: pick(t, "after", 1500, 500, 3000), Pick: rapid.IntRange(0, 2).Draw(t, "pick"),
+		ByHand: oneIn(t, "by hand", 2), StartOver: oneIn(t, "start over", 8),
+	}
 }

@@ -53,11 +53,15 @@ type tally map[string]int
 func (t tally) add(w *world) {
 	t["scenarios"]++
 	t["records"] += len(w.records)
-	t["rows"] += len(w.target.landed)
 	t["statements"] += len(w.target.ddl)
 	t["dead letters"] += len(w.outputs.letters)
 	t["fixes by hand"] += w.target.mended
 	t["faults"] += len(w.weather.struck)
+	for _, table := range w.tables {
+		if t["rows"] += len(w.target.table(table.target()).landed); !table.reset.IsZero() {
+			t["resets"]++
+		}
+	}
 	for _, f := range w.weather.struck {
 		t["faults: "+f.Effect]++
 	}

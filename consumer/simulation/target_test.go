@@ -28,7 +28,6 @@ type target struct {
 	// These count what a person has done.
 	mended, notes int
 
-	landed  map[string]int // commits, by a row's serial
 	ddl     []string
 	holds   []state.Lane // each as it was stored
 	defects []string     // what a real database would have refused, or changed
@@ -37,7 +36,8 @@ type target struct {
 
 type table struct {
 	schema.Table
-	rows []cells // by column
+	rows   []cells        // by column
+	landed map[string]int // commits, by a row's serial
 	// dropped has the columns that a person has dropped.
 	dropped []string
 }
@@ -65,7 +65,7 @@ func (t *target) List(_ context.Context, prefix string) (entries []state.Entry, 
 // table needs mu.
 func (t *target) table(name schema.Name) *table {
 	if t.tables[name.Table] == nil {
-		t.tables[name.Table] = &table{Table: schema.Table{Name: name}}
+		t.tables[name.Table] = &table{Table: schema.Table{Name: name}, landed: map[string]int{}}
 	}
 	return t.tables[name.Table]
 }
@@ -234,7 +234,7 @@ func (c cells) matches(other cells, columns []string) bool {
 
 func (t *target) apply(to *table, l sinks.Load, r row) {
 	if !r.delete {
-		t.landed[r.cells[serialColumn]]++
+		to.landed[r.cells[serialColumn]]++
 	}
 	i := slices.IndexFunc(to.rows, func(old cells) bool { return old.matches(r.cells, l.Key) })
 	if i < 0 && !r.delete {

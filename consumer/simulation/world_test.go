@@ -62,10 +62,7 @@ func play(t *testing.T, s scenario, wrap func(sinks.Sink) sinks.Sink) (w *world,
 			t.Fatal(err)
 		}
 		defer cluster.Close()
-		w.kafka = []kgo.Opt{
-			kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.Dialer(network.DialContext),
-			kgo.DisableClientMetrics(), kgo.ProducerBatchCompression(kgo.NoCompression()),
-		}
+		w.kafka = []kgo.Opt{kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.Dialer(network.DialContext), kgo.DisableClientMetrics()}
 		client, err := kgo.NewClient(append(slices.Clip(w.kafka),
 			kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.ConsumeTopics(reportsTopic, lettersTopic))...)
 		if err != nil {
@@ -85,7 +82,7 @@ func newWorld(s scenario, wrap func(sinks.Sink) sinks.Sink) *world {
 		script: write(s), at: map[place]*record{}, wrap: wrap, options: map[string]*consumer.TableOptions{"": optionsOf(tableSpec{})},
 		weather: &weather{seed: s.Latencies, faults: slices.Clone(s.Faults), calls: map[string]int{}},
 		target: &target{
-			entries: map[string]state.Entry{}, lanes: map[string]state.Lane{}, tables: map[string]*table{}, large: map[string]bool{}, landed: map[string]int{},
+			entries: map[string]state.Entry{}, lanes: map[string]state.Lane{}, tables: map[string]*table{}, large: map[string]bool{},
 		},
 	}
 	w.log = w.journal.logger()
@@ -117,6 +114,9 @@ func (w *world) run(t *testing.T, s scenario, producer *kgo.Client) *breach {
 			time.Sleep(milliseconds(v.After))
 			if w.answer(ctx, v); v.ByHand && v.Pick > 0 {
 				w.target.annotate()
+			}
+			if v.StartOver {
+				w.startOver(ctx, t, w.tables[v.Pick%len(w.tables)])
 			}
 		}
 	})
