@@ -60,6 +60,8 @@ func Parse(file string, data []byte) (*Config, error) {
 	in := yaml.NewDecoder(bytes.NewReader(data))
 	if err := in.Decode(&document); errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("%s is empty", file)
+	} else if err != nil && strings.Contains(err.Error(), "cannot start any token") {
+		return nil, fmt.Errorf("%s: %w: indent with spaces, not tabs, and put quotes around a value that starts with `, @ or %%", file, err)
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}

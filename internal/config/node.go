@@ -48,6 +48,9 @@ func (n node) pairs(visit func(key, value node) error) error {
 	if n.null() {
 		return nil
 	}
+	if strings.Contains(n.Value, ":\u00a0") {
+		return n.errorf("a colon is followed by a no-break space, as text from a web page has: type a plain one")
+	}
 	if n.Kind != yaml.MappingNode {
 		return n.errorf("expected keys and values")
 	}
