@@ -67,7 +67,9 @@ func (f fetcher) poll(ctx context.Context, patience time.Duration) (all []fetche
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	fetches := f.client.PollFetches(ctx)
-	f.unpacker.unpolled.Store(0)
+	if !errors.Is(fetches.Err0(), context.DeadlineExceeded) {
+		f.unpacker.polled()
+	}
 	for _, fetch := range fetches {
 		for _, topic := range fetch.Topics {
 			for _, p := range topic.Partitions {

@@ -14,6 +14,7 @@ import (
 type unpacker struct {
 	batches  kgo.Decompressor
 	unpolled atomic.Int64
+	active   atomic.Int32
 }
 
 // errUnpackedEnough makes the client keep the batches before, and fetch this one again.
@@ -36,7 +37,16 @@ func (u *unpacker) Decompress(packed []byte, codec kgo.CompressionCodecType) ([]
 	if u.unpolled.Load() > enough {
 		return nil, errUnpackedEnough
 	}
+	u.active.Add(1)
+	defer u.active.Add(-1)
 	data, err := u.batches.Decompress(packed, codec)
 	u.unpolled.Add(int64(len(data)))
 	return data, err
+}
+
+// polled makes room, unless another broker's fetch is being unpacked: that one must come to its end.
+func (u *unpacker) polled() {
+	if u.active.Load() == 0 {
+		u.unpolled.Store(0)
+	}
 }
