@@ -22,6 +22,6 @@ group.initial.rebalance.delay.ms=0
 EOF
   java -cp "$jars/*" kafka.tools.StorageTool format -t driftgate-test-cluster -c "$work/kafka.properties" >"$work/kafka.log" 2>&1 ||
     { cat "$work/kafka.log" >&2 && exit 1; }
-  serve kafka "$port" java -Xmx768m -cp "$jars/*" kafka.Kafka "$work/kafka.properties"
+  serve kafka "$port" java -Xmx1500m -XX:TieredStopAtLevel=1 -cp "$jars/*" kafka.Kafka "$work/kafka.properties"
   export DRIFTGATE_TEST_KAFKA="127.0.0.1:$port"
 }

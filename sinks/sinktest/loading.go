@@ -184,6 +184,8 @@ func testReplacing(t *testing.T, target Target) {
 	must(t, x.Load(all, nil, first, x.Part(`[12, 1, "x"]`)))
 	x.Expect("note", `null "x"`)
 	must(t, x.Load(all, nil, x.Part()))
+	x.Expect("id", "")
+	must(t, x.Add(`[13, 1, null]`).Load(all, nil)) // a truncate has no part at all
 	if has, err := x.Sink.HasRows(t.Context(), x.name); has || err != nil {
 		t.Errorf("HasRows is %v, %v after an empty refresh", has, err)
 	}
