@@ -16,6 +16,7 @@ import (
 
 	"github.com/driftgate/driftgate/consumer/internal/decode"
 	"github.com/driftgate/driftgate/consumer/internal/gate"
+	"github.com/driftgate/driftgate/consumer/internal/impatient"
 	"github.com/driftgate/driftgate/sinks"
 )
 
@@ -147,7 +148,7 @@ func (p *pipeline) read(ctx context.Context) error {
 		if errors.Is(err, sinks.ErrFenced) {
 			continue // another instance stored the first floors
 		}
-		if err != nil && !started && ctx.Err() == nil && !kerr.IsRetriable(err) {
+		if err != nil && !started && ctx.Err() == nil && !kerr.IsRetriable(err) && !errors.Is(err, impatient.ErrNoAnswer) {
 			return err
 		}
 		if started = started || err == nil; err == nil && p.draining && p.allRead() {

@@ -101,12 +101,14 @@ func (s *session) load(ctx context.Context) (err error) {
 	if isNewerFormat(err) {
 		return err
 	}
-	if ctx.Err() != nil {
+	if ctx.Err() == nil { // at a shutdown, the next owner does
+		err = errors.Join(err, s.finishLoads(ctx))
+	} else {
 		var cancel context.CancelFunc
 		ctx, cancel = lastCall(ctx, s.targets()...)
 		defer cancel()
 	}
-	return errors.Join(err, s.finishLoads(ctx), s.relayOnce(ctx))
+	return errors.Join(err, s.relayOnce(ctx))
 }
 
 func (s *session) runPipelines(ctx context.Context) error {

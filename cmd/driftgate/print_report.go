@@ -101,7 +101,7 @@ func describe(c events.Change) string {
 		return t.Dtype
 	}
 	arrow := side(c.Target, c.Source) + " → " + side(c.Source, c.Target)
-	_, detail, _ := strings.Cut(strings.TrimPrefix(c.Reason, "column '"+c.Column+"'"), ", ")
+	detail := afterTypes(strings.TrimPrefix(c.Reason, "column '"+c.Column+"'"))
 	switch evolution.ChangeType(c.ChangeType) {
 	case evolution.AddColumn, evolution.TypeWiden, evolution.TypeNarrow, evolution.TypeChange, evolution.NullabilityTighten,
 		evolution.AddGeneratedColumn, evolution.MapToGeneratedColumn:
@@ -114,4 +114,20 @@ func describe(c events.Change) string {
 	default:
 		return cmp.Or(c.Reason, arrow)
 	}
+}
+
+// afterTypes returns what follows the first comma that is not inside a type's name.
+func afterTypes(reason string) string {
+	depth := 0
+	for i, r := range reason {
+		switch {
+		case r == '(' || r == '<':
+			depth++
+		case r == ')' || (r == '>' && depth > 0):
+			depth--
+		case r == ',' && depth == 0:
+			return strings.TrimSpace(reason[i+1:])
+		}
+	}
+	return ""
 }

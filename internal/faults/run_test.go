@@ -1,0 +1,188 @@
+//go:build unix
+
+package faults
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/driftgate/driftgate/internal/testservers"
+	"github.com/driftgate/driftgate/registry"
+)
+
+type object = map[string]any
+
+// patience bounds every wait. Nothing is measured by it.
+const patience = 5 * time.Minute
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// run is one target's servers, instances and stream.
+type run struct {
+	target
+	t              *testing.T
+	kind           string
+	binary, folder string
+	env            map[string]string
+	random         *rand.Rand
+
+	kafka        *kgo.Client
+	registry     *registry.Client
+	registryWire *proxy
+	instances    []*instance
+	config       string // for commands, which go around the proxies
+	tables       []*table
+	holds        map[string]bool // the reports that status has shown
+}
+
+// instance is a daemon with a network of its own to the target.
+type instance struct {
+	*exec.Cmd
+	wire        *proxy
+	config, log string
+}
+
+// startServers starts ones of the run's own, since it kills them.
+func startServers(t *testing.T, kind string) map[string]string {
+	command := exec.Command("../../scripts/with-servers", "sh", "-c", "env; echo ready; cat") //nolint:noctx // it must clean up, and ends with its input
+	for _, variable := range os.Environ() {
+		if !strings.HasPrefix(variable, "DRIFTGATE_TEST_") {
+			command.Env = append(command.Env, variable)
+		}
+	}
+	command.Env, command.Stderr = append(command.Env, "SERVERS=kafka "+kind), os.Stderr
+	in, inErr := command.StdinPipe()
+	out, outErr := command.StdoutPipe()
+	must(t, errors.Join(inErr, outErr, command.Start()))
+	t.Cleanup(func() { must(t, errors.Join(in.Close(), command.Wait())) })
+	env := map[string]string{}
+	for lines := bufio.NewScanner(out); lines.Scan() && lines.Text() != "ready"; {
+		name, value, _ := strings.Cut(strings.TrimPrefix(lines.Text(), "DRIFTGATE_TEST_"), "=")
+		env[name] = value
+	}
+	if env["SCRIPTS"] == "" {
+		t.Fatal("the servers did not start")
+	}
+	return env
+}
+
+func newRun(t *testing.T, kind, binary string, seed uint64) *run {
+	r := &run{t: t, kind: kind, binary: binary, folder: t.ArtifactDir(), random: rand.New(rand.NewPCG(seed, 0)), tables: newTables(), holds: map[string]bool{}}
+	r.env = startServers(t, kind)
+	r.target = kinds[kind](t, r.env[strings.ToUpper(kind)])
+	var err error
+	r.kafka, err = kgo.NewClient(kgo.SeedBrokers(r.env["KAFKA"]), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(100*time.Millisecond), kgo.UnknownTopicRetries(-1))
+	must(t, err)
+	t.Cleanup(r.kafka.Close)
+	topics := []string{"extracts", "avro_appended", "avro_merged"}
+	_, err = kadm.NewClient(r.kafka).CreateTopics(t.Context(), partitions, 1, nil, topics...)
+	must(t, err)
+	registryURL := testservers.Sandbox(t).Registry
+	r.registry, err = registry.Open(t.Context(), registry.Options{URL: registryURL})
+	must(t, err)
+	r.registryWire = newProxy(t, strings.TrimPrefix(registryURL, "http://"))
+
+	configure := func(name, target string) string {
+		text, _ := json.Marshal(object{
+			"kafka": object{"brokers": r.env["KAFKA"]}, "schema_registry": object{"url": r.registryWire.address, "auto_register_schemas": true},
+			"connections": object{"dwh": target}, "target_timeout": "7s",
+			"pipelines": []any{object{
+				"name": "faults", "source": object{"topics": topics}, "sink": object{"options": object{"batch": object{"max_wait": "300ms"}}},
+				"tables": object{"*merged": object{"strategy": object{"unique_key": "id"}}},
+			}},
+		})
+		path := filepath.Join(r.folder, name+".yaml")
+		must(t, os.WriteFile(path, text, 0o600))
+		return path
+	}
+	r.config = configure("direct", r.url)
+	for i := range 3 {
+		address, err := url.Parse(r.url)
+		must(t, err)
+		x := &instance{wire: newProxy(t, address.Host), log: filepath.Join(r.folder, fmt.Sprint(i, ".log"))}
+		address.Host = x.wire.address
+		x.config = configure(fmt.Sprint(i), address.String())
+		r.instances = append(r.instances, x)
+		r.start(x)
+		t.Cleanup(func() { _, _ = x.Process.Kill(), x.Wait() })
+	}
+	return r
+}
+
+func (r *run) start(x *instance) {
+	log, err := os.OpenFile(x.log, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+	must(r.t, err)
+	x.Cmd = exec.CommandContext(r.t.Context(), r.binary, "run", "--config", x.config)
+	x.Stderr = log
+	starts := func() int { return strings.Count(x.logged(), "driftgate is running") }
+	before := starts()
+	must(r.t, errors.Join(x.Start(), log.Close()))
+	r.eventually("an instance to start", func() bool { return starts() > before })
+}
+
+func (x *instance) logged() string {
+	text, _ := os.ReadFile(x.log) // none before the first start
+	return string(text)
+}
+
+func (r *run) stop(x *instance) {
+	must(r.t, x.Process.Signal(syscall.SIGTERM))
+	if err := x.Wait(); err != nil {
+		r.fail("an instance that was asked to stop ended with %v", err)
+	}
+}
+
+func (r *run) restart(server string) {
+	command := exec.CommandContext(r.t.Context(), "bash", filepath.Join(r.env["SCRIPTS"], "restart-"+server))
+	command.Stderr = os.Stderr
+	must(r.t, command.Run())
+}
+
+// command returns what it prints. Exit 2 says only that a table is held.
+func (r *run) command(args ...string) ([]byte, error) {
+	command := exec.CommandContext(r.t.Context(), r.binary, append(args, "--config", r.config, "-o", "json")...)
+	out, err := command.Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() != 2 {
+		return out, fmt.Errorf("%v: %s", args, exit.Stderr)
+	}
+	return out, nil
+}
+
+func (r *run) fail(format string, args ...any) {
+	r.t.Helper()
+	for i, x := range r.instances {
+		log := x.logged()
+		r.t.Logf("instance %d:\n%s", i, log[max(len(log)-3000, 0):])
+	}
+	status, err := r.command("status")
+	r.t.Logf("status: %.3000s %v", strings.Join(strings.Fields(string(status)), " "), err)
+	r.t.Fatalf(format, args...)
+}
+
+func (r *run) eventually(what string, holds func() bool) {
+	r.t.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(400 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			r.fail("gave up waiting for %s", what)
+		}
+	}
+}
