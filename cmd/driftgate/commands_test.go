@@ -70,8 +70,8 @@ func TestMistakesNameTheirCauseAndNoSecret(t *testing.T) {
 	for args, want := range map[string]string{
 		run + "postgres://u:hunter2@" + closed + "/db?password=hunter2":                        "postgres://" + closed + "/db",
 		run + "postgres://u:hun/ter2@" + closed + "/db":                                        "percent-encode",
-		run + "clickhouse://u:hunter2@" + closed:                                               "not built yet",
-		run + "hunter2":                                                                        "a target is postgres://",
+		run + "clickhouse://u:hunter2@" + closed:                                               "native protocol",
+		run + "hunter2":                                                                        "URL starts with postgres://",
 		run + sqliteURL(t) + " --brokers " + closed:                                            "cannot reach Kafka at " + closed,
 		run + sqliteURL(t) + " --brokers " + broker + " --registry http://u:hunter2@" + closed: "schema registry http://" + closed,
 		"run --brokers " + broker:                                                              "--topic and --target",

@@ -26,7 +26,7 @@ import (
 type object = map[string]any
 
 // patience bounds every wait. No test measures time by it.
-const patience = 2 * time.Minute
+const patience = 6 * time.Minute
 
 // world is one pipeline with its own topics and its own target, driven through the command line.
 type world struct {

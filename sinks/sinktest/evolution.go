@@ -77,8 +77,8 @@ func testEvolution(t *testing.T, target Target) {
 			}
 			for n, s := range c.steps {
 				if n > 0 && x.lacks(t, c.needs) {
-					breaks := func(s step) bool { return x.decide(Columns(s.columns), x.inspect()).Breaking() }
-					if c.needs == WidenKey && !slices.ContainsFunc(c.steps[n:], breaks) {
+					widens := func(s step) bool { return x.decide(Columns(s.columns), x.inspect()).Has(evolution.TypeWiden) }
+					if c.needs == WidenKey && slices.ContainsFunc(c.steps[n:], widens) {
 						t.Error("the plan does not know that the key cannot widen")
 					}
 					return
