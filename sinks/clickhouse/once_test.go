@@ -159,7 +159,7 @@ func TestOnceOnlyWhereverTheOwnerStops(t *testing.T) {
 					}
 					check("as if killed")
 					close(conn.resume)
-					<-ended
+					t.Logf("from step %d it went on to: %v", step, <-ended)
 					check("after it went on")
 					successor.must(successor.sink.sweep(t.Context(), 0))
 					left := successor.rows("SELECT name FROM system.tables WHERE database = '{db}_state'")

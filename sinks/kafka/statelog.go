@@ -158,9 +158,10 @@ func (l *stateLog) take(r *kgo.Record) {
 	if !r.Attrs.IsControl() {
 		w := written{Entry: state.Entry{Key: string(r.Key), Value: slices.Clone(r.Value)}, offset: r.Offset}
 		for _, h := range r.Headers {
-			if h.Key == versionHeader {
+			switch h.Key {
+			case versionHeader:
 				w.Version, _ = strconv.ParseInt(string(h.Value), 10, 64)
-			} else if h.Key == writerHeader {
+			case writerHeader:
 				w.writer = string(h.Value)
 			}
 		}

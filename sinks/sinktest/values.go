@@ -154,7 +154,7 @@ func testWiderTypes(t *testing.T, target Target) {
 			narrow, wide := valueColumns(a), valueColumns(b)
 			store := target.Sink.Dialect().Store
 			// A number that the target keeps as text is no longer a wider number.
-			if kept := store(wide[1]).Type; a == b || !wide[1].Type.Accepts(narrow[1].Type) || !(kept.Accepts(store(narrow[1]).Type) || kept.Holds(narrow[1].Type)) {
+			if kept := store(wide[1]).Type; a == b || !wide[1].Type.Accepts(narrow[1].Type) || (!kept.Accepts(store(narrow[1]).Type) && !kept.Holds(narrow[1].Type)) {
 				continue
 			}
 			if pairs++; pairs%max(target.Stride, 1) != 0 {
