@@ -97,7 +97,13 @@ func (p *partition) start(record state.Record[state.Lane], from int64) *lane {
 	}
 	l.gate, p.lanes[l.id] = gate.New(p.pipeline.env, record, l), l
 	delete(p.known, l.id)
-	p.running.Go(func() { l.run(p.ctx) })
+	unlisted := record.Version == 0 && !l.live
+	p.running.Go(func() {
+		if unlisted {
+			p.list()
+		}
+		l.run(p.ctx)
+	})
 	return l
 }
 

@@ -126,3 +126,15 @@ func (p *pipeline) versions(ctx context.Context, checkpoints []checkpoint) (map[
 	}
 	return versions, nil
 }
+
+// list stores a floor that has every lane which is behind it. A new one that begins below the stored floor must
+// wait for that: after a crash, its first mark would make it a known table, which goes on from the floor.
+func (p *partition) list() {
+	trouble := newTrouble(p.pipeline.log, "storing progress is waiting")
+	for p.ctx.Err() == nil {
+		err := p.pipeline.saveFloors(p.ctx, []*partition{p})
+		if trouble.note(p.ctx, err); err == nil {
+			return
+		}
+	}
+}

@@ -120,3 +120,16 @@ func TestAFullBudgetHurriesOnlyTheTablesThatFillIt(t *testing.T) {
 		w.mentions(w.query("SELECT * FROM small"), "no such table")
 	})
 }
+
+// The pace keeps the floor from being stored in passing.
+func TestATableThatTakesOverHeldEventsIsInTheFloorBeforeItLoads(t *testing.T) {
+	w := newWorld(t, sqliteURL)
+	w.send(row("1"), extract("t", "id text", `["a"]`), extract("t", "id text", `["b"]`))
+	w.drain(1)
+	w.sink["table"] = object{"name": "t2"}
+	m := &metered{pace: sinks.Pace{Poll: time.Hour}}
+	w.running(m, func() {
+		w.await("SELECT count(*) FROM t2", "2")
+		w.same("floors stored", m.count("record floor/") > 0, true)
+	})
+}

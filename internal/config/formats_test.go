@@ -74,7 +74,7 @@ func TestSettingsOfRowTopics(t *testing.T) {
 	columns, _ := json.Marshal(p.Columns)
 	_, shallow, _ := p.Route("extracts", schema.Name{Table: "shallow"}, nil)
 	shaping := p.options.Shaping
-	got := fmt.Sprintln(p.Format, shaping.Placeholder, shaping.Flatten, shallow.Shaping.Flatten, string(columns),
+	got := fmt.Sprintln(p.Format, fmt.Sprintf("%d", shaping.Placeholder), shaping.Flatten, shallow.Shaping.Flatten, string(columns),
 		shaping.Excluded("a__x", "a"), shaping.Excluded("a__ssn", "a"), shaping.Excluded("b__c", "b"), shaping.Excluded("b__d", "b"), shaping.Foreign("a__ssn__x"))
 	const want = `json_schema [0 255] {64 __} {1 __} [{"name":"a","dtype":"int","nullable":true},{"name":"b","dtype":"numeric","nullable":false,` +
 		`"default":0.10000000000000000001},{"name":"c","dtype":"date","nullable":true,"default":"2026-01-01"}] false true false true true` + "\n"
