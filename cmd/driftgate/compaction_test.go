@@ -82,8 +82,8 @@ func TestAHeldEventThatIsCompactedAwayIsALoss(t *testing.T) {
 		w.expect("SELECT id FROM t", "1")
 		w.cli(0, "approve", "t", "--as", "skip")
 		if !running {
-			w.drain(1)
+			w.drain(0)
 		}
-		w.eventually("the next event's hold", func() bool { return w.last(events.Held).Origin.Offset > 1 })
+		w.await("SELECT id FROM t WHERE id <> 3 ORDER BY id", "1 4") // under the approval that their plan was given
 	})
 }
