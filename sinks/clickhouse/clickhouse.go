@@ -47,6 +47,7 @@ var session = clickhouse.Settings{
 	"join_use_nulls": 0, "transform_null_in": 1, "cast_keep_nullable": 0, "use_query_cache": 0, "replace_running_query": 0,
 	"do_not_merge_across_partitions_select_final": 0, "use_skip_indexes_if_final": 0, "allow_replace_partition_from_empty_source": 1,
 	"flatten_nested": 0, "data_type_default_nullable": 0, "allow_suspicious_low_cardinality_types": 1,
+	"compile_expressions": 0, "compile_aggregate_expressions": 0, "compile_sort_description": 0, // that takes longer than our statements do
 	"max_query_size": 256 << 20, "max_ast_elements": 10_000_000, "max_expanded_ast_elements": 10_000_000, "max_table_size_to_drop": 0,
 }
 
@@ -128,6 +129,9 @@ func newSink(ctx context.Context, server server, d dialect) (*sink, error) {
 
 func (s *sink) Close() error           { return s.server.conn.Close() }
 func (s *sink) Dialect() sinks.Dialect { return s.dialect }
+
+// Pace spares the server, to which even a small query is some milliseconds' work.
+func (s *sink) Pace() sinks.Pace { return sinks.Pace{Poll: 3 * time.Second} }
 
 func (s *sink) List(ctx context.Context, prefix string) ([]state.Entry, error) {
 	return s.store.List(ctx, prefix)

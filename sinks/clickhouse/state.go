@@ -43,7 +43,7 @@ func (s *store) sameServer() string {
 func (s *store) List(ctx context.Context, prefix string) (entries []state.Entry, err error) {
 	var e state.Entry
 	var value string
-	query := fmt.Sprintf("SELECT key, version, value FROM %s FINAL WHERE startsWith(key, %s) AND version > %s ORDER BY key", s.table(), text(prefix), s.sameServer())
+	query := fmt.Sprintf("SELECT key, version, value FROM %s FINAL WHERE startsWith(key, %s) AND version > %s ORDER BY key SETTINGS max_threads = 1", s.table(), text(prefix), s.sameServer())
 	err = s.server.each(ctx, query, func() {
 		e.Value = []byte(value)
 		entries = append(entries, e)
