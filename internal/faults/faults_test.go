@@ -20,6 +20,7 @@ import (
 var (
 	faultCount = flag.Int("faults", len(faults), "how many faults each target meets; the first are one of each kind")
 	rowCount   = flag.Int("rows", 110_000, "how many rows each target gets, at least")
+	targets    = flag.String("targets", "postgres", "postgres, clickhouse, or both with a comma between them")
 	seed       = flag.Uint64("seed", 1, "of the stream and of the choice of faults")
 	sabotage   = flag.String("sabotage", "", "build a binary with a flaw, which must make the run fail: no-compare-and-set or mark-first")
 )
@@ -154,7 +155,10 @@ func build(t *testing.T) string {
 func TestFaults(t *testing.T) {
 	testservers.RealKafka(t) // it starts servers of its own, and so runs only where there are some
 	binary := build(t)
-	for kind := range kinds {
+	for kind := range strings.SplitSeq(*targets, ",") {
+		if kinds[kind] == nil {
+			t.Fatalf("there is no target %q", kind)
+		}
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			r := newRun(t, kind, binary, *seed)
