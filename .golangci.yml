@@ -1,6 +1,7 @@
 version: "2"
 run:
   timeout: 15m
+  build-tags: [analyzer]
 linters:
   default: standard
   enable: [bodyclose, depguard, errorlint, misspell, nilerr, noctx, nolintlint, rowserrcheck, unconvert, unparam, usetesting]

@@ -2,11 +2,9 @@ package bigquery
 
 import (
 	"bytes"
-	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -14,7 +12,6 @@ import (
 	bq "cloud.google.com/go/bigquery"
 
 	"github.com/driftgate/driftgate/evolution"
-	"github.com/driftgate/driftgate/internal/testservers"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/state"
@@ -192,35 +189,5 @@ func TestGoldenSQL(t *testing.T) {
 	}
 	if want, err := os.ReadFile(path); err != nil || !bytes.Equal(want, got.Bytes()) {
 		t.Errorf("%s is stale (%v): run go test ./sinks/bigquery -run GoldenSQL -update, and read the difference", path, err)
-	}
-}
-
-// The emulator takes much that BigQuery would not, and lacks some of what it would.
-func TestTheAnalyzerAcceptsTheSQL(t *testing.T) {
-	t.Parallel()
-	python, samples := testservers.ZetaSQL(t), allSamples(t)
-	tables := samples[0].Tables
-	wrong := []sample{
-		{SQL: "MERGE landing.orders AS t USING driftgate.stage AS s ON t.j = s.c4 WHEN MATCHED THEN DELETE", Tables: tables},
-		{SQL: "INSERT INTO landing.orders (id) SELECT s.c2 FROM driftgate.stage AS s", Tables: tables},
-		{SQL: "ALTER TABLE landing.orders ALTER COLUMN id SET DATA TYPE STRING", Tables: tables},
-		{SQL: "CAST('0.1' AS FLOAT64) = 0.2", Holds: true},
-	}
-	input, err := json.Marshal(append(samples, wrong...))
-	must(t, err)
-	analyzer := exec.CommandContext(t.Context(), python, "../../scripts/bigquery/analyze.py")
-	analyzer.Stdin, analyzer.Stderr = bytes.NewReader(input), os.Stderr
-	output, err := analyzer.Output()
-	must(t, err)
-	var verdicts []string
-	if must(t, json.Unmarshal(output, &verdicts)); len(verdicts) != len(samples)+len(wrong) {
-		t.Fatalf("%d verdicts", len(verdicts))
-	}
-	for i, verdict := range verdicts {
-		if i < len(samples) && verdict != "" {
-			t.Errorf("%s\n%.600s", verdict, samples[i].SQL)
-		} else if i >= len(samples) && verdict == "" {
-			t.Errorf("the analyzer accepts %s", wrong[i-len(samples)].SQL)
-		}
 	}
 }
