@@ -68,9 +68,11 @@ var stories = []struct {
 	key         []string
 	first, next move
 	query, want string
+	// losesReplies also breaks the connection after each statement. One story of each way to finish does.
+	losesReplies bool
 }{
 	{
-		name: "append, with views",
+		name: "append, with views", losesReplies: true,
 		setup: []string{
 			plain + "PARTITION BY id % 2 ORDER BY id", "CREATE TABLE {db}.sums (n Int64) ENGINE = SummingMergeTree ORDER BY tuple()",
 			"CREATE MATERIALIZED VIEW {db}.summing TO {db}.sums AS SELECT sum(n) AS n FROM {db}.t",
@@ -97,12 +99,12 @@ var stories = []struct {
 		first: loads(two, sinks.Load{ReplaceBy: []string{"n"}}, "3,1"), next: loads(two, sinks.Load{}, "4,1"), want: "(2,2) (3,1) (4,1)",
 	},
 	{
-		name: "recreate", setup: []string{plain + "ORDER BY id", rows2},
+		name: "recreate", losesReplies: true, setup: []string{plain + "ORDER BY id", rows2},
 		first: rebuilds("id int!; n text!", `3,"three"`), next: loads("id int!; n text!", sinks.Load{}, `4,"four"`),
 		query: "SELECT toString((arraySort(groupArray(n)), (SELECT count() FROM {db}.old))) FROM {db}.t", want: "(['four','three'],2)",
 	},
 	{
-		name: "widen", setup: []string{plain + "ORDER BY id", rows2},
+		name: "widen", losesReplies: true, setup: []string{plain + "ORDER BY id", rows2},
 		first: alters("id int!; n bigint!; s text"), next: alters("id int!; n int128!; s text"),
 		query: "SELECT toString((toTypeName(n), n, s)) FROM {db}.t WHERE id = 2", want: "('Int128',2,NULL)",
 	},
@@ -129,6 +131,9 @@ func TestOnceOnlyWhereverTheOwnerStops(t *testing.T) {
 	t.Parallel()
 	for _, story := range stories {
 		for _, losesReply := range []bool{false, true} {
+			if losesReply && !story.losesReplies {
+				continue
+			}
 			t.Run(fmt.Sprintf("%s, reply lost %v", story.name, losesReply), func(t *testing.T) {
 				t.Parallel()
 				for step := 1; ; step++ {

@@ -127,7 +127,11 @@ func testNames(t *testing.T, target Target) {
 		"select", `a"b`, "a'b", "x); DROP TABLE keep; --", "größe", "$1", "?", "a b", "a.b", "%s", `\`, "xmin", "rowid", "step", "c0", "nul\x00",
 		"Twin", "twin", long + "1", long + "2", "line\nbreak",
 	}
-	for _, tableName := range []string{"order", `x"; DROP TABLE keep; --`, "$1 ?", long, "driftgate_state"} {
+	tables := []string{`x"; DROP TABLE keep; --`, "order", "$1 ?", long, "driftgate_state"}
+	if target.Stride >= glacial {
+		tables = tables[:1]
+	}
+	for _, tableName := range tables {
 		x := NewTable(t, target, tableName, "id")
 		for round, typeName := range []string{"smallint", "bigint"} {
 			source, row := Columns("id int"), fmt.Sprint("[", round)

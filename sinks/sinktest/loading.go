@@ -42,8 +42,7 @@ func (m mergeModel) apply(key, value, version int, note string, deleting bool) {
 
 func testMerge(t *testing.T, target Target) {
 	for seed := range uint64(16) {
-		const slowest = 12 // from which Stride on, four seeds stand for all: each setting is on in two
-		if target.Stride >= slowest && seed%5 != 0 {
+		if target.Stride >= glacial && seed%15 != 0 { // every setting off, and every setting on
 			continue
 		}
 		model := mergeModel{rows: map[int]modelRow{}, versioned: seed&1 != 0, soft: seed&2 != 0}

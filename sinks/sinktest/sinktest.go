@@ -26,6 +26,7 @@ type Target struct {
 	// Untried has the types whose edge values the server that stands in for the target cannot hold, and why.
 	Untried map[string]string
 	// Stride, if above 1, tries only one in so many pairs of types and defaults, on a target whose tables are slow to make.
+	// From glacial on, it also samples the edge types, the tables' names and the merges.
 	Stride int
 }
 
@@ -42,6 +43,8 @@ func Run(t *testing.T, open func(*testing.T) Target) {
 		})
 	}
 }
+
+const glacial = 12
 
 const budget = 30 * time.Second
 

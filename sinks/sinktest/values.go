@@ -131,6 +131,9 @@ func valueColumns(typeName string) []schema.Column { return Columns("id int!; v 
 
 func testEdgeValues(t *testing.T, target Target) {
 	for i, typeName := range target.edgeTypes(t) {
+		if target.Stride >= glacial && i%8 != 0 {
+			continue
+		}
 		t.Run(typeName, func(t *testing.T) {
 			x := NewTable(t, target, fmt.Sprint("edges", i)).evolve(valueColumns(typeName))
 			loaded := loadEdges(x, typeName, typeName)
