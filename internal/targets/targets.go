@@ -82,8 +82,6 @@ func Parse(rawURL string) (Target, error) {
 		return Target{}, errors.New("a target's URL starts with postgres://, sqlserver://, clickhouse://, bigquery://, kafka:// or sqlite: and a path")
 	case strings.Trim(rest, "/") == "" && k != &postgresKind, rest == "":
 		return Target{}, errors.New("write it as " + k.example)
-	case k.open == nil:
-		return Target{}, fmt.Errorf("loading into %s is not built yet", scheme)
 	case k == &sqliteKind:
 		return Target{k, strings.TrimPrefix(rest, "//")}, nil
 	}
