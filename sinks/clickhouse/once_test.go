@@ -105,7 +105,7 @@ var stories = []struct {
 	},
 	{
 		name: "widen", losesReplies: true, setup: []string{plain + "ORDER BY id", rows2},
-		first: alters("id int!; n bigint!; s text"), next: alters("id int!; n int128!; s text"),
+		first: alters("id int!; n bigint!"), next: alters("id int!; n int128!; s text"),
 		query: "SELECT toString((toTypeName(n), n, s)) FROM {db}.t WHERE id = 2", want: "('Int128',2,NULL)",
 	},
 	{name: "create", setup: []string{}, first: alters(two), next: loads(two, sinks.Load{}, "1,1"), want: "(1,1)"},
