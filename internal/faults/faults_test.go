@@ -22,7 +22,7 @@ var (
 	rowCount   = flag.Int("rows", 110_000, "how many rows each target gets, at least")
 	targets    = flag.String("targets", "postgres", "postgres, clickhouse, or both with a comma between them")
 	seed       = flag.Uint64("seed", 1, "of the stream and of the choice of faults")
-	sabotage   = flag.String("sabotage", "", "build a binary with a flaw, which must make the run fail: no-compare-and-set or mark-first")
+	sabotage   = flag.String("sabotage", "", "build a binary with a flaw, to see whether the run catches it: no-compare-and-set or mark-first")
 )
 
 // sessionTimeout is the daemon's.
