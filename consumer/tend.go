@@ -136,11 +136,10 @@ func sweep(ctx context.Context, sink sinks.Sink, log *slog.Logger) error {
 		}
 		const budget = 200 * time.Millisecond
 		err = sink.Drop(ctx, record.Value.Name, budget, state.Update{record.Delete()})
-		_, denied := errors.AsType[*sinks.Denied](err)
 		switch {
 		case err == nil:
 			log.Info("dropped a table that was recreated a week ago", "table", record.Value.Name.String())
-		case denied || errors.Is(err, sinks.ErrBusy):
+		case sinks.IsDenied(err) || errors.Is(err, sinks.ErrBusy):
 			log.Warn("keeping an old table that is still in use", "table", record.Value.Name.String(), "reason", err)
 			err = nil
 		case errors.Is(err, sinks.ErrFenced):

@@ -21,6 +21,12 @@ type Denied struct{ Reason string }
 
 func (d *Denied) Error() string { return d.Reason }
 
+// IsDenied reports whether err is or wraps a *Denied.
+func IsDenied(err error) bool {
+	_, denied := errors.AsType[*Denied](err)
+	return denied
+}
+
 // Refused lists rows of the Part last handed over that the target will not take. Nothing
 // was loaded. The list may be incomplete: load again without them to learn of more.
 type Refused struct{ Rows []RefusedRow }

@@ -112,7 +112,7 @@ func (s *sink) commit(ctx context.Context, u state.Update, rows script) error {
 	c.declarations = rows.declarations
 	c.add(rows.statements...)
 	err := s.runScript(ctx, c)
-	if isDenied(err) {
+	if sinks.IsDenied(err) {
 		s.made.Clear() // somebody may have dropped one
 	}
 	return err

@@ -132,7 +132,7 @@ func (s *sink) finish(ctx context.Context, w work, _ int64) (outcome journal.Out
 // perform sets the outcome, unless an outage comes in between. With one that is called off, it returns why.
 func (s *sink) perform(ctx context.Context, w work, outcome *journal.Outcome) error {
 	refusal := s.runSteps(ctx, w)
-	if refusal != nil && !isDenied(refusal) {
+	if refusal != nil && !sinks.IsDenied(refusal) {
 		return refusal
 	}
 	last := w.Tidy
@@ -141,7 +141,7 @@ func (s *sink) perform(ctx context.Context, w work, outcome *journal.Outcome) er
 	}
 	for n, sql := range last {
 		// A table that may not be dropped is in nobody's way, and changes nothing about the outcome.
-		if _, err := s.run(ctx, fmt.Sprintf("%s_end%d", w.Name, n), s.query(sql)); err != nil && !isDenied(classify(err)) {
+		if _, err := s.run(ctx, fmt.Sprintf("%s_end%d", w.Name, n), s.query(sql)); err != nil && !sinks.IsDenied(classify(err)) {
 			return classify(err)
 		}
 	}

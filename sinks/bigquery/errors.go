@@ -44,11 +44,6 @@ func isMissing(err error) bool {
 	return hasStatus(err, http.StatusNotFound) || faultOf(err).reason == "notFound"
 }
 
-func isDenied(err error) bool {
-	_, denied := errors.AsType[*sinks.Denied](err)
-	return denied
-}
-
 // passingReasons may be gone at the next attempt. Other reasons last until a person acts.
 var passingReasons = []string{
 	"", "backendError", "internalError", "jobBackendError", "jobInternalError", "rateLimitExceeded", "jobRateLimitExceeded",

@@ -87,7 +87,7 @@ func TestLastingFaults(t *testing.T) {
 	} {
 		o.disturb(100, c.match, c.answer)
 		err := o.try(o.mark(0), "[1]")
-		if err == nil || isDenied(err) != c.denied || !strings.Contains(err.Error(), c.words) || strings.Contains(err.Error(), "secret") {
+		if err == nil || sinks.IsDenied(err) != c.denied || !strings.Contains(err.Error(), c.words) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("want %q, denied %v, and got %v", c.words, c.denied, err)
 		}
 		if calls := len(o.seen(c.match)); calls != c.calls {
@@ -114,7 +114,7 @@ func TestACommitOfUnknownOutcome(t *testing.T) {
 		}
 		return true
 	})
-	if err := o.try(o.mark(0), "[1]"); err == nil || isDenied(err) {
+	if err := o.try(o.mark(0), "[1]"); err == nil || sinks.IsDenied(err) {
 		t.Errorf("got %v, want an outage", err)
 	}
 	o.play(nil)

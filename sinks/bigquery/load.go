@@ -49,7 +49,7 @@ func (s *sink) Load(ctx context.Context, l sinks.Load, u state.Update) (err erro
 	if l.Rebuild != nil {
 		return s.attempt(ctx, l.Seen, s.rebuilding(l, w.table, w.script()), u)
 	}
-	if err = s.commitTo(ctx, l.Seen, u, w.script()); isDenied(err) {
+	if err = s.commitTo(ctx, l.Seen, u, w.script()); sinks.IsDenied(err) {
 		return w.explain(ctx, err)
 	}
 	return err
@@ -152,7 +152,7 @@ func (w *loader) explain(ctx context.Context, refusal error) error {
 		return refusal
 	}
 	found, err := w.sink.read(ctx, w.incompleteRowsSQL(s, needed))
-	if err != nil && !isDenied(err) {
+	if err != nil && !sinks.IsDenied(err) {
 		return err
 	}
 	if len(found) == 0 {

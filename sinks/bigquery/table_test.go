@@ -186,7 +186,7 @@ func (o *orders) expect(expression, values string) {
 
 func expectDenied(t *testing.T, err error, words string) {
 	t.Helper()
-	if !isDenied(err) || !strings.Contains(err.Error(), words) {
+	if !sinks.IsDenied(err) || !strings.Contains(err.Error(), words) {
 		t.Errorf("got %v, want a refusal that says %q", err, words)
 	}
 }

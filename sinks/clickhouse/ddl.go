@@ -83,7 +83,7 @@ func (s *sink) Alter(ctx context.Context, a sinks.Alteration, u state.Update) er
 			return err
 		}
 		err := s.alter(ctx, t, append([]string{"DROP CONSTRAINT " + w.Fence}, clauses...))
-		if isDenied(err) && strings.Contains(exceptionOf(err).Message, "Cannot find constraint") {
+		if sinks.IsDenied(err) && strings.Contains(exceptionOf(err).Message, "Cannot find constraint") {
 			return sinks.ErrStale
 		}
 		return err
@@ -141,7 +141,7 @@ func (s *sink) checkRange(ctx context.Context, t *table, to schema.Column) error
 		return nil
 	}
 	_, err := s.server.any(ctx, "SELECT 1 FROM "+quoteTable(t.Name)+" WHERE toString("+cast(quote(to.Name), orNull(to.Type, to.TypeName))+") = ''")
-	if isDenied(err) {
+	if sinks.IsDenied(err) {
 		return &sinks.Denied{Reason: fmt.Sprintf("column '%s' has times that %s cannot hold (%s)", to.Name, to.TypeName, err)}
 	}
 	return err
@@ -161,7 +161,7 @@ func (s *sink) finishAlteration(ctx context.Context, w alteration) (journal.Outc
 			t, err = s.describe(ctx, w.Table)
 		}
 	case w.Fence == "" && (!t.Exists || len(t.Setup) > 0):
-		if err = s.runAll(ctx, w.Harmless); isDenied(err) {
+		if err = s.runAll(ctx, w.Harmless); sinks.IsDenied(err) {
 			return journal.Outcome{CalledOff: true}, nil
 		} else if err == nil {
 			t, err = s.describe(ctx, w.Table)

@@ -70,7 +70,7 @@ func (s *sink) finish(ctx context.Context, w work, stamp int64) (_ journal.Outco
 	case w.Move != "":
 		err = s.server.alone(ctx, "driftgate "+w.From, w.Move, stamped(stamp), once(w.From))
 	}
-	if isDenied(err) {
+	if sinks.IsDenied(err) {
 		left, failure := s.scratchLike(ctx, "startsWith(name, "+text(w.From)+")")
 		if failure == nil && len(left) > 0 {
 			failure = &sinks.Denied{Reason: fmt.Sprintf("committed rows cannot get into %s: %s; they wait in %s, and follow once that is mended (dropping that table gives them up)",

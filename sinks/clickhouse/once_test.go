@@ -198,7 +198,7 @@ func TestRowsThatAViewRefusesWaitUntilItIsMended(t *testing.T) {
 	o.must(o.Exec(plain+"ORDER BY id", "CREATE MATERIALIZED VIEW {db}.fussy ENGINE = Null AS SELECT throwIf(n = 77, 'secret') AS n FROM {db}.t"))
 	o.must(o.alter(two, nil, nil))
 	for _, err := range []error{o.load(two, sinks.Load{}, nil, "1,77"), o.load(two, sinks.Load{}, nil, "2,2"), o.sink.Finish(t.Context())} {
-		if !isDenied(err) || !strings.Contains(err.Error(), "fussy") || strings.Contains(err.Error(), "secret") {
+		if !sinks.IsDenied(err) || !strings.Contains(err.Error(), "fussy") || strings.Contains(err.Error(), "secret") {
 			t.Fatalf("got %v", err)
 		}
 	}

@@ -108,11 +108,6 @@ func codeOf(err error) int32 {
 	return 0
 }
 
-func isDenied(err error) bool {
-	_, denied := errors.AsType[*sinks.Denied](err)
-	return denied
-}
-
 // wordless are the codes whose messages name rights, tables, columns and settings, and never a value.
 var wordless = []int32{10, 15, 16, 36, 44, 47, 48, 57, unknownTable, unknownDatabase, 115, 122, 164, 344, 452, 497, 524, 630}
 

@@ -135,7 +135,7 @@ func (s *store) purge(ctx context.Context, least int) error {
 	if err = s.server.exec(ctx, "OPTIMIZE TABLE "+s.table()+" FINAL SETTINGS optimize_throw_if_noop = 1"); err == nil {
 		err = s.server.exec(ctx, fmt.Sprintf("ALTER TABLE %s DELETE WHERE key IN (%s) SETTINGS mutations_sync = 1", s.table(), sqltext.Each(keys, ", ", text)))
 	}
-	if isDenied(err) {
+	if sinks.IsDenied(err) {
 		return nil // these rights are optional: without them the table keeps a short row for each report
 	}
 	return err

@@ -58,7 +58,7 @@ func TestTablesThatUsersMade(t *testing.T) {
 			got := o.rows("")
 			if refused, ok := errors.AsType[*sinks.Refused](err); ok && len(refused.Rows) == 1 {
 				got = fmt.Sprintf("row %d, column %s: %s", refused.Rows[0].Row, refused.Rows[0].Column, refused.Rows[0].Reason)
-			} else if isDenied(err) {
+			} else if sinks.IsDenied(err) {
 				got = err.Error()
 			} else {
 				o.must(err)
@@ -121,7 +121,7 @@ func TestReplicatedTables(t *testing.T) {
 	}
 	o.must(o.Exec("CREATE TABLE {db}.shadow AS {db}.t ENGINE = " + described.engine.local()))
 	const readOnly = 242
-	if err := o.alter(two, byID.Key, nil); err != nil && (codeOf(err) != readOnly || isDenied(err)) {
+	if err := o.alter(two, byID.Key, nil); err != nil && (codeOf(err) != readOnly || sinks.IsDenied(err)) {
 		t.Errorf("preparing it gave %v", err)
 	}
 }

@@ -100,7 +100,7 @@ func (s *sink) finish(ctx context.Context, r registration, _ int64) (journal.Out
 		return journal.Outcome{}, errors.New("a schema was being registered for " + r.Topic.Table + ": give this command the registry too")
 	}
 	id, err := s.register(ctx, r)
-	if _, denied := errors.AsType[*sinks.Denied](err); denied {
+	if sinks.IsDenied(err) {
 		return journal.Outcome{CalledOff: true}, nil
 	}
 	return journal.Outcome{Entries: state.Update{state.Record[string]{Key: state.AdoptionKey(r.Topic), Value: id}.Put()}}, err
@@ -137,7 +137,7 @@ func (s *sink) Remedy(ctx context.Context, table schema.Table, plan evolution.Pl
 		return "", err
 	}
 	r, err := s.registrationFor(t, plan.After, true)
-	if _, denied := errors.AsType[*sinks.Denied](err); denied {
+	if sinks.IsDenied(err) {
 		return "", nil
 	}
 	var script string

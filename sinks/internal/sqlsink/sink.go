@@ -89,10 +89,9 @@ func (s *Sink) Connected(ctx context.Context, use func(Conn) error) error {
 }
 
 func isOutage(err error) bool {
-	_, denied := errors.AsType[*sinks.Denied](err)
 	_, refused := errors.AsType[*sinks.Refused](err)
 	routine := func(known error) bool { return errors.Is(err, known) }
-	return !denied && !refused && !slices.ContainsFunc([]error{nil, sinks.ErrStale, sinks.ErrFenced, sinks.ErrBusy, sinks.ErrOverrun}, routine)
+	return !sinks.IsDenied(err) && !refused && !slices.ContainsFunc([]error{nil, sinks.ErrStale, sinks.ErrFenced, sinks.ErrBusy, sinks.ErrOverrun}, routine)
 }
 
 // Transact commits what work did, unless it fails.
