@@ -41,6 +41,8 @@ linters:
             - pkg: time
         events:
           files: ["${base-path}/events/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/driftgate/driftgate/internal/topic]
           deny:
             - pkg: github.com/driftgate/driftgate/evolution
             - pkg: github.com/driftgate/driftgate/registry
@@ -67,6 +69,8 @@ linters:
             - pkg: github.com/driftgate/driftgate/registry
         consumer:
           files: ["${base-path}/consumer/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/driftgate/driftgate/internal/topic]
           deny:
             - pkg: github.com/driftgate/driftgate/internal
             - pkg: github.com/driftgate/driftgate/sinks/bigquery

@@ -45,7 +45,7 @@ func Approve(ctx context.Context, config Config, approval Approval) (reports []e
 // intervene changes stored state beside a daemon that may be changing it too, and relays the reports.
 func (c Config) intervene(ctx context.Context, change func(*session) error) error {
 	return c.withSession(ctx, func(s *session) (err error) {
-		if s.outbox, err = outbox.Open(ctx, s.Kafka, s.admin, s.ReportsTopic, s.DeadLettersTopic); err != nil {
+		if s.outbox, err = outbox.Open(ctx, s.Kafka, s.admin, s.ReportsTopic, s.DeadLettersTopic, s.ReportsRegistry); err != nil {
 			return err
 		}
 		defer s.outbox.Close()

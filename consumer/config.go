@@ -25,6 +25,7 @@ type Config struct {
 	Group            string
 	ReportsTopic     string
 	DeadLettersTopic string
+	ReportsRegistry  *registry.Client // if reports are to carry the id of their schema there
 
 	Registry *registry.Client // may be nil
 	Subject  func(topic string, source schema.Name) string

@@ -4,12 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/driftgate/driftgate/consumer/internal/decode"
-	"github.com/driftgate/driftgate/consumer/internal/outbox"
+	"github.com/driftgate/driftgate/events"
 	"github.com/driftgate/driftgate/schema"
 )
 
@@ -42,23 +41,14 @@ func CheckEvent(value []byte, system schema.System) (key string, err error) {
 
 // Publish sends records in order to a topic, which it makes if need be.
 func Publish(ctx context.Context, config Config, topic string, records []*kgo.Record) error {
-	const patience = 30 * time.Second
-	return config.withSession(ctx, func(s *session) error {
-		if err := outbox.EnsureTopic(ctx, s.admin, topic); err != nil {
-			return err
-		}
-		limit := outbox.MessageLimit(ctx, s.admin, topic)
-		for i, r := range records {
-			const overhead = 128
-			if size := len(r.Key) + len(r.Value) + overhead; size > int(limit) {
-				return fmt.Errorf("message %d has %d bytes, and %s takes %d: split it into parts, or raise max.message.bytes", i+1, size, topic, limit)
-			}
-		}
-		client, err := config.client(kgo.DefaultProduceTopic(topic), kgo.ProducerBatchMaxBytes(limit), kgo.RecordDeliveryTimeout(patience))
-		if err != nil {
-			return err
-		}
-		defer client.Close()
-		return client.ProduceSync(ctx, records...).FirstErr()
-	})
+	kafka, err := config.reachable(ctx)
+	if err != nil {
+		return err
+	}
+	publisher, err := events.NewPublisher(ctx, topic, kafka...)
+	if err != nil {
+		return err
+	}
+	defer publisher.Close()
+	return publisher.Send(ctx, records...)
 }

@@ -78,7 +78,7 @@ func (c Config) connect(ctx context.Context, options ...kgo.Opt) (*kgo.Client, e
 }
 
 func (s *session) load(ctx context.Context) (err error) {
-	if s.outbox, err = outbox.Open(ctx, s.Kafka, s.admin, s.ReportsTopic, s.DeadLettersTopic); err != nil {
+	if s.outbox, err = outbox.Open(ctx, s.Kafka, s.admin, s.ReportsTopic, s.DeadLettersTopic, s.ReportsRegistry); err != nil {
 		return err
 	}
 	defer s.outbox.Close()

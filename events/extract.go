@@ -1,5 +1,6 @@
 // Package events is driftgate's wire contract: the ExtractResult that producers
 // send, and the DriftReport that subscribers receive. Both are plain JSON.
+// A [Publisher] sends the one, and [Subscribe] reads the other.
 package events
 
 import (

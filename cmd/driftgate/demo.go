@@ -98,12 +98,13 @@ func (d *demo) beside(ctx context.Context, tell func(context.Context) error) err
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return consumer.Run(ctx, d.config) })
 	group.Go(func() error {
-		return consumer.ReadReports(ctx, d.config, true, func(r events.DriftReport) {
+		return consumer.ReadReports(ctx, d.config, events.Subscription{Follow: true}, func(r events.DriftReport) error {
 			select {
 			case d.reports <- r:
 			case <-ctx.Done():
 			}
-		}, func() {})
+			return nil
+		})
 	})
 	group.Go(func() error {
 		defer stop()

@@ -7,7 +7,13 @@ import (
 	"github.com/spf13/cobra"
 )
 
+// release is set by scripts/release.
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}

@@ -28,6 +28,7 @@ type Config struct {
 	brokers              []string
 	group                string
 	reports, deadLetters string
+	reportsFormat        string
 	registry             registrySettings
 	subject              template
 	register             bool
@@ -81,7 +82,7 @@ func (c *Config) read(root node) error {
 	err := keys{
 		"kafka":           keys{"brokers": c.readBrokers, "group": text(&c.group), "tls": notBuilt, "sasl": notBuilt}.read,
 		"schema_registry": c.readRegistry,
-		"reports":         keys{"topic": scalar(&c.reports, parseTopic)}.read,
+		"reports":         keys{"topic": scalar(&c.reports, parseTopic), "format": choice(&c.reportsFormat, "json", "json_schema")}.read,
 		"dead_letters":    keys{"topic": scalar(&c.deadLetters, parseTopic)}.read,
 		"http":            keys{"listen": scalar(new(bool), parseListen)}.read,
 		"target_timeout":  duration(&c.targetTimeout, time.Second),
@@ -181,11 +182,18 @@ func (c *Config) With(ctx context.Context, log *slog.Logger, needs Needs, use fu
 	if c.registry.URL == "" && c.registry.RequireRegistered {
 		return errors.New("require_registered needs schema_registry.url")
 	}
+	framed := c.reportsFormat == "json_schema"
+	if c.registry.URL == "" && framed {
+		return errors.New("reports.format json_schema needs schema_registry.url")
+	}
 	connected := c.Kafka(log)
-	if c.registry.URL != "" && needs.Registry {
+	if c.registry.URL != "" && (needs.Registry || (framed && needs.Writes)) {
 		if connected.Registry, err = registry.Open(ctx, c.registry.Options); err != nil {
 			return err
 		}
+	}
+	if framed {
+		connected.ReportsRegistry = connected.Registry
 	}
 	open := map[string]sinks.Sink{}
 	defer func() {

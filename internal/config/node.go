@@ -129,7 +129,7 @@ func each(read reader) reader {
 
 var reference = regexp.MustCompile(`\$?\$\{([^}]*)\}`)
 
-// text is a scalar with ${VAR} and ${file:PATH} filled in. $${ stands for ${.
+// text is a scalar, filled in.
 func (n node) text() (text string, err error) {
 	if n.Kind != yaml.ScalarNode {
 		return "", n.errorf("expected a single value; put quotes around one that starts with { or [")
@@ -137,7 +137,15 @@ func (n node) text() (text string, err error) {
 	if n.null() {
 		return "", nil
 	}
-	return reference.ReplaceAllStringFunc(n.Value, func(found string) string {
+	if text, err = Fill(n.Value); err != nil {
+		err = n.errorf("%w", err)
+	}
+	return text, err
+}
+
+// Fill fills in ${VAR} and ${file:PATH}. $${ stands for ${.
+func Fill(text string) (_ string, err error) {
+	return reference.ReplaceAllStringFunc(text, func(found string) string {
 		if strings.HasPrefix(found, "$$") {
 			return found[1:]
 		}
@@ -145,13 +153,13 @@ func (n node) text() (text string, err error) {
 		if path, ok := strings.CutPrefix(name, "file:"); ok {
 			data, reading := userfile.Text(path)
 			if reading != nil {
-				err = n.errorf("%w", reading)
+				err = reading
 			}
 			return strings.TrimRight(string(data), "\r\n")
 		}
 		value, ok := os.LookupEnv(name)
 		if !ok {
-			err = n.errorf("the environment variable %s is not set", name)
+			err = fmt.Errorf("the environment variable %s is not set", name)
 		}
 		return value
 	}), err

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,20 +13,25 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/driftgate/driftgate/internal/topic"
+	"github.com/driftgate/driftgate/registry"
 )
 
 // deliveryTimeout is below the time for which a target lets a transaction idle, since one waits for its dead letters.
 const deliveryTimeout = 30 * time.Second
 
-// usualLimit is just under the largest batch that Kafka takes by default.
-const usualLimit = 1_000_000
-
 // Outbox is safe for concurrent use.
-type Outbox struct{ reports, deadLetters *producer }
+type Outbox struct {
+	reports, deadLetters *producer
 
-// Open makes the two topics if they are missing.
-func Open(ctx context.Context, kafka []kgo.Opt, admin *kadm.Client, reports, deadLetters string) (*Outbox, error) {
-	o := &Outbox{&producer{kafka: kafka, admin: admin, topic: reports}, &producer{kafka: kafka, admin: admin, topic: deadLetters}}
+	registry *registry.Client // nil if reports are plain JSON
+	schemaID atomic.Uint32    // of the reports' schema, once it is known
+}
+
+// Open makes the two topics if they are missing. With a registry, reports carry the id of their schema there.
+func Open(ctx context.Context, kafka []kgo.Opt, admin *kadm.Client, reports, deadLetters string, framing *registry.Client) (*Outbox, error) {
+	o := &Outbox{reports: &producer{kafka: kafka, admin: admin, topic: reports}, deadLetters: &producer{kafka: kafka, admin: admin, topic: deadLetters}, registry: framing}
 	for _, p := range []*producer{o.reports, o.deadLetters} {
 		if err := p.renew(ctx); err != nil {
 			o.Close()
@@ -41,32 +45,6 @@ func Open(ctx context.Context, kafka []kgo.Opt, admin *kadm.Client, reports, dea
 func (o *Outbox) Close() {
 	o.reports.close()
 	o.deadLetters.close()
-}
-
-// EnsureTopic makes a topic with the broker's defaults, unless it is there.
-func EnsureTopic(ctx context.Context, admin *kadm.Client, topic string) error {
-	found, err := admin.ListTopics(ctx, topic)
-	if err == nil && !found.Has(topic) {
-		_, err = admin.CreateTopic(ctx, -1, -1, nil, topic)
-	}
-	if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
-		return fmt.Errorf("making the topic %s: %w: create it, or allow this user to", topic, err)
-	}
-	return nil
-}
-
-// MessageLimit is the size of the largest batch that a topic takes, or Kafka's default if it will not say.
-func MessageLimit(ctx context.Context, admin *kadm.Client, topic string) int32 {
-	const most = 96 << 20
-	described, _ := admin.DescribeTopicConfigs(ctx, topic) // reading a topic's settings is a right that we do not require
-	for _, resource := range described {
-		for _, setting := range resource.Configs {
-			if n, err := strconv.Atoi(setting.MaybeValue()); setting.Key == "max.message.bytes" && err == nil {
-				return int32(max(min(n, most), 512))
-			}
-		}
-	}
-	return usualLimit
 }
 
 // producer writes to one topic, which a person may delete or give another limit at any time.
@@ -89,10 +67,10 @@ func (p *producer) close() {
 
 // renew fits the client to the topic as it is now. It needs mu.
 func (p *producer) renew(ctx context.Context) error {
-	if err := EnsureTopic(ctx, p.admin, p.topic); err != nil {
+	if err := topic.Ensure(ctx, p.admin, p.topic); err != nil {
 		return err
 	}
-	limit := MessageLimit(ctx, p.admin, p.topic)
+	limit := topic.MessageLimit(ctx, p.admin, p.topic)
 	if limit == p.limit && !p.broken.Load() {
 		return nil
 	}

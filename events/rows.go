@@ -1,0 +1,111 @@
+package events
+
+import (
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/driftgate/driftgate/schema"
+)
+
+// rowReader turns a query's rows into JSON arrays.
+type rowReader struct {
+	rows    *sql.Rows
+	system  schema.System
+	columns []Column
+	types   []schema.Type
+	cells   []any // each a *any
+}
+
+func newRowReader(rows *sql.Rows, systemName string, declared []Column) (*rowReader, error) {
+	system, err := schema.ParseSystem(systemName)
+	if err != nil {
+		return nil, err
+	}
+	described, err := rows.ColumnTypes()
+	if err != nil {
+		return nil, err
+	}
+	r := &rowReader{rows: rows, system: system}
+	for _, d := range described {
+		nullable, known := d.Nullable()
+		c := Column{Name: d.Name(), Dtype: dtypeOf(d, system), Nullable: nullable || !known}
+		if i := index(declared, c.Name); i >= 0 {
+			c = declared[i]
+		}
+		switch {
+		case c.Dtype == "":
+			return nil, fmt.Errorf("the driver does not say the type of column '%s': give it in the event's Schema", c.Name)
+		case c.Name == "" || index(r.columns, c.Name) >= 0:
+			return nil, fmt.Errorf("column %d of the query needs a name of its own: give it one with AS", len(r.columns)+1)
+		}
+		r.columns, r.types, r.cells = append(r.columns, c), append(r.types, system.Type(c.Dtype)), append(r.cells, new(any))
+	}
+	for _, c := range declared {
+		if index(r.columns, c.Name) < 0 {
+			return nil, fmt.Errorf("the event's Schema has '%s', which is not among the query's columns", c.Name)
+		}
+	}
+	return r, nil
+}
+
+func index(columns []Column, name string) int {
+	return slices.IndexFunc(columns, func(c Column) bool { return c.Name == name })
+}
+
+func (r *rowReader) read() (json.RawMessage, error) {
+	if err := r.rows.Scan(r.cells...); err != nil {
+		return nil, err
+	}
+	row := make([]any, len(r.cells))
+	for i, cell := range r.cells {
+		var err error
+		if row[i], err = wireValue(*cell.(*any), r.types[i], r.system); err != nil {
+			return nil, fmt.Errorf("column '%s': %w", r.columns[i].Name, err)
+		}
+	}
+	return marshal(row)
+}
+
+// describedColumn is what a driver says of a column.
+type describedColumn interface {
+	DatabaseTypeName() string
+	DecimalSize() (precision, scale int64, ok bool)
+	Length() (length int64, ok bool)
+}
+
+// dtypeOf puts the sizes, which drivers give apart, back into the type's name.
+func dtypeOf(c describedColumn, system schema.System) string {
+	const (
+		longest      = 1 << 29 // drivers call "no limit" a billion or more
+		largestScale = 1000    // pgx gives a negative scale as a larger one
+	)
+	name := c.DatabaseTypeName()
+	if name == strings.ToUpper(name) && !strings.Contains(name, "'") {
+		name = strings.ToLower(name)
+	}
+	if signed, ok := strings.CutPrefix(name, "unsigned "); ok {
+		return signed + " unsigned"
+	}
+	t := system.Type(name)
+	precision, scale, scaled := c.DecimalSize()
+	length, bounded := c.Length()
+	sized := name
+	switch {
+	case system == "postgres" && name != "" && (t.Kind == schema.Unknown || name == "_box"): // such as an enum, which comes as its text
+		return "text"
+	case strings.Contains(name, "("):
+	case t.Kind == schema.Decimal && scaled && precision > 0 && scale <= largestScale:
+		sized = fmt.Sprintf("%s(%d,%d)", name, precision, scale)
+	case t.HasSeconds() && scaled && int(scale) != t.Precision && (system != "mssql" || !strings.HasSuffix(name, "datetime")):
+		sized = fmt.Sprintf("%s(%d)", name, scale)
+	case (t.Kind == schema.Text || t.Kind == schema.Bytes) && bounded && length > 0 && length < longest:
+		sized = fmt.Sprintf("%s(%d)", name, length)
+	}
+	if system.Type(sized).Kind == schema.Unknown { // money has a scale, but takes none
+		return name
+	}
+	return sized
+}
