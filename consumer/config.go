@@ -4,6 +4,7 @@ package consumer
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"regexp"
 	"slices"
@@ -21,7 +22,10 @@ import (
 
 // Config is everything that one process consumes. The caller owns the sinks.
 type Config struct {
-	Kafka            []kgo.Opt // how to reach the brokers
+	Kafka []kgo.Opt // how to reach the brokers
+	// Reach, if not nil, takes the place of a client's first Ping, and explains its failure.
+	Reach func(context.Context, *kgo.Client) error
+
 	Group            string
 	ReportsTopic     string
 	DeadLettersTopic string

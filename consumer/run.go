@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"strings"
 	"sync"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -62,17 +60,18 @@ func (c Config) withSession(ctx context.Context, use func(*session) error) error
 
 // connect returns a client that has reached a broker.
 func (c Config) connect(ctx context.Context, options ...kgo.Opt) (*kgo.Client, error) {
-	const patience = 10 * time.Second
 	client, err := c.client(options...)
 	if err != nil {
 		return nil, fmt.Errorf("kafka: %w", err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	if err := client.Ping(ctx); err != nil {
+	if c.Reach != nil {
+		err = c.Reach(ctx, client)
+	} else {
+		err = client.Ping(ctx)
+	}
+	if err != nil {
 		client.Close()
-		brokers, _ := client.OptValue(kgo.SeedBrokers).([]string)
-		return nil, fmt.Errorf("cannot reach Kafka at %s: %w: check kafka.brokers or --brokers", strings.Join(brokers, ", "), err)
+		return nil, err
 	}
 	return client, nil
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"os/user"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -28,10 +27,10 @@ func (a *app) connection(command *cobra.Command) *connection {
 	c := &connection{app: a}
 	flags := command.Flags()
 	flags.StringVarP(&c.file, "config", "c", "", "the configuration file (default $DRIFTGATE_CONFIG, else "+defaultConfig+")")
-	flags.StringSliceVar(&c.short.Brokers, "brokers", nil, "Kafka's host:port (default $DRIFTGATE_BROKERS, else 127.0.0.1:9092)")
+	flags.StringArrayVar(&c.short.Brokers, "brokers", nil, "Kafka's host:port, or kafka://user:password@host:port?sasl=scram-sha-512&tls=true\n(default $DRIFTGATE_BROKERS, else 127.0.0.1:9092)")
 	flags.StringVar(&c.short.Registry, "registry", "", "a Schema Registry's URL (default $DRIFTGATE_REGISTRY)")
 	flags.StringSliceVar(&c.short.Topics, "topic", nil, "the topic of events")
-	flags.StringVar(&c.short.Target, "target", "", "postgres://… or sqlite:PATH, in place of a file (default $DRIFTGATE_TARGET)")
+	flags.StringVar(&c.short.Target, "target", "", "the target's URL, such as postgres://… or sqlite:PATH, in place of a file (default $DRIFTGATE_TARGET)")
 	return c
 }
 
@@ -43,8 +42,8 @@ func (c *connection) load() (*config.Config, error) {
 		}
 	}
 	if c.file == "" {
-		if len(c.short.Brokers) == 0 {
-			c.short.Brokers = strings.FieldsFunc(os.Getenv("DRIFTGATE_BROKERS"), func(r rune) bool { return r == ',' })
+		if brokers := os.Getenv("DRIFTGATE_BROKERS"); len(c.short.Brokers) == 0 && brokers != "" {
+			c.short.Brokers = []string{brokers}
 		}
 		c.short.Registry = cmp.Or(c.short.Registry, os.Getenv("DRIFTGATE_REGISTRY"))
 		c.short.Target = cmp.Or(c.short.Target, os.Getenv("DRIFTGATE_TARGET"))
@@ -55,7 +54,7 @@ func (c *connection) load() (*config.Config, error) {
 	}
 	loaded, err := config.Load(c.file)
 	if err == nil {
-		c.short.Override(loaded)
+		err = c.short.Override(loaded)
 	}
 	return loaded, err
 }

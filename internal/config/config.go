@@ -12,10 +12,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/driftgate/driftgate/consumer"
+	"github.com/driftgate/driftgate/internal/signin"
 	"github.com/driftgate/driftgate/internal/targets"
 	"github.com/driftgate/driftgate/internal/userfile"
 	"github.com/driftgate/driftgate/registry"
@@ -25,7 +25,8 @@ import (
 
 // Config is a configuration that has been checked.
 type Config struct {
-	brokers              []string
+	kafka                kafkaSettings
+	cluster              *signin.Kafka
 	group                string
 	reports, deadLetters string
 	reportsFormat        string
@@ -38,7 +39,7 @@ type Config struct {
 
 func defaults() *Config {
 	return &Config{
-		brokers: []string{"127.0.0.1:9092"}, group: "driftgate",
+		kafka: kafkaSettings{Settings: signin.Settings{Brokers: []string{"127.0.0.1:9092"}}}, group: "driftgate",
 		reports: "driftgate.reports", deadLetters: "driftgate.dead-letters", subject: "{topic}-{schema}.{table}",
 	}
 }
@@ -80,7 +81,7 @@ func (c *Config) read(root node) error {
 	connections := map[string]targets.Target{}
 	var pipelines []node
 	err := keys{
-		"kafka":           keys{"brokers": c.readBrokers, "group": text(&c.group), "tls": notBuilt, "sasl": notBuilt}.read,
+		"kafka":           c.readKafka,
 		"schema_registry": c.readRegistry,
 		"reports":         keys{"topic": scalar(&c.reports, parseTopic), "format": choice(&c.reportsFormat, "json", "json_schema")}.read,
 		"dead_letters":    keys{"topic": scalar(&c.deadLetters, parseTopic)}.read,
@@ -99,6 +100,9 @@ func (c *Config) read(root node) error {
 	if err == nil {
 		err = c.registry.complete()
 	}
+	if err == nil {
+		c.cluster, err = c.kafka.complete()
+	}
 	if err != nil {
 		return err
 	}
@@ -116,16 +120,6 @@ func (c *Config) read(root node) error {
 		c.pipelines = append(c.pipelines, p)
 	}
 	return nil
-}
-
-// readBrokers also takes the list with commas that Kafka's own tools use.
-func (c *Config) readBrokers(n node) error {
-	err := list(&c.brokers, someText)(n)
-	c.brokers = strings.FieldsFunc(strings.Join(c.brokers, ","), func(r rune) bool { return r == ',' || r == ' ' })
-	if err == nil && len(c.brokers) == 0 {
-		return n.errorf("must list at least one host:port")
-	}
-	return err
 }
 
 func parseListen(text string) (bool, error) {
@@ -157,7 +151,7 @@ func (c *Config) SystemOf(topic string) schema.System {
 // Kafka is the part of the configuration that needs no connection, and has no pipelines.
 func (c *Config) Kafka(log *slog.Logger) consumer.Config {
 	return consumer.Config{
-		Kafka: []kgo.Opt{kgo.SeedBrokers(c.brokers...)}, Group: c.group, ReportsTopic: c.reports, DeadLettersTopic: c.deadLetters,
+		Kafka: c.cluster.Options(), Reach: c.cluster.Reach, Group: c.group, ReportsTopic: c.reports, DeadLettersTopic: c.deadLetters,
 		Subject: c.subjectOf, Register: c.register, TargetTimeout: c.targetTimeout, Log: log,
 	}
 }

@@ -41,7 +41,7 @@ func TestAMistakeNamesItsLineAndItsFix(t *testing.T) {
 		"Kafka: {}":                              `did you mean "kafka"?`,
 		"kafka: {}\nkafka: {}":                   `f.yaml:2: the key "kafka" is there twice`,
 		"kafka: &a {<<: *a}":                     "merges itself in",
-		"kafka: {sasl: {password: hunter2}}":     "f.yaml:1: kafka.sasl: this setting is not built yet",
+		"kafka: {sasl: {password: hunter2}}":     "f.yaml:1: kafka.sasl: give a SASL mechanism",
 		"http: {listen: 127.0.0.1:9480}":         "not built yet: set it to off",
 		"connections:\n  dwh: ${NO_SUCH_THING}":  "f.yaml:2: connections.dwh: the environment variable NO_SUCH_THING is not set",
 		"connections: {a: \"mysql://hunter2\"}":  "URL starts with postgres://",
@@ -124,7 +124,7 @@ func TestAFileAsWindowsSavesItWithSecretsFromElsewhere(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if c, err := Load(filepath.Join(folder, "f.yaml")); err != nil || fmt.Sprint(c.brokers) != "[a:1 b:2]" || c.group != "g: #1${x}" {
+	if c, err := Load(filepath.Join(folder, "f.yaml")); err != nil || c.cluster.Brokers() != "a:1,b:2" || c.group != "g: #1${x}" {
 		t.Errorf("%+v, %v", c, err)
 	}
 }

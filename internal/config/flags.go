@@ -10,12 +10,13 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/driftgate/driftgate/consumer"
+	"github.com/driftgate/driftgate/internal/signin"
 	"github.com/driftgate/driftgate/internal/targets"
 )
 
 // Short is the configuration that fits on a command line.
 type Short struct {
-	Brokers  []string
+	Brokers  []string // host:port, or one URL
 	Registry string
 	Topics   []string
 	Target   string
@@ -25,9 +26,8 @@ type Short struct {
 // none without a target, and it covers every topic if none is named.
 func (s Short) Config() (*Config, error) {
 	c := defaults()
-	s.Override(c)
-	if s.Target == "" {
-		return c, nil
+	if err := s.Override(c); err != nil || s.Target == "" {
+		return c, err
 	}
 	target, err := targets.Parse(s.Target)
 	if err != nil {
@@ -41,12 +41,24 @@ func (s Short) Config() (*Config, error) {
 	return c, p.complete()
 }
 
-// Override puts the brokers and the registry, where they are given, in place of a file's.
-func (s Short) Override(c *Config) {
-	if len(s.Brokers) > 0 {
-		c.brokers = s.Brokers
-	}
+// Override puts the brokers and the registry, where they are given, in place of a file's. A URL replaces its sign-in too.
+func (s Short) Override(c *Config) (err error) {
 	c.registry.URL = cmp.Or(s.Registry, c.registry.URL)
+	if len(s.Brokers) > 0 {
+		given, isURL, err := signin.ParseBrokers(strings.Join(s.Brokers, ","))
+		if err != nil {
+			return fmt.Errorf("--brokers: %w", err)
+		}
+		if c.kafka.Brokers = given.Brokers; isURL {
+			c.kafka.Settings = given
+		}
+	} else if c.cluster != nil {
+		return nil
+	}
+	if c.cluster, err = signin.New(c.kafka.Settings); err != nil {
+		return fmt.Errorf("--brokers: %w", err)
+	}
+	return nil
 }
 
 // Policy reads keys of schema_evolution that were given as flags, each as the file would have it.

@@ -33,7 +33,7 @@ func TestRegistrySignIn(t *testing.T) {
 		"token_file: token, tls: {ca_file: cert, cert_file: cert, key_file: key}":         "",
 		"token: hunter2, tls: {insecure_skip_verify: on, cert_file: cert, key_file: key}": "",
 		"token: hunter2, tls: true":     "certificate",
-		"tls: {ca_file: token}":         "tls.ca_file: the file has no certificate",
+		"tls: {ca_file: token}":         "tls: ca_file: the file has no certificate",
 		"tls: {cert_file: cert}":        "a certificate and its key",
 		"tls.cert_file: missing":        "no such file",
 		"token: hunter2, username: me":  "give one of",

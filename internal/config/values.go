@@ -141,5 +141,3 @@ func matchesAny(patterns []*regexp.Regexp, name string) bool {
 
 // ignored takes a key that only describes the extractor.
 func ignored(node) error { return nil }
-
-func notBuilt(n node) error { return n.errorf("this setting is not built yet: remove it") }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -73,6 +74,9 @@ type Target struct {
 	address string
 }
 
+// strayAt finds an @ in a parameter's name.
+var strayAt = regexp.MustCompile(`(^|&)[^=]*@`)
+
 // Parse reads a URL. No error of it quotes the URL.
 func Parse(rawURL string) (Target, error) {
 	scheme, rest, _ := strings.Cut(strings.TrimSpace(rawURL), ":")
@@ -86,7 +90,7 @@ func Parse(rawURL string) (Target, error) {
 		return Target{k, strings.TrimPrefix(rest, "//")}, nil
 	}
 	address := k.scheme + ":" + rest
-	if parsed, err := url.Parse(address); err != nil || strings.Contains(parsed.Opaque+parsed.Path+parsed.Fragment, "@") {
+	if parsed, err := url.Parse(address); err != nil || strings.Contains(parsed.Opaque+parsed.Path+parsed.Fragment, "@") || strayAt.MatchString(parsed.RawQuery) {
 		// A stray character would make a part of the password look like the host or the database, and get it printed.
 		return Target{}, errors.New("not a valid URL: write " + k.example + ", and percent-encode the special characters in a password")
 	}

@@ -15,13 +15,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sasl/plain"
-	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/driftgate/driftgate/registry"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
-	"github.com/driftgate/driftgate/sinks/internal/certificates"
 	"github.com/driftgate/driftgate/sinks/internal/journal"
 	"github.com/driftgate/driftgate/sinks/state"
 )
@@ -29,8 +26,12 @@ import (
 // patience is how long another instance's transaction, or its change of a schema, is waited for.
 const patience = 3 * time.Second
 
-// Options say where the schemas are kept.
+// Parameters are those that a URL may have.
+var Parameters = []string{"format", "state_topic", "partitions", "replication_factor", "max_message_bytes"}
+
+// Options say how to sign in, and where the schemas are kept.
 type Options struct {
+	SignIn   []kgo.Opt
 	Registry *registry.Client // with none, records are plain JSON and nothing evolves
 	Register bool             // whether schemas may be added to it
 }
@@ -59,6 +60,7 @@ func Open(ctx context.Context, address string, options Options) (sinks.Sink, err
 	if err != nil {
 		return nil, err
 	}
+	settings.client = append(settings.client, options.SignIn...)
 	s := &sink{Options: options, settings: settings}
 	if s.admin, err = kadm.NewOptClient(s.client...); err != nil {
 		return nil, err
@@ -73,8 +75,8 @@ func Open(ctx context.Context, address string, options Options) (sinks.Sink, err
 
 func parseURL(address string, hasRegistry bool) (s settings, err error) {
 	parsed, err := url.Parse(address)
-	if err != nil || parsed.Host == "" || strings.Trim(parsed.Path, "/") != "" { // url's own message quotes the URL
-		return s, errors.New("not a valid URL: write kafka://user:password@host:9092, with special characters percent-encoded; sink.table names the topic")
+	if err != nil || parsed.Host == "" || parsed.User != nil { // url's own message quotes the URL
+		return s, errors.New("not a valid URL: write kafka://host:9092")
 	}
 	query := parsed.Query()
 	take := func(name string) string {
@@ -101,27 +103,10 @@ func parseURL(address string, hasRegistry bool) (s settings, err error) {
 	case hasRegistry:
 		s.language = avroLanguage{}
 	}
-	config, named, failure := certificates.Take(query)
-	if secure, _ := strconv.ParseBool(take("tls")); secure || named {
-		s.client = append(s.client, kgo.DialTLSConfig(config))
-	}
-	user := parsed.User.Username()
-	password, _ := parsed.User.Password()
-	switch mechanism := strings.ToLower(take("sasl")); {
-	case mechanism == "" && user == "":
-	case mechanism == "" || mechanism == "plain":
-		s.client = append(s.client, kgo.SASL(plain.Auth{User: user, Pass: password}.AsMechanism()))
-	case mechanism == "scram-sha-256":
-		s.client = append(s.client, kgo.SASL(scram.Auth{User: user, Pass: password}.AsSha256Mechanism()))
-	case mechanism == "scram-sha-512":
-		s.client = append(s.client, kgo.SASL(scram.Auth{User: user, Pass: password}.AsSha512Mechanism()))
-	default:
-		return s, errors.New("sasl must be plain, scram-sha-256 or scram-sha-512")
-	}
 	for name := range query {
-		return s, fmt.Errorf("%q is none of format, state_topic, partitions, replication_factor, max_message_bytes, sasl, tls, ca_file, cert_file and key_file", name)
+		return s, fmt.Errorf("%q is none of %s", name, strings.Join(Parameters, ", "))
 	}
-	return s, cmp.Or(err, failure)
+	return s, err
 }
 
 func (s *sink) Close() error {

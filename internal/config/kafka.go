@@ -1,0 +1,65 @@
+package config
+
+import (
+	"strings"
+
+	"github.com/driftgate/driftgate/internal/signin"
+)
+
+// kafkaSettings are as they are written. Keys with dots bring them in parts, so they are checked once all is read.
+type kafkaSettings struct {
+	signin.Settings
+	at, saslAt node
+	tls        tlsSettings
+	url        *signin.Settings // if brokers is one
+}
+
+func (c *Config) readKafka(n node) error {
+	k := &c.kafka
+	k.at = n
+	return keys{"brokers": k.readBrokers, "group": text(&c.group), "tls": k.tls.read, "sasl": k.readSASL}.read(n)
+}
+
+func (k *kafkaSettings) readBrokers(n node) error {
+	var given []string
+	if err := list(&given, someText)(n); err != nil {
+		return err
+	}
+	parsed, isURL, err := signin.ParseBrokers(strings.Join(given, ","))
+	if err != nil {
+		return n.errorf("%w", err)
+	}
+	if k.Brokers = parsed.Brokers; isURL {
+		k.url = &parsed
+	}
+	return nil
+}
+
+func (k *kafkaSettings) readSASL(n node) error {
+	s := &k.SASL
+	k.saslAt = n
+	return keys{
+		"mechanism": scalar(&s.Mechanism, signin.ParseMechanism),
+		"username":  text(&s.Username), "password": text(&s.Password), "password_file": text(&s.PasswordFile),
+		"token_file": text(&s.TokenFile), "token_url": text(&s.TokenURL), "client_id": text(&s.ClientID), "client_secret": text(&s.ClientSecret),
+		"scope": list(&s.Scopes, someText), "extensions": textMap(&s.Extensions, someText),
+	}.read(n)
+}
+
+func (k *kafkaSettings) complete() (*signin.Kafka, error) {
+	if _, err := k.tls.config(); err != nil {
+		return nil, err
+	}
+	at := k.saslAt
+	if k.TLS = k.tls.TLS; k.url != nil {
+		if at.Node != nil || k.tls.at.Node != nil {
+			return nil, k.at.errorf("brokers is a URL, which says how to sign in: leave out tls and sasl, or list host:port")
+		}
+		k.Settings, at = *k.url, k.at
+	}
+	cluster, err := signin.New(k.Settings)
+	if err != nil {
+		return nil, at.errorf("%w", err)
+	}
+	return cluster, nil
+}

@@ -1,0 +1,177 @@
+// Package signin says how to reach Kafka and sign in to it, whether it is the source or a target.
+package signin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/oauth"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+)
+
+// The mechanisms.
+const (
+	Plain    = "plain"
+	Scram256 = "scram-sha-256"
+	Scram512 = "scram-sha-512"
+	OAuth    = "oauthbearer"
+	IAM      = "aws-msk-iam"
+)
+
+// ParseMechanism also takes the spellings of Kafka's own clients.
+func ParseMechanism(name string) (string, error) {
+	all := []string{Plain, Scram256, Scram512, OAuth, IAM}
+	if name = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "_", "-"); slices.Contains(all, name) {
+		return name, nil
+	}
+	return "", errors.New("must be one of " + strings.Join(all, ", "))
+}
+
+// Settings are as a user gave them. They have secrets, and are not for printing.
+type Settings struct {
+	Brokers []string
+	TLS     TLS
+	SASL    SASL
+}
+
+// SASL is a mechanism and what it needs. Files are read at each sign-in, so that another program can renew them.
+type SASL struct {
+	Mechanism                        string
+	Username, Password, PasswordFile string
+
+	TokenFile                        string
+	TokenURL, ClientID, ClientSecret string
+	Scopes                           []string
+	Extensions                       map[string]string
+}
+
+// Kafka is a cluster, and who we are to it.
+type Kafka struct {
+	settings  Settings
+	transport []kgo.Opt
+	mechanism sasl.Mechanism // nil without SASL
+	token     func(context.Context) (string, error)
+}
+
+// New checks the settings, and connects to nothing. No error of it quotes a secret.
+func New(s Settings) (*Kafka, error) {
+	if s.SASL.Mechanism == "" && s.SASL.Username != "" {
+		s.SASL.Mechanism = Plain
+	}
+	if err := s.SASL.check(); err != nil {
+		return nil, err
+	}
+	s.TLS.On = s.TLS.On || s.SASL.Mechanism == IAM // MSK has no such listener without it
+	config, err := s.TLS.Config()
+	if err != nil {
+		return nil, err
+	}
+	k := &Kafka{settings: s, transport: []kgo.Opt{kgo.SeedBrokers(s.Brokers...)}}
+	if config != nil {
+		k.transport = append(k.transport, kgo.DialTLSConfig(config))
+	}
+	return k, k.chooseMechanism()
+}
+
+func (s SASL) check() error {
+	byPassword, byToken := s.Username+s.Password+s.PasswordFile != "", s.TokenFile+s.TokenURL+s.ClientID+s.ClientSecret != "" || len(s.Scopes)+len(s.Extensions) > 0
+	switch s.Mechanism {
+	case "":
+		if byPassword || byToken {
+			return errors.New("give a SASL mechanism, or a username")
+		}
+	case OAuth:
+		byClient := s.TokenURL != "" && s.ClientID != "" && s.ClientSecret != ""
+		if byPassword || byClient == (s.TokenFile != "") || (!byClient && s.TokenURL+s.ClientID+s.ClientSecret != "") {
+			return errors.New(OAuth + " takes token_file, or else token_url, client_id and client_secret")
+		}
+	case IAM:
+		if byPassword || byToken {
+			return errors.New(IAM + " takes no other setting: it finds credentials as the AWS command line does")
+		}
+	default:
+		if byToken || s.Username == "" || (s.Password == "") == (s.PasswordFile == "") {
+			return errors.New(s.Mechanism + " takes a username, and either a password or password_file")
+		}
+	}
+	return nil
+}
+
+func (k *Kafka) chooseMechanism() (err error) {
+	s := k.settings.SASL
+	byScram := func(context.Context) (scram.Auth, error) {
+		password, err := s.password()
+		return scram.Auth{User: s.Username, Pass: password}, err
+	}
+	switch s.Mechanism {
+	case Plain:
+		k.mechanism = plain.Plain(func(context.Context) (plain.Auth, error) {
+			password, err := s.password()
+			return plain.Auth{User: s.Username, Pass: password}, err
+		})
+	case Scram256:
+		k.mechanism = scram.Sha256(byScram)
+	case Scram512:
+		k.mechanism = scram.Sha512(byScram)
+	case OAuth:
+		k.token, err = k.settings.tokens()
+		k.mechanism = oauth.Oauth(func(ctx context.Context) (oauth.Auth, error) {
+			token, err := k.token(ctx)
+			return oauth.Auth{Token: token, Extensions: s.Extensions}, err
+		})
+	case IAM:
+		k.mechanism = byIAM()
+	}
+	return err
+}
+
+func (s SASL) password() (string, error) {
+	if s.PasswordFile == "" {
+		return s.Password, nil
+	}
+	return secretIn("password_file", s.PasswordFile)
+}
+
+// Options are those of every client of the cluster.
+func (k *Kafka) Options() []kgo.Opt {
+	if k.mechanism == nil {
+		return slices.Clip(k.transport)
+	}
+	return slices.Concat(k.transport, []kgo.Opt{kgo.SASL(k.mechanism)})
+}
+
+// Brokers lists those that were given, with commas between them.
+func (k *Kafka) Brokers() string { return strings.Join(k.settings.Brokers, ",") }
+
+// UsesIAM reports whether AWS's policies, and not Kafka's ACLs, say what we may do.
+func (k *Kafka) UsesIAM() bool { return k.settings.SASL.Mechanism == IAM }
+
+// Principal is our name in ACLs, on a broker that maps names in the usual way.
+func (k *Kafka) Principal(ctx context.Context) string {
+	name := k.settings.SASL.Username
+	if k.token != nil {
+		token, _ := k.token(ctx) // it has just served to sign in
+		name = cmp.Or(subjectOf(token), k.settings.SASL.ClientID, "SUBJECT")
+	}
+	return "User:" + cmp.Or(name, k.settings.TLS.subject(), "ANONYMOUS")
+}
+
+// Connect returns a client that has signed in to a broker.
+func (k *Kafka) Connect(ctx context.Context) (*kgo.Client, error) {
+	client, err := kgo.NewClient(append(k.Options(), kgo.ClientID("driftgate"))...)
+	if err != nil {
+		return nil, fmt.Errorf("kafka: %w", err)
+	}
+	if err := k.Reach(ctx, client); err != nil {
+		client.Close()
+		return nil, err
+	}
+	return client, nil
+}

@@ -1,0 +1,92 @@
+package signin
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/asn1"
+	"errors"
+	"fmt"
+
+	"github.com/driftgate/driftgate/internal/userfile"
+)
+
+// TLS is a client's settings. Its files are in PEM form.
+type TLS struct {
+	On, Insecure              bool
+	CAFile, CertFile, KeyFile string
+	ServerName                string
+}
+
+// Config is nil if TLS is not asked for.
+func (t TLS) Config() (*tls.Config, error) {
+	if !t.On {
+		return nil, nil
+	}
+	config := &tls.Config{ServerName: t.ServerName, InsecureSkipVerify: t.Insecure}
+	if t.CAFile != "" {
+		config.RootCAs = x509.NewCertPool()
+	}
+	if err := t.trust(config.RootCAs); err != nil || t.CertFile+t.KeyFile == "" {
+		return config, err
+	}
+	// Read for each connection, since certificates are renewed while a daemon runs.
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return t.certificate() }
+	_, err := t.certificate()
+	return config, err
+}
+
+// trust adds the authorities of CAFile, if there is one.
+func (t TLS) trust(pool *x509.CertPool) error {
+	if t.CAFile == "" {
+		return nil
+	}
+	data, err := readFile("ca_file", t.CAFile)
+	if err == nil && !pool.AppendCertsFromPEM(data) {
+		err = errors.New("ca_file: the file has no certificate in PEM form; `keytool -list -rfc` prints those of a Java truststore so")
+	}
+	return err
+}
+
+func (t TLS) certificate() (*tls.Certificate, error) {
+	certificate, err := readFile("cert_file", t.CertFile)
+	if err != nil {
+		return nil, err
+	}
+	key, err := readFile("key_file", cmp.Or(t.KeyFile, t.CertFile))
+	if err != nil {
+		return nil, err
+	}
+	pair, err := tls.X509KeyPair(certificate, key)
+	if err != nil {
+		return nil, credentialError{fmt.Errorf("cert_file and key_file must be a certificate and its key, in PEM form and with no passphrase: %w", err)}
+	}
+	return &pair, nil
+}
+
+// subject is the distinguished name in the client's certificate, with its parts in the order that Kafka has them, or "".
+func (t TLS) subject() string {
+	pair, err := t.certificate()
+	if err != nil {
+		return ""
+	}
+	var name pkix.RDNSequence
+	_, _ = asn1.Unmarshal(pair.Leaf.RawSubject, &name) // it has been parsed before
+	return name.String()
+}
+
+// credentialError is a failure on our side, before anything was put to the broker. It says its own fix.
+type credentialError struct{ error }
+
+// readFile does not quote the path, since a secret is easily given in its place.
+func readFile(setting, path string) ([]byte, error) {
+	data, err := userfile.Text(path)
+	if err == nil {
+		return data, nil
+	}
+	if cause := errors.Unwrap(err); cause != nil {
+		return nil, credentialError{fmt.Errorf("%s must be the path of a file: %w", setting, cause)}
+	}
+	return nil, credentialError{fmt.Errorf("%s must be a text file in UTF-8; convert a JKS or PKCS#12 store to PEM", setting)}
+}
