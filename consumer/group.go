@@ -74,11 +74,12 @@ func (m *member) subscribe(topic string) (err error) {
 // OnGroupManageError implements kgo.HookGroupManageError. The client itself tries again.
 func (m *member) OnGroupManageError(err error) {
 	if !errors.Is(err, context.Canceled) {
-		m.pipeline.log.Warn("waiting to join the consumer group", "reason", err)
+		m.pipeline.joining.record(err)
 	}
 }
 
 func (m *member) gain(_ context.Context, _ *kgo.Client, gained map[string][]int32) {
+	m.pipeline.joining.record(nil) // this is called after every join, even with nothing gained
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for topic, numbers := range gained {

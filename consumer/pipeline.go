@@ -58,6 +58,8 @@ type pipeline struct {
 	partitions map[partitionKey]*partition
 	unparked   []*partition // for the main reader to take up again
 
+	vitals
+
 	saving, copying sync.Mutex // for storing floors, and for giving them to the group
 }
 
@@ -144,6 +146,7 @@ func (p *pipeline) run(ctx context.Context) (err error) {
 
 func (p *pipeline) read(ctx context.Context) error {
 	for started := false; ctx.Err() == nil; {
+		p.turn(ctx)
 		err := p.assign(ctx)
 		if errors.Is(err, sinks.ErrFenced) {
 			continue // another instance stored the first floors

@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"maps"
 	"sync"
 
@@ -17,6 +18,10 @@ type roster struct {
 
 	mu  sync.Mutex
 	ids map[string]bool
+}
+
+func newRoster(most int) *roster {
+	return &roster{most: cmp.Or(most, usualMaxTables), ids: map[string]bool{}}
 }
 
 func (r *roster) admit(id string) bool {

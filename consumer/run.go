@@ -1,7 +1,6 @@
 package consumer
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +21,7 @@ import (
 // Run loads until ctx ends, as one member of the consumer group. It returns an
 // error only for what is wrong at the start, and for state that a newer release has taken over. Any outage is waited out.
 func Run(ctx context.Context, config Config) error {
-	return config.impatient().withSession(ctx, func(s *session) error { return s.load(ctx) })
+	return NewDaemon(config).Run(ctx)
 }
 
 // Drain loads every partition up to where it ends now, and relays the reports.
@@ -47,6 +46,7 @@ type session struct {
 	tally    *tally
 	draining bool
 	progress func(Progress)
+	daemon   *Daemon // nil unless this is one's
 }
 
 func (c Config) withSession(ctx context.Context, use func(*session) error) error {
@@ -122,6 +122,9 @@ func (s *session) runPipelines(ctx context.Context) error {
 			return nil
 		})
 	}
+	if s.daemon != nil {
+		s.daemon.started(s, pipelines)
+	}
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	if s.progress != nil {
@@ -140,10 +143,11 @@ func (s *session) newPipeline(config Pipeline) *pipeline {
 		Pipeline: config, config: s.Config, log: s.Log.With("pipeline", config.Name), admin: s.admin, draining: s.draining,
 		decoder: decode.Decoder{System: config.System, Format: config.Format, Columns: config.Columns, Registry: s.Registry},
 		room:    room, budget: semaphore.NewWeighted(room), readers: make(chan struct{}, secondReaders),
-		roster:  &roster{most: cmp.Or(config.MaxTables, usualMaxTables), ids: map[string]bool{}},
+		roster:  newRoster(config.MaxTables),
 		missing: map[string]bool{}, partitions: map[partitionKey]*partition{},
 	}
 	p.reading = newTrouble(p.log, "reading is waiting")
+	p.tending, p.joining = newTrouble(p.log, "storing progress is waiting"), newTrouble(p.log, "joining the consumer group is waiting")
 	p.env = &gate.Env{
 		Sink: config.Sink, Labels: config.Labels, Preview: s.outbox == nil, Observer: s.tally, Log: p.log,
 		Registry: gate.Registry{Client: s.Registry, Subject: s.Subject, Register: s.Register},

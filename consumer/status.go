@@ -9,17 +9,21 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
+
 	"github.com/driftgate/driftgate/consumer/internal/gate"
 	"github.com/driftgate/driftgate/events"
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/state"
 )
 
+// Statuses are those that a table may have, the gravest first.
+var Statuses = []string{"held", "stalled", "waiting_for_run", "flowing"}
+
 // TableStatus is where one pipeline stands with one table.
 type TableStatus struct {
-	Table    string `json:"table"`
-	Pipeline string `json:"pipeline"`
-	// Status is "flowing", "waiting_for_run", "stalled" or "held".
+	Table    string    `json:"table"`
+	Pipeline string    `json:"pipeline"`
 	Status   string    `json:"status"`
 	Rows     int64     `json:"rows"`
 	LoadedAt time.Time `json:"loaded_at,omitzero"`
@@ -30,6 +34,8 @@ type TableStatus struct {
 	Holds  []HoldStatus               `json:"holds"`
 	Runs   []state.OpenRun            `json:"open_runs"`
 	Stalls []Stall                    `json:"stalls"`
+
+	ledger string // the prefix of its reports
 }
 
 // HoldStatus is a hold in one partition.
@@ -42,48 +48,32 @@ type HoldStatus struct {
 	Obstacle string             `json:"obstacle,omitempty"`
 	Approval *state.Approval    `json:"approval,omitempty"`
 	Report   events.DriftReport `json:"report"`
+	// Retention is what limits the wait, or "" if Kafka does not say. Expires is when the held record may go, if that can be told.
+	Retention string    `json:"retention,omitempty"`
+	Expires   time.Time `json:"expires,omitzero"`
 }
 
 // Status reads the targets, and Kafka for the lag. It works whether or not a daemon runs.
 func Status(ctx context.Context, config Config) ([]TableStatus, error) {
-	tables, err := config.tables(ctx)
-	if err != nil {
-		return nil, err
+	var v view
+	for _, sink := range config.targets() {
+		if err := v.readTarget(ctx, config, sink); err != nil {
+			return nil, err
+		}
 	}
-	var ends map[state.Partition]int64
-	var stalls []Stall
-	err = config.withSession(ctx, func(s *session) (err error) {
-		if ends, err = s.ends(ctx); err == nil {
-			stalls, err = s.stalls(ctx)
-		}
-		return err
+	reached := false
+	err := config.withSession(ctx, func(s *session) error {
+		reached = true
+		return v.readKafka(ctx, s)
 	})
-	if err != nil && ends == nil {
-		for _, p := range config.Pipelines {
-			stalls = append(stalls, Stall{Pipeline: p.Name, Reason: err.Error()})
-		}
+	if !reached {
+		v.withoutKafka(config, err)
 	}
 	if err != nil {
 		// Whoever asks for the status during an outage still needs the rest of it.
 		config.Log.Warn("the lag and the stalls may be missing", "reason", err)
 	}
-	floors := map[state.Partition]state.Floor{}
-	for _, p := range config.Pipelines {
-		stored, err := state.List[state.Floor](ctx, p.Sink, state.FloorsOf(p.Name))
-		if err != nil {
-			return nil, err
-		}
-		for _, floor := range stored {
-			floors[floor.Value.Partition] = floor.Value
-		}
-	}
-	all := []TableStatus{}
-	for _, t := range tables {
-		if status := t.status(floors, ends, stalls); t.lanes[0].Value.Table.Table != "" || len(status.Holds) > 0 {
-			all = append(all, status)
-		}
-	}
-	return withUnloaded(all, stalls), nil
+	return v.statuses(config), nil
 }
 
 // withUnloaded adds the stalled tables, and topics, of which the target knows nothing yet.
@@ -95,7 +85,7 @@ func withUnloaded(all []TableStatus, stalls []Stall) []TableStatus {
 		}
 		for _, name := range names {
 			if !slices.ContainsFunc(all, func(t TableStatus) bool { return t.Pipeline == stall.Pipeline && strings.EqualFold(t.Table, name) }) {
-				status := table{pipeline: Pipeline{Name: stall.Pipeline}, name: name}.status(nil, nil, nil)
+				status := table{pipeline: Pipeline{Name: stall.Pipeline}, name: name}.status(nil, &view{})
 				stall.Tables, status.Status = nil, "stalled"
 				status.Stalls = append(status.Stalls, stall)
 				all = append(all, status)
@@ -118,7 +108,8 @@ func (t table) concerns(stall Stall, behind []state.Partition) bool {
 	})
 }
 
-func (t table) status(floors map[state.Partition]state.Floor, ends map[state.Partition]int64, stalls []Stall) TableStatus {
+func (t table) status(floors map[state.Partition]state.Floor, v *view) TableStatus {
+	ends, stalls := v.ends, v.stalls
 	status := TableStatus{
 		Table: t.name, Pipeline: t.pipeline.Name, Status: "flowing",
 		State: map[string]json.RawMessage{}, Holds: []HoldStatus{}, Runs: []state.OpenRun{}, Stalls: []Stall{},
@@ -127,6 +118,7 @@ func (t table) status(floors map[state.Partition]state.Floor, ends map[state.Par
 	var behind []state.Partition
 	for _, record := range slices.SortedFunc(slices.Values(t.lanes), func(a, b storedLane) int { return a.Value.LoadedAt.Compare(b.Value.LoadedAt) }) {
 		lane := record.Value
+		status.ledger = state.LedgerOf(lane.Table)
 		status.Rows, status.LoadedAt = status.Rows+lane.Rows, lane.LoadedAt
 		maps.Copy(status.State, lane.States)
 		left := max(ends[lane.Partition]-floors[lane.Partition].Resume(lane), 0)
@@ -134,7 +126,10 @@ func (t table) status(floors map[state.Partition]state.Floor, ends map[state.Par
 			behind = append(behind, lane.Partition)
 		}
 		if hold := lane.Hold; hold != nil {
-			status.Holds = append(status.Holds, HoldStatus{lane.Topic, lane.Number, hold.Offset, hold.Since, hold.Obstacle, hold.Approval, gate.HeldReport(hold)})
+			retention, expires := v.retention[lane.Topic].of(lane)
+			status.Holds = append(status.Holds, HoldStatus{
+				lane.Topic, lane.Number, hold.Offset, hold.Since, hold.Obstacle, hold.Approval, gate.HeldReport(hold), retention, expires,
+			})
 		} else if lane.Open != nil {
 			status.Status, status.Runs = "waiting_for_run", append(status.Runs, *lane.Open)
 		}
@@ -162,15 +157,14 @@ func (s *session) ends(ctx context.Context) (map[state.Partition]int64, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, topic := range topics {
-			ends, err := offsets(s.admin.ListCommittedOffsets(ctx, topic.Topic))
-			if err != nil {
-				return nil, err
-			}
-			for number, end := range ends {
-				all[p.partitionID(topic, number)] = end
-			}
+		if len(topics) == 0 {
+			continue // to name none is to ask about all
 		}
+		ends, err := s.admin.ListCommittedOffsets(ctx, topics.Names()...)
+		if err = cmp.Or(err, ends.Error()); err != nil {
+			return nil, err
+		}
+		ends.Each(func(end kadm.ListedOffset) { all[p.partitionID(topics[end.Topic], end.Partition)] = end.Offset })
 	}
 	return all, nil
 }

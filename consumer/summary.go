@@ -42,9 +42,13 @@ type tally struct {
 	checked           []events.DriftReport // only their pipelines, tables and labels
 	reports           []events.DriftReport
 	rows, deadLetters int64
+	tables            map[tableName]*Counts
+	committed         map[string]time.Time // each pipeline's last
 }
 
-func newTally(log *slog.Logger) *tally { return &tally{log: log, reported: make(chan struct{}, 1)} }
+func newTally(log *slog.Logger) *tally {
+	return &tally{log: log, reported: make(chan struct{}, 1), tables: map[tableName]*Counts{}, committed: map[string]time.Time{}}
+}
 
 func (t *tally) Checked(pipeline, table string, labels map[string]string) {
 	t.mu.Lock()
@@ -63,6 +67,7 @@ func (t *tally) Reported(r events.DriftReport) {
 	default:
 	}
 	if !t.keep {
+		t.countDrift(r)
 		t.announce(r)
 		return
 	}
@@ -83,12 +88,6 @@ func (t *tally) announce(r events.DriftReport) {
 	}
 	t.log.Log(context.Background(), level, "drift report", "outcome", r.Outcome, "pipeline", r.Pipeline, "table", r.Table, "reason", reason,
 		"topic", r.Origin.Topic, "partition", r.Origin.Partition, "offset", r.Origin.Offset, "report", r.ID)
-}
-
-func (t *tally) Loaded(rows, deadLetters int) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.rows, t.deadLetters = t.rows+int64(rows), t.deadLetters+int64(deadLetters)
 }
 
 func (t *tally) progress(pipelines []*pipeline) (progress Progress) {
@@ -119,11 +118,10 @@ func (s *session) summary(ctx context.Context, keep func(events.DriftReport) boo
 		reject := func(r events.DriftReport) bool { return !keep(r) }
 		checked, summary.Reports, summary.Holds = slices.DeleteFunc(checked, reject), slices.DeleteFunc(summary.Reports, reject), slices.DeleteFunc(summary.Holds, reject)
 	}
-	type table struct{ pipeline, name string }
-	drifted := map[table]bool{}
+	drifted := map[tableName]bool{}
 	summary.Drift.ActionsTaken = []events.Action{}
 	for _, r := range slices.Concat(checked, summary.Reports) {
-		drifted[table{r.Pipeline, r.Table}] = drifted[table{r.Pipeline, r.Table}] || r.Drift.TablesDrifted > 0
+		drifted[tableName{r.Pipeline, r.Table}] = drifted[tableName{r.Pipeline, r.Table}] || r.Drift.TablesDrifted > 0
 		summary.Drift.ActionsTaken = append(summary.Drift.ActionsTaken, r.Drift.ActionsTaken...)
 	}
 	for _, did := range drifted {

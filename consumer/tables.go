@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/state"
 )
 
@@ -13,10 +14,15 @@ type storedLane = state.Record[state.Lane]
 
 // eachLane visits the stored lanes of the configured pipelines.
 func (c Config) eachLane(ctx context.Context, visit func(Pipeline, storedLane)) error {
+	read := map[sinks.Sink][]storedLane{}
 	for _, p := range c.Pipelines {
-		lanes, err := state.List[state.Lane](ctx, p.Sink, state.Lanes)
-		if err != nil {
-			return err
+		lanes, known := read[p.Sink]
+		if !known {
+			var err error
+			if lanes, err = state.List[state.Lane](ctx, p.Sink, state.Lanes); err != nil {
+				return err
+			}
+			read[p.Sink] = lanes
 		}
 		for _, lane := range lanes {
 			if lane.Value.Pipeline == p.Name {

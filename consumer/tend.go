@@ -94,7 +94,6 @@ func lastCall(ctx context.Context, targets ...sinks.Sink) (context.Context, cont
 
 // tend stores floors as they move, and follows resets. It fails only if a newer release has taken the state over.
 func (p *pipeline) tend(ctx context.Context) error {
-	trouble := newTrouble(p.log, "storing progress is waiting")
 	var resets int64
 	for pause(ctx, paced(tendEvery, p.Sink), nil) {
 		_, err := state.CheckFormat(ctx, p.Sink)
@@ -107,7 +106,7 @@ func (p *pipeline) tend(ctx context.Context) error {
 		if err == nil {
 			err = p.saveFloors(ctx, p.current())
 		}
-		trouble.note(ctx, err)
+		p.tending.note(ctx, err)
 	}
 	return nil
 }

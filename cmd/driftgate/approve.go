@@ -8,6 +8,7 @@ import (
 
 	"github.com/driftgate/driftgate/consumer"
 	"github.com/driftgate/driftgate/internal/config"
+	"github.com/driftgate/driftgate/internal/explain"
 )
 
 func (a *app) approve() *cobra.Command {
@@ -18,7 +19,7 @@ func (a *app) approve() *cobra.Command {
 	}
 	forms := []string{"apply", "new_column", "ignore", "recreate", "skip"}
 	for _, form := range forms {
-		command.Long += fmt.Sprintf("\n  %-11s %s", form, approvals[form])
+		command.Long += fmt.Sprintf("\n  %-11s %s", form, explain.Approvals[form])
 	}
 	var approval consumer.Approval
 	connection, flags := a.connection(command), command.Flags()

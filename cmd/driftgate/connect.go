@@ -67,14 +67,20 @@ func (c *connection) with(command *cobra.Command, needs config.Needs, use func(c
 	return loaded.With(command.Context(), c.app.log, needs, use)
 }
 
-// reading is with for a command that reads events, and so must be told their topic.
-func (c *connection) reading(command *cobra.Command, writes bool, use func(consumer.Config) error) error {
+// loadPipelines is load for a command that reads events, and so must be told their topic.
+func (c *connection) loadPipelines() (*config.Config, error) {
 	loaded, err := c.load()
+	if err == nil && c.file == "" && (len(c.short.Topics) == 0 || c.short.Target == "") {
+		return nil, errors.New("there is no pipeline: give --config FILE, or both --topic and --target")
+	}
+	return loaded, err
+}
+
+// reading is with for such a command.
+func (c *connection) reading(command *cobra.Command, writes bool, use func(consumer.Config) error) error {
+	loaded, err := c.loadPipelines()
 	if err != nil {
 		return err
-	}
-	if c.file == "" && (len(c.short.Topics) == 0 || c.short.Target == "") {
-		return errors.New("there is no pipeline: give --config FILE, or both --topic and --target")
 	}
 	return loaded.With(command.Context(), c.app.log, config.Needs{Writes: writes, Registry: true}, use)
 }

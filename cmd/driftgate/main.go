@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/driftgate/driftgate/internal/config"
+	"github.com/driftgate/driftgate/internal/explain"
 )
 
 // memoryLimit makes the collector work harder, not the process fail, as the heap nears it.
@@ -78,7 +79,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return 0
 	}
 	for line := range strings.Lines(strings.TrimSpace(err.Error())) {
-		fmt.Fprintln(a.stderr, "driftgate:", printable(strings.TrimSpace(line)))
+		fmt.Fprintln(a.stderr, "driftgate:", explain.Printable(strings.TrimSpace(line)))
 	}
 	if _, held := errors.AsType[heldError](err); held {
 		return 2

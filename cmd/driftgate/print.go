@@ -5,15 +5,15 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"sync"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
+
+	"github.com/driftgate/driftgate/internal/explain"
 )
 
 // style is an ANSI code.
@@ -36,31 +36,16 @@ type span struct {
 }
 
 func (s style) of(format string, args ...any) span {
-	return span{printable(fmt.Sprintf(format, args...)), s}
+	return span{explain.Printable(fmt.Sprintf(format, args...)), s}
 }
 
-func steers(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
-
-// printable spells out the characters that a terminal would act on.
-func printable(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if steers(r) {
-			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			b.WriteRune(r)
-		}
-	}
-	return b.String()
-}
-
-// printableJSON escapes those of them that JSON lets stand. Each write must be whole lines of it.
+// printableJSON escapes the characters that steer a terminal and that JSON lets stand. Each write must be whole lines of it.
 type printableJSON struct{ io.Writer }
 
 func (p printableJSON) Write(data []byte) (int, error) {
 	out := make([]byte, 0, len(data))
 	for _, r := range string(data) {
-		if r > ' ' && steers(r) {
+		if r > ' ' && explain.Steers(r) {
 			out = fmt.Appendf(out, `\u%04x`, r)
 		} else {
 			out = utf8.AppendRune(out, r)

@@ -12,6 +12,7 @@ import (
 	"github.com/driftgate/driftgate/consumer"
 	"github.com/driftgate/driftgate/events"
 	"github.com/driftgate/driftgate/internal/config"
+	"github.com/driftgate/driftgate/internal/explain"
 	"github.com/driftgate/driftgate/internal/webhook"
 )
 
@@ -90,7 +91,7 @@ func firstBreaking(changes []events.Change, n int) []events.Change {
 }
 
 func slackCode(name string, longest int) string {
-	return "`" + slackEscapes.Replace(strings.ReplaceAll(printable(shortened(name, longest)), "`", "'")) + "`"
+	return "`" + slackEscapes.Replace(strings.ReplaceAll(explain.Printable(shortened(name, longest)), "`", "'")) + "`"
 }
 
 func shortened(text string, bytes int) string {

@@ -12,23 +12,25 @@ import (
 
 	"github.com/driftgate/driftgate/consumer"
 	"github.com/driftgate/driftgate/events"
+	"github.com/driftgate/driftgate/internal/explain"
+	"github.com/driftgate/driftgate/internal/web"
 )
 
 func (a *app) run() *cobra.Command {
 	command := &cobra.Command{
 		Use: "run", Short: "Load the topics, until stopped or drained", Args: cobra.NoArgs,
+		Long: "Loads the topics, until stopped or drained. The daemon serves a status page, /metrics, /healthz and /readyz\n" +
+			"at http.listen (" + web.UsualAddress + "), and reads its policy again on SIGHUP.",
 		Example: "  driftgate run --config driftgate.yaml\n  driftgate run --topic extracts --target sqlite:shop.db --drain",
 	}
 	connection := a.connection(command)
 	drain := command.Flags().Bool("drain", false, "stop at the topics' present end, and print a summary")
 	command.RunE = func(*cobra.Command, []string) error {
 		ctx := command.Context()
+		if !*drain {
+			return connection.serve(ctx)
+		}
 		return connection.reading(command, true, func(c consumer.Config) error {
-			if !*drain {
-				a.log.Info("driftgate is running", "version", version(), "pipelines", len(c.Pipelines))
-				defer a.log.Info("driftgate has stopped")
-				return consumer.Run(ctx, c)
-			}
 			summary, err := consumer.Drain(ctx, c, a.progress())
 			if a.stderr.terminal {
 				a.stderr.set("")
@@ -96,7 +98,7 @@ func held(holds []events.DriftReport, verb string) error {
 	}
 	lines := make([]string, len(holds))
 	for i, r := range holds {
-		lines[i] = printable(fmt.Sprintf("%s %s: %s", r.Table, verb, r.Reason))
+		lines[i] = explain.Printable(fmt.Sprintf("%s %s: %s", r.Table, verb, r.Reason))
 	}
 	return heldError{errors.New(strings.Join(lines, "\n"))}
 }

@@ -35,6 +35,9 @@ type Config struct {
 	register             bool
 	targetTimeout        time.Duration
 	pipelines            []*pipeline
+
+	HTTP     HTTP
+	settings []setting // to tell what a reload changes
 }
 
 func defaults() *Config {
@@ -85,7 +88,7 @@ func (c *Config) read(root node) error {
 		"schema_registry": c.readRegistry,
 		"reports":         keys{"topic": scalar(&c.reports, parseTopic), "format": choice(&c.reportsFormat, "json", "json_schema")}.read,
 		"dead_letters":    keys{"topic": scalar(&c.deadLetters, parseTopic)}.read,
-		"http":            keys{"listen": scalar(new(bool), parseListen)}.read,
+		"http":            c.HTTP.keys().read,
 		"target_timeout":  duration(&c.targetTimeout, time.Second),
 		"connections": func(n node) error {
 			return n.pairs(func(key, value node) error {
@@ -119,14 +122,8 @@ func (c *Config) read(root node) error {
 		}
 		c.pipelines = append(c.pipelines, p)
 	}
+	c.settings = c.settingsOf(root)
 	return nil
-}
-
-func parseListen(text string) (bool, error) {
-	if _, err := OneOf("off", "false")(text); err != nil {
-		return false, errors.New("the HTTP server is not built yet: set it to off")
-	}
-	return false, nil
 }
 
 func (c *Config) subjectOf(topic string, source schema.Name) string {

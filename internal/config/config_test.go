@@ -42,7 +42,7 @@ func TestAMistakeNamesItsLineAndItsFix(t *testing.T) {
 		"kafka: {}\nkafka: {}":                   `f.yaml:2: the key "kafka" is there twice`,
 		"kafka: &a {<<: *a}":                     "merges itself in",
 		"kafka: {sasl: {password: hunter2}}":     "f.yaml:1: kafka.sasl: give a SASL mechanism",
-		"http: {listen: 127.0.0.1:9480}":         "not built yet: set it to off",
+		"http: {listen: 9480}":                   "must be host:port",
 		"connections:\n  dwh: ${NO_SUCH_THING}":  "f.yaml:2: connections.dwh: the environment variable NO_SUCH_THING is not set",
 		"connections: {a: \"mysql://hunter2\"}":  "URL starts with postgres://",
 		"schema_registry: {subject: \"{name}\"}": "nothing fills {name}",

@@ -117,6 +117,8 @@ type Hold struct {
 	Reason string    `json:"reason"`
 	Offset int64     `json:"offset"` // where it began; a skip moves the Mark on from there
 	Since  time.Time `json:"since"`
+	// Written is the held record's time, from which Kafka counts its retention.
+	Written time.Time `json:"written,omitzero"`
 	// Plan fingerprints what is held. An approval lasts while it stays the same.
 	Plan    string          `json:"plan"`
 	Report  json.RawMessage `json:"report"`

@@ -54,7 +54,9 @@ type Registry struct {
 type Observer interface {
 	Checked(pipeline, table string, labels map[string]string)
 	Reported(events.DriftReport)
-	Loaded(rows, deadLetters int)
+	// Loaded is one commit, and Waited one attempt that a lock was in the way of.
+	Loaded(pipeline, table string, rows, deadLetters int)
+	Waited(pipeline, table string)
 }
 
 // Gate loads one lane.
@@ -108,6 +110,9 @@ func (g *Gate) Run(ctx context.Context) (rewound bool) {
 			backoff = 0
 			g.activity.succeed()
 			continue
+		}
+		if errors.Is(err, sinks.ErrBusy) {
+			g.Observer.Waited(g.partition.Pipeline, g.lane.Value.Name())
 		}
 		g.trusted, g.routes = false, nil
 		routine := errors.Is(err, sinks.ErrStale) || errors.Is(err, sinks.ErrFenced)

@@ -48,7 +48,7 @@ const (
 type recheck int
 
 const (
-	byPerson     recheck = iota // it stays until an approval, a reset or a restart
+	byPerson     recheck = iota // it stays until an approval, a reset, a reload or a restart
 	byDeciding                  // plan again, which is cheap
 	byInspecting                // try again once the table has changed
 	byTrying                    // the same, and also now and then
@@ -82,7 +82,7 @@ func (g *Gate) stop(ctx context.Context, head *Event, b *block) error {
 	if b.superseded || (g.approved(b.id, AsSkip) && head.Offset < g.approval(b.id).End) {
 		return g.skip(ctx, head, b)
 	}
-	if err := g.hold(ctx, head.Offset, b); err != nil {
+	if err := g.hold(ctx, head.Offset, g.position(head).Time, b); err != nil {
 		return err
 	}
 	if g.wait == nil {
@@ -137,7 +137,7 @@ func (g *Gate) lose(ctx context.Context, lost *Lost) error {
 		g.seek(lost.To)
 		return nil
 	}
-	if err := g.hold(ctx, from, b); err != nil {
+	if err := g.hold(ctx, from, time.Time{}, b); err != nil {
 		return err
 	}
 	g.seek(lost.To)
@@ -147,7 +147,7 @@ func (g *Gate) lose(ctx context.Context, lost *Lost) error {
 }
 
 // hold records b, unless it is the hold that the lane has.
-func (g *Gate) hold(ctx context.Context, offset int64, b *block) error {
+func (g *Gate) hold(ctx context.Context, offset int64, written time.Time, b *block) error {
 	old := g.lane.Value.Hold
 	spent := old != nil && old.Approval != nil && old.Approval.As == AsSkip && old.Cause != causeTopicReplaced // that one skips no record
 	if b.is(old) && old.Offset == offset && !spent {
@@ -160,7 +160,7 @@ func (g *Gate) hold(ctx context.Context, offset int64, b *block) error {
 	if err := c.withTable(ctx); err != nil {
 		return err
 	}
-	hold := &state.Hold{Cause: b.cause, Reason: b.reason, Offset: offset, Since: time.Now().UTC(), Plan: b.id, Options: b.options(), Refused: b.byRegistry()}
+	hold := &state.Hold{Cause: b.cause, Reason: b.reason, Offset: offset, Since: time.Now().UTC(), Written: written, Plan: b.id, Options: b.options(), Refused: b.byRegistry()}
 	if old != nil && old.Offset == offset && !spent {
 		hold.Since, hold.Earlier = old.Since, g.approvalsSoFar()
 	} else if err := c.release(ctx, nil, ""); err != nil {

@@ -149,7 +149,7 @@ func (g *Gate) count(rows int, bad [][]decode.BadRow) {
 	if len(all) > 0 && !g.Preview {
 		g.logger().Warn("dead letters", "count", len(all), "column", all[0].Column, "first_reason", all[0].Reason)
 	}
-	g.Observer.Loaded(rows, len(all))
+	g.Observer.Loaded(g.partition.Pipeline, g.lane.Value.Name(), rows, len(all))
 }
 
 // offer hands the batch to the sink and, once that has taken it and before it commits, sends the

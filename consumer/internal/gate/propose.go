@@ -21,7 +21,7 @@ func Propose(ctx context.Context, env *Env, partition state.Partition, e *Event)
 	_, err := g.prepare(ctx, e)
 	if b, ok := errors.AsType[*block](err); ok {
 		b.proposed = true
-		return g.hold(ctx, Proposed, b)
+		return g.hold(ctx, Proposed, time.Time{}, b)
 	}
 	return err
 }

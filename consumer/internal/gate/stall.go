@@ -59,3 +59,10 @@ func (g *Gate) Stall(patience time.Duration) (reason string, since time.Time, fa
 	}
 	return cmp.Or(a.failure, a.doing, "the target is slow to answer"), a.since, a.failure != ""
 }
+
+// Toiling reports whether the lane is at a step that is meant to take long. Any goroutine may call it.
+func (g *Gate) Toiling() (toiling bool) {
+	a := &g.activity
+	a.update(func() { toiling = a.doing != "" && a.failure == "" && !a.since.IsZero() })
+	return toiling
+}

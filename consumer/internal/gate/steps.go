@@ -89,9 +89,9 @@ func (b *block) advice() string {
 	case causeColumns:
 		return "Mend the producer, or name the real columns in columns.include; raise columns.max_inferred if they are all real."
 	case causeTables:
-		return "Mend a producer that uses data as table names; if the tables are all real, raise sink.max_tables and restart."
+		return "Mend a producer that uses data as table names; if the tables are all real, raise sink.max_tables and reload."
 	case causeSources:
-		return "Mend a producer that uses data as table names; if the sources are all real, raise sink.options.max_sources and restart."
+		return "Mend a producer that uses data as table names; if the sources are all real, raise sink.options.max_sources and reload."
 	case causeOneRow:
 		return "Set strategy.mode to incremental_merge or incremental_append, or send the rows as ExtractResult runs."
 	case causeRefused:

@@ -1,0 +1,114 @@
+// Package explain puts reports into words, alike for the terminal and for the status page.
+package explain
+
+import (
+	"cmp"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/driftgate/driftgate/events"
+	"github.com/driftgate/driftgate/evolution"
+)
+
+// Steers reports whether a character moves or reorders the text around it.
+func Steers(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
+
+// Printable spells out the characters that steer.
+func Printable(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if Steers(r) {
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
+// Approvals says what each form does.
+var Approvals = map[string]string{
+	"apply":      "let this plan through",
+	"ignore":     "go on without what is in the way",
+	"new_column": "load new values into a generated column",
+	"recreate":   "rebuild the table from the next full refresh",
+	"skip":       "never load these records",
+}
+
+// approvalStep finds the form after a table's name, which may have " --as " in it too.
+var approvalStep = regexp.MustCompile(`^driftgate approve (?:'.*' |\S+ )?--as (\w+)`)
+
+// Form is the form of approval in a next step, or "".
+func Form(step string) string {
+	if found := approvalStep.FindStringSubmatch(step); found != nil {
+		return found[1]
+	}
+	return ""
+}
+
+// IsSetting reports whether a next step is a line for sink.options.
+func IsSetting(step string) bool {
+	key, _, ok := strings.Cut(step, ": ")
+	return ok && !strings.Contains(key, " ")
+}
+
+// Difference is a change as before → after, and what there is to say besides. One that is no such thing has only a Detail.
+type Difference struct{ Before, After, Detail string }
+
+// Change takes from the reason only what the two types do not say.
+func Change(c events.Change) Difference {
+	side := func(t *events.ColumnType, other *events.ColumnType) string {
+		switch {
+		case t == nil:
+			return "(none)"
+		case !t.Nullable && (other == nil || (other.Nullable && c.ChangeType == string(evolution.NullabilityTighten))):
+			return t.Dtype + " not null"
+		}
+		return t.Dtype
+	}
+	d := Difference{Before: side(c.Target, c.Source), After: side(c.Source, c.Target)}
+	switch evolution.ChangeType(c.ChangeType) {
+	case evolution.AddColumn, evolution.TypeWiden, evolution.TypeNarrow, evolution.TypeChange, evolution.NullabilityTighten,
+		evolution.AddGeneratedColumn, evolution.MapToGeneratedColumn:
+		d.Detail = afterTypes(strings.TrimPrefix(c.Reason, "column '"+c.Column+"'"))
+	case evolution.NullabilityRelax:
+		d.After = cmp.Or(c.Target, &events.ColumnType{}).Dtype
+		d.Before = d.After + " not null"
+	case evolution.DropColumn:
+		_, d.Detail, _ = strings.Cut(strings.TrimPrefix(c.Reason, "column '"+c.Column+"'"), "; ")
+	default:
+		if c.Reason != "" {
+			d = Difference{Detail: c.Reason}
+		}
+	}
+	return d
+}
+
+func (d Difference) String() string {
+	if d.Before == "" {
+		return d.Detail
+	}
+	separator := ", "
+	if d.After == "(none)" {
+		separator = "; "
+	}
+	return strings.TrimSuffix(d.Before+" → "+d.After+separator+d.Detail, separator)
+}
+
+// afterTypes returns what follows the first comma that is not inside a type's name.
+func afterTypes(reason string) string {
+	depth := 0
+	for i, r := range reason {
+		switch {
+		case r == '(' || r == '<':
+			depth++
+		case r == ')' || (r == '>' && depth > 0):
+			depth--
+		case r == ',' && depth == 0:
+			return strings.TrimSpace(reason[i+1:])
+		}
+	}
+	return ""
+}

@@ -1,0 +1,131 @@
+package page
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/driftgate/driftgate/consumer"
+	"github.com/driftgate/driftgate/internal/explain"
+)
+
+// Instance is the daemon that serves the page, and how a person at a shell reaches it.
+type Instance struct {
+	Version, Host string
+	File          string // of its configuration; "" if it has only flags
+	// A next step's command becomes Before, the command, and Flags, all as a shell reads them.
+	Before, Flags string
+	// Needs is what the shell must have besides, as the end of a sentence.
+	Needs  string
+	Reload string
+}
+
+// command makes a report's command one that finds this daemon's state.
+func (i Instance) command(step string) string {
+	flags := ""
+	if i.Flags != "" {
+		flags = " " + i.Flags
+	}
+	// A table whose name starts with a dash comes last, after "--". Only then is a flag the third word.
+	if words := strings.SplitN(step, " ", 3); len(words) == 3 && strings.HasPrefix(words[2], "-") {
+		return i.Before + words[0] + " " + words[1] + flags + " " + words[2]
+	}
+	return i.Before + step + flags
+}
+
+// hold is one decision, however many partitions have met it.
+type hold struct {
+	consumer.HoldStatus // that of the partition whose record goes first
+	Table               consumer.TableStatus
+	Partitions          int
+	Steps               []step
+}
+
+// step is a way out of a hold.
+type step struct {
+	Kind  string // advice, command, setting, sql or loss
+	Title string
+	Text  string
+	Where string
+	Then  string // a command that must follow
+}
+
+func (i Instance) holds(t consumer.TableStatus) (all []hold) {
+	for _, status := range t.Holds {
+		h := hold{HoldStatus: status, Table: t, Partitions: 1}
+		at := slices.IndexFunc(all, func(other hold) bool { return other.Report.ID == status.Report.ID })
+		if at < 0 {
+			for _, text := range status.Report.NextSteps {
+				h.Steps = append(h.Steps, i.step(t, text))
+			}
+			all = append(all, h)
+			continue
+		}
+		if all[at].Partitions++; moreUrgent(h, all[at]) < 0 {
+			all[at].HoldStatus = status
+		}
+	}
+	slices.SortStableFunc(all, moreUrgent)
+	return all
+}
+
+// moreUrgent orders by what Kafka will delete first, and then by age.
+func moreUrgent(a, b hold) int {
+	deadline := func(h hold) time.Time {
+		if h.Expires.IsZero() && h.Retention != consumer.RetainedNoLonger {
+			return h.Since.AddDate(100, 0, 0)
+		}
+		return h.Expires
+	}
+	return deadline(a).Compare(deadline(b))
+}
+
+func (i Instance) step(t consumer.TableStatus, text string) step {
+	switch form := explain.Form(text); {
+	case strings.HasPrefix(text, "# "):
+		return step{Kind: "advice", Title: text[2:]}
+	case form == "skip":
+		return step{Kind: "loss", Title: "Last resort: " + explain.Approvals[form], Text: i.command(text), Where: i.Needs}
+	case form != "":
+		return step{Kind: "command", Title: "Approve: " + explain.Approvals[form], Text: i.command(text), Where: i.Needs}
+	case strings.HasPrefix(text, "driftgate "):
+		return step{Kind: "command", Title: "Load again what Kafka still has", Text: i.command(text), Where: i.Needs}
+	case explain.IsSetting(text) && i.File == "":
+		return step{Kind: "setting", Title: "Change the policy", Text: text, Where: "under sink.options, in a configuration file that takes the place of the daemon's flags"}
+	case explain.IsSetting(text):
+		return step{Kind: "setting", Title: "Change the policy", Text: text, Then: i.Reload,
+			Where: "under sink.options of the pipeline " + t.Pipeline + " in " + i.File + ", beside the settings that are there"}
+	}
+	return step{Kind: "sql", Title: "Change the table by hand", Text: text, Where: "in the target; the hold then lifts by itself"}
+}
+
+// Deadline says how long the hold can wait.
+func (h hold) Deadline() string {
+	var text string
+	switch left := time.Until(h.Expires); {
+	case h.Retention == consumer.RetainedNoLonger:
+		return "Kafka has deleted some of its records"
+	case h.Retention == consumer.RetainedForever:
+		return "Kafka keeps its records without limit"
+	case h.Retention == "":
+		return "Kafka has not said how long it keeps the records"
+	case h.Expires.IsZero():
+		text = "Kafka keeps its records"
+	case left <= 0:
+		return "Kafka may delete its records at any time"
+	default:
+		text = "Kafka keeps its records for " + span(left) + " more"
+	}
+	switch h.Retention {
+	case consumer.RetainedBySize:
+		text += ", if the topic's size limit allows"
+	case consumer.RetainedCompacted:
+		text += ", unless compaction takes them"
+	}
+	return text
+}
+
+// Pressing reports whether the deadline is near.
+func (h hold) Pressing() bool {
+	return h.Retention == consumer.RetainedNoLonger || (!h.Expires.IsZero() && time.Until(h.Expires) < 24*time.Hour)
+}

@@ -1,0 +1,146 @@
+// Package web serves a daemon's probes, metrics and status page. It changes nothing, and asks the targets only when it is asked.
+package web
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/driftgate/driftgate/consumer"
+	"github.com/driftgate/driftgate/events"
+	"github.com/driftgate/driftgate/internal/metrics"
+	"github.com/driftgate/driftgate/internal/page"
+)
+
+// Daemon is the part of consumer.Daemon that looks.
+type Daemon interface {
+	Unready() []string
+	Counts() []consumer.Counts
+	SurveyEvery() time.Duration
+	Survey(context.Context) consumer.Survey
+	Ledger(context.Context, consumer.TableStatus) ([]events.DriftReport, error)
+}
+
+// Options say what is served.
+type Options struct {
+	Daemon   Daemon
+	Instance page.Instance
+	// Hosts are names to answer to, besides those that cannot be a stranger's.
+	Hosts []string
+	// ReloadFailure returns nil unless the last reload failed.
+	ReloadFailure func() error
+	Log           *slog.Logger
+}
+
+type server struct {
+	Options
+	surveys *cache[struct{}, consumer.Survey]
+	ledgers *cache[[2]string, page.Ledger]
+	whole   atomic.Pointer[time.Time] // when a survey last had every answer
+}
+
+// Serve closes the listener when ctx ends, and returns once nothing of its own uses the daemon.
+func Serve(ctx context.Context, listener net.Listener, options Options) error {
+	ctx, stop := context.WithCancel(ctx)
+	var reads sync.WaitGroup
+	var starting sync.Mutex // a request that is cut off must not begin a read after the wait for them has
+	background := func(read func(context.Context)) {
+		starting.Lock()
+		defer starting.Unlock()
+		if ctx.Err() == nil {
+			reads.Go(func() { read(ctx) })
+		}
+	}
+	period := options.Daemon.SurveyEvery()
+	s := &server{Options: options, surveys: newCache[struct{}, consumer.Survey](period, background), ledgers: newCache[[2]string, page.Ledger](period, background)}
+	s.whole.Store(new(time.Now()))
+	address, _ := listener.Addr().(*net.TCPAddr)
+	web := &http.Server{
+		Handler: s.routes(address.IP.IsLoopback()), ErrorLog: slog.NewLogLogger(s.Log.Handler(), slog.LevelWarn),
+		ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 64 << 10,
+	}
+	context.AfterFunc(ctx, func() { _ = web.Close() }) // Serve has the error that matters
+	err := web.Serve(listener)
+	starting.Lock()
+	stop()
+	starting.Unlock()
+	reads.Wait()
+	if errors.Is(err, http.ErrServerClosed) {
+		return nil
+	}
+	return fmt.Errorf("serving %s: %w", address, err)
+}
+
+func (s *server) routes(loopback bool) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", s.healthz)
+	mux.HandleFunc("GET /readyz", s.readyz)
+	mux.Handle("GET /metrics", metrics.Handler(s.reading))
+	// On an open address, scrapers and balancers come by names that nobody could list beforehand.
+	mux.Handle("GET /", onlyOurs(s.Hosts, page.Handler(s.Instance, s.standing, s.ledger)))
+	var all http.Handler = mux
+	if loopback {
+		all = onlyOurs(s.Hosts, mux)
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		all.ServeHTTP(w, r)
+	})
+}
+
+// healthz fails only by not answering. It takes the consumer's locks, so a deadlock does that; an outage, which no restart mends, does not.
+func (s *server) healthz(w http.ResponseWriter, _ *http.Request) {
+	s.Daemon.Unready()
+	fmt.Fprintln(w, "ok")
+}
+
+func (s *server) readyz(w http.ResponseWriter, _ *http.Request) {
+	if reasons := s.Daemon.Unready(); len(reasons) > 0 {
+		http.Error(w, strings.Join(reasons, "\n"), http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ok")
+}
+
+func (s *server) survey(ctx context.Context) (consumer.Survey, time.Time) {
+	return s.surveys.get(ctx, struct{}{}, func(ctx context.Context) consumer.Survey {
+		survey := s.Daemon.Survey(ctx)
+		if survey.Failure == nil {
+			s.whole.Store(new(time.Now()))
+		}
+		return survey
+	})
+}
+
+func (s *server) reading(ctx context.Context) metrics.Reading {
+	survey, _ := s.survey(ctx)
+	return metrics.Reading{
+		Version: s.Instance.Version, Ready: len(s.Daemon.Unready()) == 0, ReloadFailed: s.ReloadFailure() != nil,
+		Counts: s.Daemon.Counts(), Survey: survey, Surveyed: *s.whole.Load(),
+	}
+}
+
+func (s *server) standing(ctx context.Context) page.Standing {
+	survey, at := s.survey(ctx)
+	return page.Standing{Survey: survey, At: at, Unready: s.Daemon.Unready(), ReloadFailure: s.ReloadFailure()}
+}
+
+func (s *server) ledger(ctx context.Context, t consumer.TableStatus) page.Ledger {
+	ledger, at := s.ledgers.get(ctx, [2]string{t.Pipeline, t.Table}, func(ctx context.Context) page.Ledger {
+		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		defer cancel()
+		return page.NewLedger(s.Daemon.Ledger(ctx, t))
+	})
+	if at.IsZero() {
+		ledger.Failure = errors.New("the target has not answered yet")
+	}
+	return ledger
+}
