@@ -46,6 +46,13 @@ type server struct {
 	whole   atomic.Pointer[time.Time] // when a survey last had every answer
 }
 
+func newServer(options Options, background func(func(context.Context))) *server {
+	period := options.Daemon.SurveyEvery()
+	s := &server{Options: options, surveys: newCache[struct{}, consumer.Survey](period, background), ledgers: newCache[[2]string, page.Ledger](period, background)}
+	s.whole.Store(new(time.Now()))
+	return s
+}
+
 // Serve closes the listener when ctx ends, and returns once nothing of its own uses the daemon.
 func Serve(ctx context.Context, listener net.Listener, options Options) error {
 	ctx, stop := context.WithCancel(ctx)
@@ -58,9 +65,7 @@ func Serve(ctx context.Context, listener net.Listener, options Options) error {
 			reads.Go(func() { read(ctx) })
 		}
 	}
-	period := options.Daemon.SurveyEvery()
-	s := &server{Options: options, surveys: newCache[struct{}, consumer.Survey](period, background), ledgers: newCache[[2]string, page.Ledger](period, background)}
-	s.whole.Store(new(time.Now()))
+	s := newServer(options, background)
 	address, _ := listener.Addr().(*net.TCPAddr)
 	web := &http.Server{
 		Handler: s.routes(address.IP.IsLoopback()), ErrorLog: slog.NewLogLogger(s.Log.Handler(), slog.LevelWarn),
