@@ -148,7 +148,7 @@ func TestFramedReportsWaitForTheRegistry(t *testing.T) {
 	t.Parallel()
 	for name, address := range map[string]func(*testing.T) string{
 		"embedded": func(t *testing.T) string { return testservers.Sandbox(t).Registry },
-		"apicurio": func(t *testing.T) string { return testservers.Apicurio(t) + "/apis/ccompat/v7" },
+		"apicurio": func(t *testing.T) string { return testservers.Apicurio(t) + "/apis/ccompat/v6" },
 	} {
 		t.Run(name, func(t *testing.T) {
 			registry, _ := url.Parse(address(t))
