@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/driftgate/driftgate/events"
-	"github.com/driftgate/driftgate/sinks/state"
 )
 
 // Daemon is Run for a caller who wants to watch it, or to change its policy. Its methods are safe for concurrent use.
@@ -137,14 +136,10 @@ func (d *Daemon) Survey(ctx context.Context) Survey {
 }
 
 // Ledger is History for a table of a survey.
-func (d *Daemon) Ledger(ctx context.Context, t TableStatus) (reports []events.DriftReport, err error) {
+func (d *Daemon) Ledger(ctx context.Context, t TableStatus) ([]events.DriftReport, error) {
 	at := slices.IndexFunc(d.config.Pipelines, func(p Pipeline) bool { return p.Name == t.Pipeline })
 	if at < 0 || t.ledger == "" {
 		return nil, nil
 	}
-	ledger, err := state.List[events.DriftReport](ctx, d.config.Pipelines[at].Sink, t.ledger)
-	for _, record := range ledger {
-		reports = append(reports, record.Value)
-	}
-	return reports, err
+	return readLedger(ctx, d.config.Pipelines[at].Sink, t.ledger)
 }

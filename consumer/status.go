@@ -178,13 +178,19 @@ func History(ctx context.Context, config Config, name string) (reports []events.
 			continue
 		}
 		read = append(read, t.pipeline.Sink)
-		ledger, err := state.List[events.DriftReport](ctx, t.pipeline.Sink, state.LedgerOf(t.lanes[0].Value.Table))
+		ledger, err := readLedger(ctx, t.pipeline.Sink, state.LedgerOf(t.lanes[0].Value.Table))
 		if err != nil {
 			return nil, err
 		}
-		for _, record := range ledger {
-			reports = append(reports, record.Value)
-		}
+		reports = append(reports, ledger...)
+	}
+	return reports, err
+}
+
+func readLedger(ctx context.Context, from state.Source, prefix string) (reports []events.DriftReport, err error) {
+	ledger, err := state.List[events.DriftReport](ctx, from, prefix)
+	for _, record := range ledger {
+		reports = append(reports, record.Value)
 	}
 	return reports, err
 }

@@ -105,7 +105,7 @@ func (d *daemon) instance() page.Instance {
 	}
 	if d.file != "" {
 		i.File, _ = filepath.Abs(d.file)
-		flags = append(flags, "--config", shellQuoted(i.File))
+		flags = append(flags, "--config", shellQuoted(d.file))
 	}
 	if runWith != "" {
 		i.Before, flags = runWith+" ", append(flags, `--by "$USER"`) // which the other side cannot tell

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"encoding/json"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -11,6 +13,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/driftgate/driftgate/internal/sandbox"
 )
 
 // site is a daemon's listener.
@@ -97,6 +101,8 @@ func TestMetricsFollowLoadsDriftAndHolds(t *testing.T) {
 		s.awaitSample(series, want, want)
 	}
 	s.awaitAnswer("/readyz", http.StatusOK, "ok")
+	stdout, _ := w.cli(2, "status")
+	w.mentions(stdout, "public.u has been held for", "Kafka keeps its records for 11")
 
 	t.Log("an instance that has loaded nothing knows of the hold too")
 	w.served().awaitSample("hold_age_seconds"+hold, 0, patience.Seconds())
@@ -127,6 +133,26 @@ func TestAnOutageMakesTheDaemonUnreadyAndLeavesItAlive(t *testing.T) {
 	}
 	wire.setDown(false)
 	s.awaitAnswer("/readyz", http.StatusOK, "ok")
+}
+
+func TestWithoutKafkaTheDaemonIsUnreadyAndStillShowsItsHolds(t *testing.T) {
+	w := newWorld(t, sqliteURL)
+	box, err := sandbox.Start(t.Context(), "127.0.0.1:0", "127.0.0.1:0")
+	w.must(err)
+	w.config["kafka"] = object{"brokers": box.Broker}
+	first, _ := json.Marshal(extract("u", "id int", "[1]"))
+	second, _ := json.Marshal(extract("u", "id text", `["a"]`))
+	w.cli(0, "produce", "--topic", w.topic, w.file("events.jsonl", fmt.Appendf(nil, "%s\n%s", first, second)))
+	s := w.served()
+	const hold = `hold_age_seconds{cause="breaking_change",table="u"}`
+	s.awaitSample(hold, 0, patience.Seconds())
+	s.awaitSample("unrelayed_reports", 0, 0)
+	s.awaitAnswer("/readyz", http.StatusOK, "ok")
+	w.must(box.Close())
+	s.awaitAnswer("/readyz", http.StatusServiceUnavailable, "pipeline shop: ")
+	s.awaitAnswer("/", http.StatusOK, "asking Kafka")
+	s.awaitSample(hold, 1, 2*patience.Seconds())
+	s.awaitAnswer("/healthz", http.StatusOK, "ok")
 }
 
 func TestALockedTableIsUnreadyOnlyIfNothingElseMoves(t *testing.T) {

@@ -84,10 +84,13 @@ func TestFromAnAlertToFlowingAgain(t *testing.T) {
 	alerts := awaitAlerts(3)
 	checkDashboard(prometheus)
 
-	t.Log("by an approval")
+	t.Log("by an approval, after one that leaves the table waiting for a full refresh")
 	w.mentions(alerts[typed]["runbook_url"], "holds.md#breaking_change")
 	browser.Open(alerts[typed]["status_page"])
 	w.mentions(browser.Eval("document.querySelector('.hold').innerText"), "→", "Kafka keeps its records for 6 days more")
+	w.paste(copied(".steps .command:nth-child(2) button"))
+	d.awaitAnswer("/table?name="+url.QueryEscape(typed), http.StatusOK, "lifts with the next full refresh")
+	browser.Open(alerts[typed]["status_page"])
 	w.paste(copied(".steps .command button"))
 
 	t.Log("by SQL")
@@ -96,7 +99,7 @@ func TestFromAnAlertToFlowingAgain(t *testing.T) {
 
 	t.Log("by a setting")
 	browser.Open(alerts["dropped"]["status_page"])
-	where := regexp.MustCompile(`under sink.options of the pipeline shop in (.*),`).FindStringSubmatch(browser.Eval("document.querySelector('.setting').innerText"))
+	where := regexp.MustCompile(`sink.options of the pipeline shop in (.*), or`).FindStringSubmatch(browser.Eval("document.querySelector('.setting').innerText"))
 	w.must(yaml.Unmarshal([]byte(copied(".setting .code:nth-of-type(1) button")), &w.options))
 	edited, err := yaml.Marshal(w.config)
 	w.must(err)

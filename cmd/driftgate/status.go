@@ -16,6 +16,7 @@ import (
 	"github.com/driftgate/driftgate/consumer"
 	"github.com/driftgate/driftgate/events"
 	"github.com/driftgate/driftgate/internal/config"
+	"github.com/driftgate/driftgate/internal/explain"
 )
 
 func (a *app) status() *cobra.Command {
@@ -114,6 +115,7 @@ func (a *app) printStatus(tables []consumer.TableStatus) {
 			if hold.Obstacle != "" {
 				a.out.line(yellow.of("A full refresh has not lifted the hold below: %s", hold.Obstacle))
 			}
+			a.out.line(yellow.of("%s has been held for %s. %s.", t.Table, explain.Span(time.Since(hold.Since)), explain.Deadline(hold)))
 			a.out.report(hold.Report)
 		}
 	}

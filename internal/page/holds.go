@@ -39,6 +39,7 @@ type hold struct {
 	Table               consumer.TableStatus
 	Partitions          int
 	Steps               []step
+	Brief               bool // its changes and steps are on another page
 }
 
 // step is a way out of a hold.
@@ -91,38 +92,12 @@ func (i Instance) step(t consumer.TableStatus, text string) step {
 	case strings.HasPrefix(text, "driftgate "):
 		return step{Kind: "command", Title: "Load again what Kafka still has", Text: i.command(text), Where: i.Needs}
 	case explain.IsSetting(text) && i.File == "":
-		return step{Kind: "setting", Title: "Change the policy", Text: text, Where: "under sink.options, in a configuration file that takes the place of the daemon's flags"}
+		return step{Kind: "setting", Title: "Change the policy", Text: text, Where: "by starting the daemon with a configuration file that has this under sink.options, and names its pipeline " + t.Pipeline}
 	case explain.IsSetting(text):
 		return step{Kind: "setting", Title: "Change the policy", Text: text, Then: i.Reload,
-			Where: "under sink.options of the pipeline " + t.Pipeline + " in " + i.File + ", beside the settings that are there"}
+			Where: "by merging this into sink.options of the pipeline " + t.Pipeline + " in " + i.File + ", or into the table's own options if it has some"}
 	}
-	return step{Kind: "sql", Title: "Change the table by hand", Text: text, Where: "in the target; the hold then lifts by itself"}
-}
-
-// Deadline says how long the hold can wait.
-func (h hold) Deadline() string {
-	var text string
-	switch left := time.Until(h.Expires); {
-	case h.Retention == consumer.RetainedNoLonger:
-		return "Kafka has deleted some of its records"
-	case h.Retention == consumer.RetainedForever:
-		return "Kafka keeps its records without limit"
-	case h.Retention == "":
-		return "Kafka has not said how long it keeps the records"
-	case h.Expires.IsZero():
-		text = "Kafka keeps its records"
-	case left <= 0:
-		return "Kafka may delete its records at any time"
-	default:
-		text = "Kafka keeps its records for " + span(left) + " more"
-	}
-	switch h.Retention {
-	case consumer.RetainedBySize:
-		text += ", if the topic's size limit allows"
-	case consumer.RetainedCompacted:
-		text += ", unless compaction takes them"
-	}
-	return text
+	return step{Kind: "sql", Title: "Change the table by hand", Text: text, Where: "in the target. Read it first: it may convert stored values, and readers wait for it."}
 }
 
 // Pressing reports whether the deadline is near.

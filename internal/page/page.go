@@ -126,6 +126,9 @@ func (v *view) list() {
 	slices.SortStableFunc(v.Holds, moreUrgent)
 	v.More, v.Queued = max(len(v.Shown)-mostTables, 0), max(len(v.Holds)-mostHolds, 0)
 	v.Shown, v.Holds, v.Title = v.Shown[:len(v.Shown)-v.More], v.Holds[:len(v.Holds)-v.Queued], v.headline()
+	for i := range v.Holds {
+		v.Holds[i].Brief = i > 0 // or the tables would be screens away
+	}
 }
 
 func (v *view) headline() string {

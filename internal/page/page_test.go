@@ -100,6 +100,7 @@ func TestThePageInABrowser(t *testing.T) {
 	v.expect(rows, "300")
 	v.expect(title, "7 tables are held")
 	v.expect("[...document.querySelectorAll('.hold h3')].map(h => h.innerText.slice(0, 2))", "名前,lo,ex") // the nearest deadlines
+	v.expect("document.querySelectorAll('.steps').length", "1")
 	v.look("tables")
 	v.Type("input", "TABLE_12 flow")
 	v.expect(rows, "10")
@@ -117,10 +118,10 @@ func TestThePageInABrowser(t *testing.T) {
 	}
 	v.look("table")
 
-	t.Log("what is copied is exact, also where the browser has no clipboard interface")
+	t.Log("what is copied is what is shown, also where the browser has no clipboard interface")
 	v.Click(".sql button")
 	v.expect("document.querySelector('.sql button').innerText", "Copied")
-	if got := v.Clipboard(); got != hostileReport().NextSteps[1] {
+	if got := v.Clipboard(); got != strings.NewReplacer("\u202e", `\u202e`, "\r", `\r`, "\x1b", `\x1b`).Replace(hostileReport().NextSteps[1]) {
 		t.Errorf("the clipboard has %q", got)
 	}
 	v.Open(strings.Replace(server.URL, "127.0.0.1", testservers.InsecureHost, 1))

@@ -52,8 +52,8 @@ async function copy(text) {
 }
 
 document.addEventListener("click", async ({ target }) => {
-  if (!target.dataset?.copy) return;
-  target.textContent = await copy(JSON.parse(target.dataset.copy)).then(() => "Copied", () => "Failed");
+  if (!target.matches(".code button")) return;
+  target.textContent = await copy(target.previousElementSibling.textContent).then(() => "Copied", () => "Failed");
   setTimeout(() => (target.textContent = "Copy"), 1500);
 });
 
