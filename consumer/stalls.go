@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -98,7 +99,7 @@ func (p *pipeline) announce(ctx context.Context) {
 			} else if time.Since(told[part.id]) > remindEvery {
 				told[part.id] = time.Now()
 				for _, s := range unlogged {
-					p.log.Warn("not moving", "tables", cmp.Or(strings.Join(s.Tables, ", "), "all"), "topic", part.id.Topic, "partition", part.id.Number,
+					p.log.Warn("not moving", "tables", someOf(s.Tables), "topic", part.id.Topic, "partition", part.id.Number,
 						"reason", s.Reason, "since", s.Since.Format(time.RFC3339))
 				}
 			}
@@ -108,6 +109,15 @@ func (p *pipeline) announce(ctx context.Context) {
 		}
 		p.copyFloors(ctx, slices.DeleteFunc(partitions, func(part *partition) bool { return part.ctx.Err() != nil }), notes)
 	}
+}
+
+// someOf keeps a line of the log readable when hundreds of tables stall together.
+func someOf(tables []string) string {
+	const most = 10
+	if len(tables) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(tables[:most], ", "), len(tables)-most)
+	}
+	return cmp.Or(strings.Join(tables, ", "), "all")
 }
 
 // copyFloors gives the group the stored floors, for tools that show lag, each with its note.

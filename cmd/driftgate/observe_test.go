@@ -13,7 +13,9 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/driftgate/driftgate/internal/config"
 	"github.com/driftgate/driftgate/internal/sandbox"
 )
 
@@ -86,10 +88,13 @@ func TestMetricsFollowLoadsDriftAndHolds(t *testing.T) {
 	w := newWorld(t, postgresURL)
 	_, err := w.admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "retention.ms", Value: new("7200000")}}, w.topic)
 	w.must(err)
-	w.send(extract("t", "id int", `[1], ["x"]`), extract("t", "id bigint; note text", `[2, "a"]`), extract("u", "id int", "[1]"), extract("u", "id text", `["a"]`), extract("u", "id int", "[3]"))
+	w.send(extract("t", "id int", `[1], ["x"]`), extract("t", "id bigint; note text", `[2, "a"]`), extract("u", "id int", "[1]"))
+	breaking, _ := json.Marshal(extract("u", "id text", `["a"]`))
+	w.must(w.kafka.ProduceSync(t.Context(), &kgo.Record{Topic: w.topic, Value: breaking, Timestamp: time.Now().Add(-time.Hour)}).FirstErr())
+	w.send(extract("u", "id int", "[3]"))
 	s := w.served()
 	const hold = `{cause="breaking_change",table="public.u"}`
-	s.awaitSample("hold_retention_left_seconds"+hold, 7200-patience.Seconds(), 7200)
+	s.awaitSample("hold_retention_left_seconds"+hold, 3600-patience.Seconds(), 3600) // from when it was written, not held
 	s.awaitSample("hold_age_seconds"+hold, 0, patience.Seconds())
 	s.awaitSample(`table_last_load_timestamp_seconds{table="public.t"}`, float64(time.Now().Add(-patience).Unix()), float64(time.Now().Add(patience).Unix()))
 	for series, want := range map[string]float64{
@@ -102,7 +107,7 @@ func TestMetricsFollowLoadsDriftAndHolds(t *testing.T) {
 	}
 	s.awaitAnswer("/readyz", http.StatusOK, "ok")
 	stdout, _ := w.cli(2, "status")
-	w.mentions(stdout, "public.u has been held for", "Kafka keeps its records for 11")
+	w.mentions(stdout, "public.u has been held for", "Kafka keeps its records for 5")
 
 	t.Log("an instance that has loaded nothing knows of the hold too")
 	w.served().awaitSample("hold_age_seconds"+hold, 0, patience.Seconds())
@@ -182,4 +187,27 @@ func TestAnAddressThatWasGivenMustBeFree(t *testing.T) {
 	w.mentions(stderr, "http.listen", taken.Addr().String(), "or set it to off")
 	w.drain(0) // which needs no listener
 	w.must(taken.Close())
+}
+
+func TestThePagesCommandsFindTheDaemonAndHaveNoSecret(t *testing.T) {
+	t.Chdir("/")
+	t.Setenv("DWH_URL", "postgres://u:hunter2@db/w")
+	loaded, err := config.Parse("f", []byte("connections: {dwh: '${DWH_URL}'}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		connection
+		runWith, command, needs string
+	}{
+		{connection{file: "it's.yaml"}, "", `cd / && … --config 'it'\''s.yaml'`, "$DWH_URL"},
+		{connection{file: "/f"}, "docker exec d", `docker exec d … --config /f --by "$USER"`, ""},
+		{connection{short: config.Short{Brokers: []string{"a:1", "b:2"}, Target: "postgres://u:hunter2@db/w"}}, "", `cd / && … --brokers a:1,b:2 --target "$DRIFTGATE_TARGET"`, "$DRIFTGATE_TARGET"},
+	} {
+		t.Setenv("DRIFTGATE_RUN_WITH", c.runWith)
+		i := (&daemon{connection: &c.connection, loaded: loaded}).instance()
+		if i.Before+"… "+i.Flags != c.command || !strings.HasSuffix(i.Needs, c.needs) || strings.Contains(fmt.Sprint(i), "hunter2") {
+			t.Errorf("got %+v, want %s", i, c.command)
+		}
+	}
 }

@@ -38,12 +38,12 @@ func (c *Config) settingsOf(root node) (all []setting) {
 			return
 		}
 		// The file has been read without an error, so any here is in a value that is ignored.
-		switch above = append(above, n.Node); {
-		case n.Kind == yaml.SequenceNode:
+		switch above = append(above, n.Node); n.Kind {
+		case yaml.SequenceNode:
 			for _, item := range n.Content {
 				walk(n.child(item, ""), at, above)
 			}
-		case n.Kind == yaml.MappingNode:
+		case yaml.MappingNode:
 			if at == (setting{path: "pipelines"}) && pipelines < len(c.pipelines) {
 				at = setting{pipeline: c.pipelines[pipelines].Name}
 				pipelines++
