@@ -41,11 +41,12 @@ func CheckEvent(value []byte, system schema.System) (key string, err error) {
 
 // Publish sends records in order to a topic, which it makes if need be.
 func Publish(ctx context.Context, config Config, topic string, records []*kgo.Record) error {
-	kafka, err := config.reachable(ctx)
+	client, err := config.connect(ctx)
 	if err != nil {
 		return err
 	}
-	publisher, err := events.NewPublisher(ctx, topic, kafka...)
+	defer client.Close()
+	publisher, err := events.NewPublisher(ctx, topic, client.Opts()...)
 	if err != nil {
 		return err
 	}

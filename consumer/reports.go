@@ -3,7 +3,7 @@ package consumer
 import (
 	"context"
 
-	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/driftgate/driftgate/consumer/internal/gate"
 	"github.com/driftgate/driftgate/events"
@@ -14,20 +14,15 @@ import (
 func Changes(plan evolution.Plan) []events.Change { return gate.Changes(plan) }
 
 // ReadReports subscribes to the configured reports topic.
-func ReadReports(ctx context.Context, config Config, s events.Subscription, handle func(events.DriftReport) error) (err error) {
-	if s.Kafka, err = config.reachable(ctx); err != nil {
+func ReadReports(ctx context.Context, config Config, s events.Subscription, handle func(events.DriftReport) error) error {
+	client, err := config.connect(ctx)
+	if err != nil {
 		return err
 	}
-	s.Topic = config.ReportsTopic
-	return events.Subscribe(ctx, s, handle)
-}
-
-// reachable returns the options of a client that has reached a broker, or else the error that every command gives.
-func (c Config) reachable(ctx context.Context) ([]kgo.Opt, error) {
-	client, err := c.connect(ctx)
-	if err != nil {
-		return nil, err
+	s.Kafka, s.Topic = client.Opts(), config.ReportsTopic
+	listed, err := kadm.NewClient(client).ListTopics(ctx, s.Topic)
+	if client.Close(); err == nil && !listed.Has(s.Topic) {
+		config.Log.Warn("the topic does not exist yet", "topic", s.Topic)
 	}
-	defer client.Close()
-	return client.Opts(), nil
+	return events.Subscribe(ctx, s, handle)
 }

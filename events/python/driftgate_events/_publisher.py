@@ -24,7 +24,7 @@ class Publisher:
 
     def __init__(self, kafka: Mapping[str, Any], topic: str) -> None:
         self._topic = topic
-        self._limit = _prepare(AdminClient(dict(kafka)), topic)
+        self._limit = _prepare(AdminClient({"log_level": 4, **kafka}), topic)
         defaults = {"message.timeout.ms": _TIMEOUT * 1000, "compression.type": "snappy", "linger.ms": 0}
         # librdkafka's own partitioner would put a table in another partition than Go's and Java's clients do.
         needed = {"partitioner": "murmur2_random", "enable.idempotence": True, "message.max.bytes": max(self._limit, _USUAL_LIMIT)}
