@@ -33,6 +33,9 @@ type Refused struct{ Rows []RefusedRow }
 
 func (r *Refused) Error() string { return fmt.Sprintf("the target refuses %d rows", len(r.Rows)) }
 
+// KeyIsStored is the reason for refusing a row under Load.OnlyNew.
+const KeyIsStored = "the table has a row with this key, which may be newer: --overwrite lets the letter replace it"
+
 // RefusedRow is one row, by its index in the batch. Reason quotes no value.
 type RefusedRow struct {
 	Row    int

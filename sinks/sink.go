@@ -66,6 +66,8 @@ type Load struct {
 	Version string   // a row never replaces or deletes one with a higher value here
 	// OnDelete, if set, are the columns that a delete writes, in place of removing the row.
 	OnDelete []string
+	// OnlyNew refuses, with KeyIsStored, each row or delete whose Key the table had before.
+	OnlyNew bool
 
 	ReplaceAll bool     // the rows that were there go
 	ReplaceBy  []string // those go that have the same values here as a new row

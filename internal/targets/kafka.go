@@ -36,3 +36,33 @@ func openKafka(ctx context.Context, address string, use Use) (sinks.Sink, error)
 	client.Close()
 	return kafka.Open(ctx, address, kafka.Options{SignIn: cluster.Options(), Registry: use.Registry, Register: use.Register})
 }
+
+func kafkaLacks(ctx context.Context, address string, scope sinks.Scope) ([]sinks.Lack, error) {
+	cluster, address, err := splitKafka(address)
+	if err != nil {
+		return nil, err
+	}
+	state, topics, prefixes, err := kafka.Topics(address, scope)
+	if err != nil {
+		return nil, err
+	}
+	auditor, err := acl.Open(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	defer auditor.Close()
+	writing := []acl.Operation{acl.Write, acl.Create}
+	needs := []acl.Need{
+		{To: "keep its state in " + state, Kind: acl.Topic, Name: state, Operations: []acl.Operation{acl.Read, acl.Write, acl.Create}},
+		{To: "write in transactions", Kind: acl.Transaction, Name: state + "-", Prefix: true, Operations: []acl.Operation{acl.Write}},
+	}
+	for _, prefix := range prefixes { // nobody is told that they must open every topic
+		needs = append(needs, acl.Need{To: "write the topics that events will name", Kind: acl.Topic, Name: prefix, Prefix: true, Operations: writing, Optional: prefix == ""})
+	}
+	for _, topic := range topics {
+		if !slices.ContainsFunc(prefixes, func(prefix string) bool { return prefix != "" && strings.HasPrefix(topic, prefix) }) {
+			needs = append(needs, acl.Need{To: "write " + topic, Kind: acl.Topic, Name: topic, Operations: writing})
+		}
+	}
+	return auditor.Lacks(ctx, needs...)
+}

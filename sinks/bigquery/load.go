@@ -87,7 +87,10 @@ func (w *loader) add(ctx context.Context, part sinks.Part) error {
 			return err
 		}
 	}
-	return w.sink.fill(ctx, into, sieve, w.order)
+	if err := w.sink.fill(ctx, into, sieve, w.order); err != nil || !w.OnlyNew {
+		return err
+	}
+	return w.refuseStored(ctx, into)
 }
 
 // stageFor puts a part's rows in order, and returns the stage that they go to, or nil if there are none.

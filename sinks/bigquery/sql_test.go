@@ -86,6 +86,7 @@ func loadSamples(t *testing.T) (samples []sample) {
 	add("merge, partitioned by a column outside the key", sinks.Load{Key: byID}, schema.Layout{PartitionBy: "day"}, whole)
 	add("merge with deletes, partitioned and clustered by the key", sinks.Load{Key: []string{"id", "day"}}, arranged, whole, deleted)
 	add("merge by a key that has no equals", sinks.Load{Key: []string{"j"}}, schema.Layout{}, `[1, null, "x", null, {}, 1, 1, null]`)
+	add("merge of new keys only", sinks.Load{Key: byID, OnlyNew: true}, schema.Layout{}, whole)
 	w := add("merge with versions, soft deletes and absent cells", sinks.Load{Key: byID, Version: "version", OnDelete: []string{"gone"}}, schema.Layout{}, whole, sparse, deleted)
 	s := w.stages[0]
 	return append(samples, sample{name: "new rows that lack a required cell", SQL: w.incompleteRowsSQL(s, s.named([]string{"t"})), Tables: samples[len(samples)-1].Tables})

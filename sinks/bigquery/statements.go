@@ -136,6 +136,9 @@ func sameKey(key []*staged) string {
 // merge applies deletes and upserts in one statement, since each scans the table. That may have one row for a key,
 // so where the order of a key's rows matters, round n takes the nth row of every key.
 func (w *loader) merge(c *script, s *stage) {
+	if w.OnlyNew { // a key may have come since it was looked for
+		c.add(fmt.Sprintf("IF EXISTS (%s) THEN RAISE USING MESSAGE = '%s'; END IF", w.storedRowsSQL(s), fencedMessage))
+	}
 	key := s.named(w.Key)
 	rest := " ON " + sameKey(key) + w.bounds(c, s, key) + w.actions(s)
 	if !s.repeats {

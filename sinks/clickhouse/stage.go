@@ -65,7 +65,11 @@ func (s *stage) blind(step rows.Step) bool {
 }
 
 func (s *stage) add(ctx context.Context, part *rows.Sieve) error {
-	s.part = part
+	if s.part = part; s.load.OnlyNew {
+		if err := s.refuseStored(ctx); err != nil {
+			return err
+		}
+	}
 	steps := part.Schedule(s.load, part.Rows)
 	var needy []int
 	for _, step := range steps {
@@ -163,7 +167,9 @@ func (s *stage) fault(err error) *sinks.RefusedRow {
 			}
 		}
 	}
-	if threw(err, changed) {
+	if threw(err, isStored) {
+		return &sinks.RefusedRow{Reason: sinks.KeyIsStored}
+	} else if threw(err, changed) {
 		fault.Reason = "a value that the column's type would change"
 	} else if threw(err, missing) {
 		fault.Reason = "a new row has no value for a required column"

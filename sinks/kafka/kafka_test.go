@@ -112,7 +112,8 @@ func TestSuite(t *testing.T) {
 					Sink: c.sink, Schema: c.name, Read: c.read, Refuses: refuses, Stride: 11,
 					Lacks: map[sinktest.Ability]string{
 						sinktest.WidenKey: "the key's bytes would change", sinktest.Versions: logOnly, sinktest.SoftDeletes: logOnly, sinktest.AbsentCells: logOnly,
-						sinktest.Replacing: "records stay", sinktest.Rebuilding: "records stay", sinktest.Backfill: "records stay",
+						sinktest.KnowingKeys: logOnly,
+						sinktest.Replacing:   "records stay", sinktest.Rebuilding: "records stay", sinktest.Backfill: "records stay",
 						sinktest.Constraints: "it has none", sinktest.ByHand: "it takes no SQL",
 					},
 				}

@@ -29,6 +29,8 @@ func unfit(t *topic, l sinks.Load) string {
 		return "a topic's records cannot be replaced: send the rows as ordinary events"
 	case l.Version != "" || len(l.OnDelete) > 0:
 		return "a topic does not know a key's last record, which version_column and soft deletes need: leave them out"
+	case l.OnlyNew:
+		return "a topic does not know which keys it has: --overwrite writes the record all the same"
 	case len(l.Key) > 0 && t.key != nil && !schema.SameNames(l.Key, t.PrimaryKey):
 		return fmt.Sprintf("subject %s-key has the fields %s, and the key is %s", t.Name.Table, strings.Join(t.PrimaryKey, ", "), strings.Join(l.Key, ", "))
 	}

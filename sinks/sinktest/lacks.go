@@ -18,6 +18,7 @@ const (
 	Versions        Ability = "version_column"
 	SoftDeletes     Ability = "soft deletes"
 	AbsentCells     Ability = "leaving absent cells as they are"
+	KnowingKeys     Ability = "telling which keys it has"
 	Replacing       Ability = "replacing rows"
 	Rebuilding      Ability = "recreating a table"
 )

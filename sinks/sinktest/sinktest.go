@@ -35,7 +35,7 @@ func Run(t *testing.T, open func(*testing.T) Target) {
 	for name, test := range map[string]func(*testing.T, Target){
 		"EdgeValues": testEdgeValues, "WiderTypes": testWiderTypes, "Evolution": testEvolution, "Defaults": testDefaults, "Names": testNames,
 		"MergeEqualsOneByOne": testMerge, "AbsentCells": testAbsentCells, "RefusedRows": testRefusedRows, "Replacing": testReplacing, "Rebuild": testRebuild,
-		"State": testState, "OnceOnly": testOnceOnly, "Adoption": testAdoption,
+		"State": testState, "OnceOnly": testOnceOnly, "Adoption": testAdoption, "OnlyNew": testOnlyNew,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -13,13 +13,14 @@ import (
 type Letter struct {
 	Record
 	BadRow // Row is -1 for a whole record
+	Note
 }
 
 // Letter returns the dead letter of an event with a Fault.
 func (e *Event) Letter(shaping Shaping) Letter {
-	letter := Letter{Record: e.Record, BadRow: BadRow{Row: -1, Reason: e.Fault}}
+	letter := Letter{Record: e.Record, BadRow: BadRow{Row: -1, Reason: e.Fault}, Note: Note{Partial: e.Unreadable != ""}}
 	if shaping.Excluded != nil {
-		letter.Key, letter.Value, letter.Headers = nil, nil, nil
+		letter.Key, letter.Value, letter.Headers, letter.Partial = nil, nil, nil, true
 	}
 	return letter
 }
@@ -55,7 +56,8 @@ func (s *Shape) Letters(e *Event, bad []BadRow) iter.Seq[Letter] {
 			}
 			letter := Letter{Record: e.Record, BadRow: bad[next]}
 			next, letter.Headers = next+1, nil // they may name the schema of the whole
-			if letter.Value = s.eventOf(single, raw, row >= e.Rows); !yield(letter) {
+			letter.Value = s.eventOf(single, raw, row >= e.Rows)
+			if letter.Single, letter.Partial = true, letter.Value == nil; !yield(letter) {
 				return errStopped
 			}
 			return nil

@@ -13,8 +13,11 @@ import (
 // others, with no key and no headers, since those may repeat any value.
 func (s *Shape) rowLetter(e *Event, bad BadRow) Letter {
 	letter := Letter{Record: e.Record, BadRow: bad}
+	if e.Op == Tombstone {
+		letter.Source = e.Source
+	}
 	if s.Excluded != nil {
-		letter.Key, letter.Value, letter.Headers = nil, s.redacted(e), nil
+		letter.Key, letter.Value, letter.Headers, letter.Partial = nil, s.redacted(e), nil, true
 	}
 	return letter
 }

@@ -137,7 +137,7 @@ func (g *Gate) reject(ctx context.Context, events []*Event) error {
 }
 
 func (g *Gate) sendLetters(ctx context.Context, letters iter.Seq[decode.Letter]) error {
-	if err := g.SendLetters(ctx, g.lane.Value.Table.String(), letters); err != nil {
+	if err := g.SendLetters(ctx, g.lane.Value.Table.String(), g.noted(letters)); err != nil {
 		return sideOutage{err}
 	}
 	return nil

@@ -2,6 +2,7 @@ package outbox
 
 import (
 	"context"
+	"encoding/json"
 	"iter"
 	"slices"
 	"strconv"
@@ -26,10 +27,11 @@ func (o *Outbox) SendLetters(ctx context.Context, pipeline, table string, letter
 		if l.Row >= 0 {
 			row = strconv.Itoa(l.Row)
 		}
+		note, _ := json.Marshal(l.Note) // text, numbers and a time of this era
 		records = append(records, &kgo.Record{Key: l.Key, Value: l.Value, Headers: headers(
 			"driftgate.reason", l.Reason, "driftgate.column", l.Column, "driftgate.topic", l.Topic,
 			"driftgate.partition", strconv.Itoa(int(l.Partition)), "driftgate.offset", strconv.FormatInt(l.Offset, 10),
-			"driftgate.row", row, "driftgate.pipeline", pipeline, "driftgate.table", table)})
+			"driftgate.row", row, "driftgate.pipeline", pipeline, "driftgate.table", table, "driftgate.replay", string(note))})
 		for _, h := range l.Headers { // one may name the value's schema
 			if letter := records[len(records)-1]; !strings.HasPrefix(h.Key, ownHeaders) {
 				letter.Headers, size = append(letter.Headers, kgo.RecordHeader(h)), size+len(h.Value)

@@ -53,6 +53,14 @@ SET __dpone__round = __dpone__round + 1;
 END WHILE;
 COMMIT TRANSACTION;
 
+-- merge of new keys only
+BEGIN TRANSACTION;
+IF EXISTS (SELECT DISTINCT s.place FROM `driftgate`.`stage` AS s JOIN `landing`.`orders` AS t ON t.`id` = s.c0) THEN RAISE USING MESSAGE = 'driftgate: the state has moved'; END IF;
+MERGE `landing`.`orders` AS t USING `driftgate`.`stage` AS s ON t.`id` = s.c0
+WHEN MATCHED THEN UPDATE SET t.`day` = s.c1, t.`t` = s.c2, t.`s` = s.c3, t.`j` = s.c4, t.`tier` = s.c5, t.`version` = s.c6, t.`gone` = s.c7
+WHEN NOT MATCHED THEN INSERT (`id`, `day`, `t`, `s`, `j`, `tier`, `version`, `gone`) VALUES (s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7);
+COMMIT TRANSACTION;
+
 -- merge with versions, soft deletes and absent cells
 DECLARE __dpone__round, __dpone__rounds INT64;
 BEGIN TRANSACTION;

@@ -99,6 +99,11 @@ func (w *writer) writePart(ctx context.Context, part sinks.Part) error {
 			return err
 		}
 	}
+	if w.load.OnlyNew {
+		if err := w.refuseStored(ctx); err != nil {
+			return err
+		}
+	}
 	if err := sieve.Bisect(sieve.Rows, func(some []int) (*sinks.RefusedRow, error) { return w.try(ctx, some) }); err != nil {
 		return err
 	}
@@ -123,6 +128,11 @@ func (w *writer) try(ctx context.Context, some []int) (*sinks.RefusedRow, error)
 		w.applied = append(w.applied, some...)
 		return nil, w.emptyStage(ctx)
 	}
+	return w.blame(ctx, err)
+}
+
+// blame says what is wrong with a row, if that is why a savepoint's work failed, and makes ready for another.
+func (w *writer) blame(ctx context.Context, err error) (*sinks.RefusedRow, error) {
 	fault, ok := w.engine.RowFault(ctx, w.conn, w.table, err)
 	switch {
 	case !ok:

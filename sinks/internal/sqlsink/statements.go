@@ -102,7 +102,7 @@ func (w *writer) stepSQL(n int, step rows.Step) (statements []string) {
 		}
 	}
 	insert := w.insertSQL(step.Columns, isNew)
-	if unique {
+	if unique && !w.load.OnlyNew { // which must not overwrite even a row that has only just come
 		action := "NOTHING"
 		if excluded := func(name string) string { return "excluded." + sqltext.Quote(name) }; len(values) > 0 {
 			action = "UPDATE SET " + assign(values, excluded) + " WHERE " + w.notOlder(excluded)

@@ -1,0 +1,54 @@
+package decode
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/driftgate/driftgate/schema"
+)
+
+// Note is what a letter tells a replay, besides what it tells a person.
+type Note struct {
+	TopicID string    `json:"topic_id,omitempty"`
+	Written time.Time `json:"time,omitzero"`    // the record's time
+	Resets  int       `json:"resets,omitempty"` // of the lane, when it set the record aside
+	// Single says that the letter is one row of an ExtractResult.
+	Single bool `json:"single,omitempty"`
+	// Partial says that the letter lacks something of its record or row, which must be read from its topic again.
+	Partial bool `json:"partial,omitempty"`
+	// Source is a tombstone's, which does not say it itself.
+	Source schema.Name `json:"source,omitzero"`
+}
+
+// Clone returns a record that does not keep the rest of its batch in memory.
+func (r Record) Clone() Record {
+	r.Key, r.Value, r.Headers = bytes.Clone(r.Key), bytes.Clone(r.Value), slices.Clone(r.Headers)
+	for i, h := range r.Headers {
+		r.Headers[i].Value = bytes.Clone(h.Value)
+	}
+	return r
+}
+
+// Reopen decodes a letter. A Partial one must have been given its whole Record. An error is the registry's failure to answer.
+func (s *Stream) Reopen(ctx context.Context, l Letter) (*Event, error) {
+	if l.Single && !l.Partial {
+		return s.Decoder.Decode(l.Record), nil
+	}
+	e := &Event{Record: l.Record}
+	if err := s.Decode(ctx, e); err != nil {
+		return nil, err
+	}
+	if e.Op == Tombstone && l.Source.Table != "" {
+		e.Source, e.Change = l.Source, l.Source != e.Source
+	}
+	if !l.Single || e.Schema == nil {
+		return e, nil
+	}
+	for row := range e.Schema.Shape(Shaping{}, nil).Letters(e, []BadRow{l.BadRow}) {
+		return s.Decoder.Decode(row.Record), nil
+	}
+	e.Spoil("the record has no such row")
+	return e, nil
+}

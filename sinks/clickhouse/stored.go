@@ -1,0 +1,22 @@
+package clickhouse
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/driftgate/driftgate/sinks/internal/sqltext"
+)
+
+// isStored is what a statement throws at rows of which one has a key that the table has.
+const isStored = "driftgate: stored"
+
+func (s *stage) refuseStored(ctx context.Context) error {
+	key := s.load.Key
+	s.seeded = true
+	err := s.send(ctx, fmt.Sprintf("SELECT throwIf(count() > 0, %s) FROM %s WHERE (%s) IN (SELECT %s FROM %s)",
+		text(isStored), s.target.current(), quoteAll(key), sqltext.Each(key, ", ", s.sentValue), s.sentSQL(key)), key, s.part.Rows)
+	if err != nil {
+		return err
+	}
+	return s.part.Refusal()
+}
