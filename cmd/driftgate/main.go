@@ -70,7 +70,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return fmt.Errorf("%w: see `%s --help`", err, c.CommandPath())
 	})
 	root.AddCommand(a.demo(), a.sandbox(), a.run(), a.produce(), a.plan(), a.schema(), a.reports(),
-		a.status(), a.history(), a.approve(), a.reset(), a.deadLetters(), a.version())
+		a.status(), a.history(), a.approve(), a.reset(), a.deadLetters(), a.check(), a.version())
 	root.SetArgs(append([]string{}, joinSwitches(args)...))
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -8,5 +8,5 @@ import (
 
 var clickHouseKind = kind{
 	dialect: clickhouse.Dialect(), scheme: "clickhouse", example: "clickhouse://user:password@host:9000/database", arranges: true,
-	open: byURL(clickhouse.Open), batch: Batch{Rows: 200_000, Wait: time.Second}, // each batch is a new part for the server to merge
+	open: byURL(clickhouse.Open), lacks: clickhouse.Lacks, batch: Batch{Rows: 200_000, Wait: time.Second}, // each batch is a new part for the server to merge
 }

@@ -3,13 +3,16 @@ package targets
 import (
 	"context"
 	"net/url"
+	"slices"
+	"strings"
 
+	"github.com/driftgate/driftgate/internal/acl"
 	"github.com/driftgate/driftgate/internal/signin"
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/kafka"
 )
 
-var kafkaKind = kind{dialect: kafka.Dialect(), scheme: "kafka", example: "kafka://host:9092", open: openKafka}
+var kafkaKind = kind{dialect: kafka.Dialect(), scheme: "kafka", example: "kafka://host:9092", open: openKafka, lacks: kafkaLacks}
 
 // splitKafka parts a URL into how to sign in, and the address that the sink is given.
 func splitKafka(address string) (*signin.Kafka, string, error) {

@@ -24,6 +24,7 @@ type kind struct {
 	scheme  string
 	example string
 	open    func(ctx context.Context, address string, use Use) (sinks.Sink, error)
+	lacks   func(ctx context.Context, address string, scope sinks.Scope) ([]sinks.Lack, error)
 	batch   Batch // where it differs from the usual
 	// arranges says that its tables take a schema.Layout.
 	arranges bool
@@ -65,7 +66,7 @@ func Dialect(name string) (evolution.Dialect, error) {
 	if k := kindOf(name); k != nil {
 		return k.dialect, nil
 	}
-	return nil, fmt.Errorf("must be one of %s", strings.Join(slices.Sorted(maps.Keys(kinds)), ", "))
+	return nil, fmt.Errorf("must be one of %s", strings.Join(Dialects(), ", "))
 }
 
 // Target is a connection's URL. It prints without its secrets.
@@ -127,6 +128,14 @@ func (t Target) Open(ctx context.Context, use Use) (sinks.Sink, error) {
 	}
 	return sink, nil
 }
+
+// Lacks lists the rights that a scope needs, and that the URL's user does not have. It changes nothing.
+func (t Target) Lacks(ctx context.Context, scope sinks.Scope) ([]sinks.Lack, error) {
+	return t.kind.lacks(ctx, t.address, scope)
+}
+
+// Dialects lists the names that Dialect takes.
+func Dialects() []string { return slices.Sorted(maps.Keys(kinds)) }
 
 // DB opens PostgreSQL or SQLite for plain SQL.
 func (t Target) DB() (*sql.DB, error) {

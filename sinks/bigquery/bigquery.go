@@ -43,6 +43,20 @@ type sink struct {
 
 // Open checks that the project answers, and that its state is of a known format. It creates nothing.
 func Open(ctx context.Context, address string) (sinks.Sink, error) {
+	s, err := connect(ctx, address)
+	if err == nil {
+		err = s.locate(ctx)
+	}
+	if err == nil {
+		_, err = state.CheckFormat(ctx, s)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func connect(ctx context.Context, address string) (*sink, error) {
 	settings, err := parseAddress(address)
 	if err != nil {
 		return nil, err
@@ -58,16 +72,8 @@ func Open(ctx context.Context, address string) (sinks.Sink, error) {
 	if s.client, err = bq.NewClient(lasting, s.project, options...); err != nil {
 		return nil, err
 	}
-	if s.service, err = api.NewService(lasting, options...); err != nil {
-		return nil, err
-	}
-	if err = s.locate(ctx); err == nil {
-		_, err = state.CheckFormat(ctx, s)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return s, nil
+	s.service, err = api.NewService(lasting, options...)
+	return s, err
 }
 
 // locate settles where jobs run. A job can be found again only there, and a transaction cannot span locations.

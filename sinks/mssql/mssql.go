@@ -31,6 +31,14 @@ type engine struct{ dialect }
 
 // Open connects to the database at a sqlserver:// URL. Nothing is created in it before the first write.
 func Open(ctx context.Context, address string) (sinks.Sink, error) {
+	connector, err := newConnector(address)
+	if err != nil {
+		return nil, err
+	}
+	return open(ctx, connector)
+}
+
+func newConnector(address string) (driver.Connector, error) {
 	address, err := driverURL(address)
 	if err != nil {
 		return nil, err
@@ -40,7 +48,7 @@ func Open(ctx context.Context, address string) (sinks.Sink, error) {
 		return nil, fmt.Errorf("in its URL: %w", err)
 	}
 	connector.SessionInitSQL, connector.Dialer = sessionSettings, &dialer{}
-	return open(ctx, impatient{connector})
+	return impatient{connector}, nil
 }
 
 func open(ctx context.Context, connector driver.Connector) (sinks.Sink, error) {

@@ -21,6 +21,8 @@ type script struct {
 	grants                       [][]driver.Value
 	revision                     string
 	lockResult                   int64
+	// overrule, if set, answers every query.
+	overrule func(query string, args []driver.Value) []driver.Value
 	// before and after may fail a statement that has not, or has, taken effect.
 	before, after func(ctx context.Context, statement string) error
 
@@ -93,6 +95,8 @@ func (s *script) answer(query string, args []driver.Value) [][]driver.Value {
 	has := func(text string) bool { return strings.Contains(query, text) }
 	one := func(values ...driver.Value) [][]driver.Value { return [][]driver.Value{values} }
 	switch {
+	case s.overrule != nil:
+		return one(s.overrule(query, args)...)
 	case query == findTable:
 		return one(int64(7), "dbo", strings.Trim(strings.TrimPrefix(args[0].(string), "[dbo]."), "[]"), s.revision, true, true, true)
 	case query == listColumns:

@@ -34,8 +34,7 @@ type sink struct {
 
 type engine struct{ dialect }
 
-// Open connects to the database at a postgres:// URL. Nothing is created in it before the first write.
-func Open(ctx context.Context, url string) (sinks.Sink, error) {
+func parseURL(url string) (*pgx.ConnConfig, error) {
 	config, err := pgx.ParseConfig(url)
 	if err != nil {
 		// pgx's own message quotes the URL.
@@ -49,6 +48,15 @@ func Open(ctx context.Context, url string) (sinks.Sink, error) {
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	if config.RuntimeParams["application_name"] == "" {
 		config.RuntimeParams["application_name"] = "driftgate"
+	}
+	return config, nil
+}
+
+// Open connects to the database at a postgres:// URL. Nothing is created in it before the first write.
+func Open(ctx context.Context, url string) (sinks.Sink, error) {
+	config, err := parseURL(url)
+	if err != nil {
+		return nil, err
 	}
 	db := stdlib.OpenDB(*config)
 	db.SetMaxOpenConns(connections)

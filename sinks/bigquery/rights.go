@@ -1,0 +1,75 @@
+package bigquery
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+
+	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
+)
+
+// Lacks lists the roles that the account needs and does not have. It finds them by dry runs, which are free and change nothing.
+func Lacks(ctx context.Context, address string, scope sinks.Scope) (lacks []sinks.Lack, err error) {
+	s, err := connect(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close() //nolint:errcheck // all has been read
+	member := "serviceAccount:" + cmp.Or(s.impersonate, s.account(), "ADDRESS")
+	onProject := func(to, role string) {
+		lacks = append(lacks, sinks.Lack{To: to, Fix: fmt.Sprintf("gcloud projects add-iam-policy-binding %s --member=%s --role=roles/bigquery.%s", s.project, member, role)})
+	}
+	if refused, err := s.refuses(ctx, "SELECT 1"); err != nil {
+		return nil, err
+	} else if refused {
+		onProject("run jobs, so no other right was checked", "jobUser")
+		return lacks, nil
+	}
+	makesDatasets := scope.AnySchema
+	for _, area := range slices.Insert(scope.Areas(s.dialect), 0, &sinks.Area{Schema: s.stateDataset}) {
+		if area.Schema == "" {
+			return nil, fmt.Errorf("the tables have no dataset: give sink.table.schema, or write bigquery://%s/DATASET", s.project)
+		}
+		// Staging tables, new tables and rows all take the one role.
+		refused, err := s.refuses(ctx, "CREATE TABLE "+quoteTable(schema.Name{Schema: area.Schema, Table: "driftgate_check"})+" (n INT64)")
+		if makesDatasets = makesDatasets || isMissing(err); err != nil && !isMissing(err) {
+			return nil, err
+		}
+		if refused {
+			lacks = append(lacks, sinks.Lack{To: "write in the dataset " + area.Schema, Fix: fmt.Sprintf("GRANT `roles/bigquery.dataEditor` ON SCHEMA %s TO %q;", quote(s.project+"."+area.Schema), member)})
+		}
+	}
+	refused := false
+	if makesDatasets {
+		refused, err = s.refuses(ctx, "CREATE SCHEMA driftgate_check")
+	}
+	if refused {
+		onProject("make datasets", "user")
+	}
+	return lacks, err
+}
+
+func (s *sink) refuses(ctx context.Context, sql string) (bool, error) {
+	q := s.client.Query(sql)
+	q.DryRun, q.Location = true, s.location
+	_, err := within(ctx, callPatience, q.Run)
+	if hasStatus(err, http.StatusForbidden) && faultOf(err).reason == "accessDenied" {
+		return true, nil
+	}
+	return false, err
+}
+
+// account is the address in the key file, or "".
+func (s settings) account() string {
+	var key struct {
+		Address string `json:"client_email"`
+	}
+	content, _ := os.ReadFile(cmp.Or(s.keyFile, os.Getenv("GOOGLE_APPLICATION_CREDENTIALS")))
+	_ = json.Unmarshal(content, &key)
+	return key.Address
+}

@@ -1,0 +1,69 @@
+package clickhouse
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+
+	"github.com/driftgate/driftgate/sinks"
+)
+
+const syntaxError = 62
+
+// Lacks lists the rights that the URL's user needs and does not have.
+func Lacks(ctx context.Context, address string, scope sinks.Scope) (lacks []sinks.Lack, err error) {
+	options, d, err := parseURL(address)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := clickhouse.Open(options)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close() //nolint:errcheck // all has been read
+	s, user := server{conn}, ""
+	if err := s.each(ctx, "SELECT currentUser()", nil, &user); err != nil {
+		return nil, err
+	}
+	need := func(to, rights, on string) {
+		var has uint8
+		if err == nil {
+			if err = s.each(ctx, "CHECK GRANT "+rights+" ON "+on, nil, &has); err == nil && has == 0 {
+				lacks = append(lacks, sinks.Lack{To: to, Fix: fmt.Sprintf("GRANT %s ON %s TO %s;", rights, on, quote(user))})
+			}
+		}
+	}
+	making := func(database string) string {
+		if there, _ := databaseExists(ctx, s, database); there { // one that we may not see is as good as missing
+			return ""
+		}
+		return ", CREATE DATABASE"
+	}
+	loading := "SELECT, INSERT"
+	const evolving = ", ALTER TABLE, CREATE TABLE, DROP TABLE"
+	need("send rows", "CREATE TEMPORARY TABLE", "*.*")
+	need("keep its state and stage rows in "+d.stateDatabase, loading+evolving+", OPTIMIZE"+making(d.stateDatabase), quote(d.stateDatabase)+".*")
+	if scope.Evolves {
+		loading += evolving
+	}
+	if scope.AnySchema {
+		need("load into the databases that events name", loading+", CREATE DATABASE", "*.*")
+	}
+	for _, area := range scope.Areas(d) {
+		if area.Open {
+			need("load the tables of "+area.Schema, loading+making(area.Schema), quote(area.Schema)+".*")
+			continue
+		}
+		if making(area.Schema) != "" {
+			need("make the database "+area.Schema, "CREATE DATABASE", quote(area.Schema)+".*")
+		}
+		for _, table := range area.Tables {
+			need("load "+table.String(), loading, quoteTable(table))
+		}
+	}
+	if codeOf(err) == syntaxError {
+		return []sinks.Lack{{To: "check its rights: this server has no CHECK GRANT", Optional: true}}, nil
+	}
+	return lacks, err
+}
