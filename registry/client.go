@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/sr"
@@ -80,7 +81,7 @@ func (o *Options) addresses() (all []string, err error) {
 			raw = "http://" + raw
 		}
 		address, err := url.Parse(raw)
-		if err != nil || address.Host == "" || (address.Scheme != "http" && address.Scheme != "https") {
+		if err != nil || address.Host == "" || strings.Contains(address.Path+address.RawQuery+address.Fragment, "@") || (address.Scheme != "http" && address.Scheme != "https") {
 			return nil, errors.New("the schema registry's url is not valid: write http://host:8081, with special characters in a password percent-encoded")
 		}
 		if o.TLS != nil && address.Scheme == "http" {
@@ -100,8 +101,8 @@ func (c *Client) signIn(request *http.Request) error {
 	token := c.options.Token
 	if c.options.TokenFile != "" {
 		data, err := os.ReadFile(c.options.TokenFile)
-		if err != nil {
-			return err
+		if err != nil { // without the path, since the token is easily given in its place
+			return fmt.Errorf("token_file must be the path of a file: %w", errors.Unwrap(err))
 		}
 		token = string(data)
 	}
@@ -112,6 +113,8 @@ func (c *Client) signIn(request *http.Request) error {
 	}
 	return nil
 }
+
+var repeatsSignIn = regexp.MustCompile(`(?i)\b(basic|bearer) \S{8}`)
 
 func (c *Client) outage(err error) error {
 	if err == nil {
@@ -128,7 +131,7 @@ func (c *Client) outage(err error) error {
 		said += ": check schema_registry's username and password, or its token, and their rights"
 	case response.StatusCode == http.StatusNotFound:
 		said += ": check the url's path; Apicurio's ends in /apis/ccompat/v7, or v6"
-	case response.ErrorCode != 0:
+	case response.ErrorCode != 0 && !repeatsSignIn.MatchString(response.Message):
 		said += fmt.Sprintf(": %.500s", response.Message)
 	}
 	return fmt.Errorf("schema registry %s: %s", c.address, said)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/user"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -31,6 +32,10 @@ func (a *app) connection(command *cobra.Command) *connection {
 	flags.StringVar(&c.short.Registry, "registry", "", "a Schema Registry's URL (default $DRIFTGATE_REGISTRY)")
 	flags.StringSliceVar(&c.short.Topics, "topic", nil, "the topic of events")
 	flags.StringVar(&c.short.Target, "target", "", "the target's URL, such as postgres://… or sqlite:PATH, in place of a file (default $DRIFTGATE_TARGET)")
+	_ = command.RegisterFlagCompletionFunc("topic", c.completeTopics) // fails only for a flag that is not there
+	if strings.Contains(command.Use, "TABLE") {
+		command.ValidArgsFunction = c.completeTables
+	}
 	return c
 }
 

@@ -100,8 +100,12 @@ func (d *daemon) instance() page.Instance {
 	i := page.Instance{Version: version(), Reload: cmp.Or(os.Getenv("DRIFTGATE_RELOAD_WITH"), fmt.Sprint("kill -HUP ", os.Getpid()))}
 	i.Host, _ = os.Hostname() // it is only a hint
 	var flags []string
-	if len(d.short.Brokers) > 0 {
-		flags = append(flags, "--brokers", shellQuoted(strings.Join(d.short.Brokers, ",")))
+	brokers := strings.Join(d.short.Brokers, ",")
+	signsIn := strings.Contains(brokers, "://")
+	if signsIn {
+		flags = append(flags, `--brokers "$DRIFTGATE_BROKERS"`)
+	} else if brokers != "" {
+		flags = append(flags, "--brokers", shellQuoted(brokers))
 	}
 	if d.file != "" {
 		i.File, _ = filepath.Abs(d.file)
@@ -117,6 +121,9 @@ func (d *daemon) instance() page.Instance {
 		flags = append(flags, `--target "$DRIFTGATE_TARGET"`)
 	} else if variables := d.loaded.Variables(); len(variables) > 0 && runWith == "" {
 		i.Needs += " with the daemon's $" + strings.Join(variables, ", $")
+	}
+	if signsIn {
+		i.Needs += " with its Kafka URL in $DRIFTGATE_BROKERS"
 	}
 	i.Flags = strings.Join(flags, " ")
 	return i

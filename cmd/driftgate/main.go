@@ -49,11 +49,10 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
 		Use:   "driftgate",
 		Short: "Load Kafka topics into a database, exactly once, through schema changes",
-		Long: "driftgate loads Kafka topics into PostgreSQL or SQLite, exactly once. It applies safe schema changes,\n" +
+		Long: "driftgate loads Kafka topics into a warehouse or another topic, exactly once. It applies safe schema changes,\n" +
 			"holds only the table whose change is breaking, and reports each decision. Start with `driftgate demo`.\n\n" +
 			"Exit codes: 0 done, 1 an error, 2 a table is held or would be.",
 		Version: version(), SilenceUsage: true, SilenceErrors: true,
-		CompletionOptions: cobra.CompletionOptions{HiddenDefaultCmd: true},
 		PersistentPreRunE: func(*cobra.Command, []string) error { return a.setUp() },
 	}
 	flags := root.PersistentFlags()
@@ -69,8 +68,9 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see `%s --help`", err, c.CommandPath())
 	})
-	root.AddCommand(a.demo(), a.sandbox(), a.run(), a.produce(), a.plan(), a.schema(), a.reports(),
-		a.status(), a.history(), a.approve(), a.reset(), a.deadLetters(), a.check(), a.version())
+	root.AddCommand(a.demo(), a.sandbox(), a.init(), a.check(), a.run(), a.produce(), a.plan(), a.schema(), a.reports(),
+		a.status(), a.history(), a.approve(), a.reset(), a.deadLetters(), a.version())
+	teachCompletion(root)
 	root.SetArgs(append([]string{}, joinSwitches(args)...))
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -67,8 +67,8 @@ func (a *app) schema() *cobra.Command {
 		}
 	}
 	command.RunE = func(*cobra.Command, []string) error { return a.compare(c) }
-	parent := &cobra.Command{Use: "schema", Short: "Work on column files", Args: cobra.NoArgs}
-	parent.AddCommand(command)
+	parent := &cobra.Command{Use: "schema", Short: "Compare column files, or print the configuration's schema", Args: cobra.NoArgs}
+	parent.AddCommand(command, a.configSchema())
 	return parent
 }
 

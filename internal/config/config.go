@@ -67,6 +67,8 @@ func Parse(file string, data []byte) (*Config, error) {
 		return nil, fmt.Errorf("%s is empty", file)
 	} else if err != nil && strings.Contains(err.Error(), "cannot start any token") {
 		return nil, fmt.Errorf("%s: %w: indent with spaces, not tabs, and put quotes around a value that starts with `, @ or %%", file, err)
+	} else if err != nil && strings.Contains(err.Error(), "unknown anchor") { // which may be a password
+		return nil, fmt.Errorf("%s: an alias names no anchor: put quotes around a value that starts with *", file)
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
@@ -170,13 +172,10 @@ func (c *Config) With(ctx context.Context, log *slog.Logger, needs Needs, use fu
 	if len(c.pipelines) == 0 {
 		return errors.New("there is no pipeline: give --config FILE, or --topic and --target")
 	}
-	if c.registry.URL == "" && c.registry.RequireRegistered {
-		return errors.New("require_registered needs schema_registry.url")
+	if err := c.requireRegistry(); err != nil {
+		return err
 	}
 	framed := c.reportsFormat == "json_schema"
-	if c.registry.URL == "" && framed {
-		return errors.New("reports.format json_schema needs schema_registry.url")
-	}
 	connected := c.Kafka(log)
 	if c.registry.URL != "" && (needs.Registry || (framed && needs.Writes)) {
 		if connected.Registry, err = registry.Open(ctx, c.registry.Options); err != nil {

@@ -14,7 +14,7 @@ import (
 	"github.com/driftgate/driftgate/internal/targets"
 )
 
-// Short is the configuration that fits on a command line.
+// Short is the configuration that fits on a command line. ${VAR} and ${file:PATH} are filled in, as in a file.
 type Short struct {
 	Brokers  []string // host:port, or one URL
 	Registry string
@@ -29,7 +29,11 @@ func (s Short) Config() (*Config, error) {
 	if err := s.Override(c); err != nil || s.Target == "" {
 		return c, err
 	}
-	target, err := targets.Parse(s.Target)
+	address, err := Fill(s.Target)
+	var target targets.Target
+	if err == nil {
+		target, err = targets.Parse(address)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("--target: %w", err)
 	}
@@ -42,20 +46,18 @@ func (s Short) Config() (*Config, error) {
 }
 
 // Override puts the brokers and the registry, where they are given, in place of a file's. A URL replaces its sign-in too.
-func (s Short) Override(c *Config) (err error) {
-	c.registry.URL = cmp.Or(s.Registry, c.registry.URL)
-	if len(s.Brokers) > 0 {
-		given, isURL, err := signin.ParseBrokers(strings.Join(s.Brokers, ","))
-		if err != nil {
-			return fmt.Errorf("--brokers: %w", err)
-		}
-		if c.kafka.Brokers = given.Brokers; isURL {
-			c.kafka.Settings = given
-		}
-	} else if c.cluster != nil {
-		return nil
+func (s Short) Override(c *Config) error {
+	address, err := Fill(s.Registry)
+	if err != nil {
+		return fmt.Errorf("--registry: %w", err)
 	}
-	if c.cluster, err = signin.New(c.kafka.Settings); err != nil {
+	if c.registry.URL = cmp.Or(address, c.registry.URL); len(s.Brokers) > 0 {
+		err = c.kafka.override(strings.Join(s.Brokers, ","))
+	}
+	if err == nil {
+		c.cluster, err = signin.New(c.kafka.Settings)
+	}
+	if err != nil {
 		return fmt.Errorf("--brokers: %w", err)
 	}
 	return nil

@@ -46,6 +46,18 @@ func (k *kafkaSettings) readSASL(n node) error {
 	}.read(n)
 }
 
+func (k *kafkaSettings) override(brokers string) error {
+	brokers, err := Fill(brokers)
+	if err != nil {
+		return err
+	}
+	given, isURL, err := signin.ParseBrokers(brokers)
+	if k.Brokers = given.Brokers; isURL {
+		k.Settings = given
+	}
+	return err
+}
+
 func (k *kafkaSettings) complete() (*signin.Kafka, error) {
 	if _, err := k.tls.config(); err != nil {
 		return nil, err

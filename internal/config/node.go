@@ -87,8 +87,10 @@ func (k keys) read(n node) error {
 	return n.pairs(func(key, value node) error {
 		name, rest, dotted := strings.Cut(key.Value, ".")
 		read, ok := k[name]
-		if !ok {
-			return key.errorf("unknown key %q: did you mean %q?", name, nearest(name, slices.Sorted(maps.Keys(k))))
+		if !ok && n.Style&yaml.FlowStyle != 0 && value.null() && value.Value == "" { // it may be the rest of a password
+			return key.errorf("something between the braces has no value: put quotes around a value that has a comma in it")
+		} else if !ok {
+			return key.errorf("%w", unknownKey{name, slices.Sorted(maps.Keys(k))})
 		}
 		if dotted {
 			inner := &yaml.Node{Kind: yaml.ScalarNode, Value: rest, Line: key.Line}
@@ -96,6 +98,15 @@ func (k keys) read(n node) error {
 		}
 		return read(value)
 	})
+}
+
+type unknownKey struct {
+	name  string
+	known []string
+}
+
+func (u unknownKey) Error() string {
+	return fmt.Sprintf("unknown key %q: did you mean %q?", u.name, nearest(u.name, u.known))
 }
 
 func nearest(word string, candidates []string) string {

@@ -33,11 +33,8 @@ const (
 // Secure skips the test unless scripts/with-servers has started the broker.
 func Secure(t testing.TB) *SecureKafka {
 	t.Helper()
-	broker, scripts := RealKafka(t), os.Getenv("DRIFTGATE_TEST_SCRIPTS")
-	if _, err := os.Stat(filepath.Join(scripts, "restart-kafka")); err != nil {
-		t.Skipf("needs the broker that scripts/test starts, not the one in %s", KafkaVariable)
-	}
-	s := &SecureKafka{t: t, folder: filepath.Join(scripts, "kafka-secure")}
+	broker := RealKafka(t)
+	s := &SecureKafka{t: t, folder: filepath.Join(Started(t, "kafka"), "kafka-secure")}
 	listeners, err := os.ReadFile(s.File("listeners"))
 	s.must(err)
 	_, err = fmt.Sscan(string(listeners), &s.SASLOverTLS, &s.MutualTLS, &s.ScramOnly)

@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -39,6 +40,16 @@ func address(t testing.TB, variable string) string {
 		t.Skipf("needs a real server: run scripts/test, or set %s", variable)
 	}
 	return value
+}
+
+// Started returns the folder in which scripts/with-servers has set a server up. It skips the test if the server is somebody's own.
+func Started(t testing.TB, server string) string {
+	t.Helper()
+	folder := os.Getenv("DRIFTGATE_TEST_SCRIPTS")
+	if _, err := os.Stat(filepath.Join(folder, "restart-"+server)); err != nil {
+		t.Skipf("needs the %s that scripts/test starts, with its users", server)
+	}
+	return folder
 }
 
 // NewDatabase makes an empty database on the server at a URL, and returns its own URL.

@@ -22,6 +22,7 @@ start_clickhouse() {
 <clickhouse>
   <zookeeper><implementation>testkeeper</implementation></zookeeper>
   <interserver_http_host>127.0.0.1</interserver_http_host>
+  <users_config>$here/servers/clickhouse-users.xml</users_config>
 </clickhouse>
 EOF
   serve clickhouse "$port" env TZ=Asia/Kathmandu python3 "$here/servers/clickhouse.py" "$library" --config-file="$work/clickhouse.xml" \

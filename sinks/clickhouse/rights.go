@@ -43,6 +43,8 @@ func Lacks(ctx context.Context, address string, scope sinks.Scope) (lacks []sink
 	loading := "SELECT, INSERT"
 	const evolving = ", ALTER TABLE, CREATE TABLE, DROP TABLE"
 	need("send rows", "CREATE TEMPORARY TABLE", "*.*")
+	need("stage rows", "TABLE ENGINE", "MergeTree")
+	need("keep its state", "TABLE ENGINE", "ReplacingMergeTree")
 	need("keep its state and stage rows in "+d.stateDatabase, loading+evolving+", OPTIMIZE"+making(d.stateDatabase), quote(d.stateDatabase)+".*")
 	if scope.Evolves {
 		loading += evolving

@@ -2,6 +2,8 @@ package clickhouse
 
 import (
 	"net/url"
+	"os"
+	"strings"
 	"testing"
 
 	"github.com/driftgate/driftgate/internal/testservers"
@@ -12,27 +14,40 @@ import (
 
 func TestTheGrantsThatAreLackingAreEnough(t *testing.T) {
 	t.Parallel()
-	d := testservers.ClickHouse(t)
-	must(t, d.Exec("CREATE USER {db} IDENTIFIED WITH plaintext_password BY 'secret'"))
-	t.Cleanup(func() { must(t, d.Exec("DROP USER {db}")) })
-	address, err := url.Parse(d.URL)
-	must(t, err)
-	address.User = url.UserPassword(d.Name, "secret")
-	scope := sinks.Scope{Open: []schema.Name{{}}, Evolves: true}
-	for _, want := range []int{3, 0} {
-		lacks, err := Lacks(t.Context(), address.String(), scope)
-		if must(t, err); len(lacks) != want {
-			t.Fatalf("lacks %v, want %d", lacks, want)
-		}
-		for _, lack := range lacks {
-			must(t, d.Exec(lack.Fix))
+	must := func(err error) {
+		if t.Helper(); err != nil {
+			t.Fatal(err)
 		}
 	}
-	s, err := Open(t.Context(), address.String())
-	must(t, err)
-	defer func() { must(t, s.Close()) }()
-	x := sinktest.NewTable(t, sinktest.Target{Sink: s, Schema: d.Name, Read: d.Read}, "orders", "id")
+	d := testservers.ClickHouse(t)
+	testservers.Started(t, "clickhouse")
+	t.Cleanup(func() { must(d.Exec("DROP DATABASE IF EXISTS granted", "DROP DATABASE IF EXISTS granted_state")) })
+	server, err := url.Parse(d.URL)
+	must(err)
+	as := func(user string) string {
+		return "clickhouse://" + user + "@" + server.Host + "/granted?state_database=granted_state"
+	}
+	scope := sinks.Scope{Open: []schema.Name{{}}, Evolves: true}
+	lacks, err := Lacks(t.Context(), as("nobody"), scope)
+	must(err)
+	users, err := os.ReadFile("../../scripts/servers/clickhouse-users.xml")
+	must(err)
+	grants := "<grants>"
+	for _, lack := range lacks {
+		grants += " <query>" + strings.TrimSuffix(lack.Fix, " TO `nobody`;") + "</query>"
+	}
+	if !strings.Contains(strings.Join(strings.Fields(string(users)), " "), grants+" </grants>") {
+		t.Fatalf("loader has other grants than %s", grants)
+	}
+	if lacks, err = Lacks(t.Context(), as("loader"), scope); err != nil || len(lacks) > 0 {
+		t.Fatalf("loader lacks %v: %v", lacks, err)
+	}
+	s, err := Open(t.Context(), as("loader"))
+	must(err)
+	defer func() { must(s.Close()) }()
+	x := sinktest.NewTable(t, sinktest.Target{Sink: s, Schema: "granted", Read: d.Read}, "orders", "id")
 	x.Evolve("id int!; n int").Add(`[1, 1]`).Evolve("id int!; n bigint; note text").Add(`[1, 2, "x"]`).Expect("n", "2")
-	must(t, x.Load(sinks.Load{ReplaceAll: true}, nil, x.Part(`[3, 3, null]`)))
+	must(x.Load(sinks.Load{ReplaceAll: true}, nil, x.Part(`[3, 3, null]`)))
 	x.Expect("n", "3")
+	must(s.(sinks.Finisher).Finish(t.Context()))
 }

@@ -127,7 +127,7 @@ func (r *Replayer) load(ctx context.Context, to *route, letters []*Letter, recei
 			continue
 		}
 		if err == nil {
-			g.Observer.Loaded(b.rows(), len(slices.Concat(b.bad...)))
+			g.count(b.rows(), b.bad)
 		}
 		return finish(letters, g.denial(all[0], err))
 	}
