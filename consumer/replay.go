@@ -50,7 +50,7 @@ func ReplayLetters(ctx context.Context, config Config, replay Replay) (done Repl
 		}
 		done.Rows, done.SetAside = s.tally.rows, s.tally.deadLetters
 		if err = errors.Join(err, s.finishLoads(ctx)); err != nil {
-			return fmt.Errorf("%v: replay again to go on, which loads no letter twice", err) //nolint:errorlint // it has been retried already
+			return fmt.Errorf("%v: once that is mended, replay again; no letter loads twice", err) //nolint:errorlint // it must not be retried here
 		}
 		return nil
 	})

@@ -131,6 +131,8 @@ func TestTheACLsThatCheckPrintsAreEnough(t *testing.T) {
 			"brokers": secure.SASLOverTLS, "group": w.topic, "tls.ca_file": secure.File("ca.pem"),
 			"sasl": object{"mechanism": "SCRAM-SHA-512", "username": secure.User("s3cret"), "password": "${file:" + w.file("password", []byte("s3cret\n")) + "}"},
 		}
+		_, log := w.cli(1, "run", "--drain")
+		w.mentions(log, "`driftgate check` prints")
 		w.allowWhatIsMissing(secure, 4)
 		w.daemon()
 		w.send(extract("log", "id int", `[1], ["x"]`))
@@ -157,7 +159,7 @@ func TestTheACLsThatCheckPrintsAreEnough(t *testing.T) {
 
 func TestCheckGoesOnAfterAFailure(t *testing.T) {
 	w := newWorld(t, sqliteURL)
-	w.config["schema_registry"] = object{"url": "http://127.0.0.1:1"}
+	w.config["schema_registry"] = object{"url": "http://" + closedPort()}
 	w.config["connections"] = object{"dwh": "sqlite:" + filepath.Join(w.folder, "missing", "target.db")}
 	w.source["topics"] = []string{w.topic, w.topic + "2"}
 	text, _ := w.cli(1, "check")

@@ -77,7 +77,8 @@ func (a *app) replayLetters() *cobra.Command {
 	command := &cobra.Command{
 		Use: "replay", Short: "Load the dead letters that are no longer bad, each once", Args: cobra.NoArgs,
 		Long: "Takes the dead letters through their own pipeline again, once the table, the registry or the configuration is mended.\n" +
-			"It is safe to repeat, and to run beside the daemon. Letters that are still bad stay, and are listed with the reason.",
+			"It is safe to repeat, and to run beside the daemon. Letters that are still bad stay, and are listed with the reason.\n" +
+			"If you have changed the configuration, reload the daemon first.",
 		Example: "  driftgate dead-letters replay --filter table=orders --filter column=amount",
 	}
 	var replay consumer.Replay

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/driftgate/driftgate/consumer"
+	"github.com/driftgate/driftgate/internal/testservers"
 )
 
 func (w *world) replay(args ...string) (done consumer.Replayed) {
@@ -167,4 +168,52 @@ func TestMoreLettersThanFitInMemoryLoadInOrder(t *testing.T) {
 	w.retype("note", "text")
 	w.expectReplay(90, 0)
 	w.expect("SELECT count(*) FROM log WHERE id = rowid - 1", "90")
+}
+
+func TestRecordsOfOneRowAndTombstonesAreReplayed(t *testing.T) {
+	w := newWorld(t, postgresURL)
+	w.intoT()
+	w.exec("CREATE TABLE t (id int PRIMARY KEY, note text CONSTRAINT short CHECK (length(note) < 3)); CREATE TABLE child (id int REFERENCES t)")
+	old, next := w.avroWriter(intID), w.avroWriter(intID+optionalNote)
+	w.sendKeyed(0, keyed{byID(1), next(`{"id": 1, "note": null}`)}, keyed{byID(2), next(`{"id": 2, "note": {"string": "long"}}`)}, keyed{byID(3), old(`{"id": 3}`)})
+	w.drain(0)
+	w.exec("INSERT INTO child VALUES (1)")
+	w.sendKeyed(0, keyed{byID(1), ""})
+	w.drain(0)
+	w.exec("DROP TABLE child; ALTER TABLE t DROP CONSTRAINT short")
+	w.mentions(w.expectReplay(1, 1), "--overwrite")
+	w.expect("SELECT id FROM t ORDER BY id", "1 2 3")
+	w.expectReplay(1, 0, "--overwrite")
+	w.expect("SELECT id, coalesce(note, '-') FROM t ORDER BY id", "2|long 3|-")
+}
+
+func TestReplayIntoTargetsWithoutTransactions(t *testing.T) {
+	t.Parallel()
+	replayed := func(w *world, stored int) {
+		w.send(extract("orders", "id int!; n smallint", `[1, 100000], [2, 200000], [1, 1]`).keyed())
+		w.drain(0)
+		w.retype("n", "bigint")
+		w.mentions(w.expectReplay(2-stored, stored), "--overwrite")
+		w.expectReplay(stored, 0, "--overwrite")
+		w.same("letters replayed before", w.replay("--overwrite").Replayed, 2)
+	}
+	t.Run("clickhouse", func(t *testing.T) {
+		d := testservers.ClickHouse(t)
+		w := newWorld(t, func(*testing.T) string { return d.URL })
+		replayed(w, 1)
+		values, err := d.Strings("SELECT toString(n) FROM {db}.orders ORDER BY id")
+		w.same("n", []any{values, err}, "[[100000 200000] <nil>]")
+	})
+	t.Run("bigquery", func(t *testing.T) {
+		warehouse := testservers.BigQuery(t)
+		w := newWorld(t, func(*testing.T) string { return warehouse.URL })
+		replayed(w, 1)
+		values, err := warehouse.Query(t.Context(), "SELECT n FROM orders ORDER BY id")
+		w.same("n", []any{values, err}, "[[100000 200000] <nil>]")
+	})
+	t.Run("kafka", func(t *testing.T) {
+		w := topicWorld(t)
+		replayed(w, 2)
+		w.same("records", len(testservers.Committed(t, testservers.Kafka(t), w.topic+".orders")), 3)
+	})
 }

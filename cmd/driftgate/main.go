@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/driftgate/driftgate/internal/acl"
 	"github.com/driftgate/driftgate/internal/config"
 	"github.com/driftgate/driftgate/internal/explain"
 )
@@ -77,6 +78,9 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	err := root.ExecuteContext(ctx)
 	if err = errors.Join(err, a.out.err); err == nil {
 		return 0
+	}
+	if acl.IsRefusal(err) {
+		err = errors.Join(err, errors.New("`driftgate check` prints the ACLs that the pipelines lack"))
 	}
 	for line := range strings.Lines(strings.TrimSpace(err.Error())) {
 		fmt.Fprintln(a.stderr, "driftgate:", explain.Printable(strings.TrimSpace(line)))

@@ -51,6 +51,13 @@ func serve(t *testing.T, handler http.Handler) (host string) {
 	return server.Listener.Addr().String()
 }
 
+// closedPort is the address of a server that has stopped.
+func closedPort() string {
+	server := httptest.NewServer(nil)
+	server.Close()
+	return server.Listener.Addr().String()
+}
+
 // secretWorld signs in to Kafka, the registry and PostgreSQL with secrets. locked makes the registry refuse them.
 func secretWorld(t *testing.T) (w *world, short []string, locked *atomic.Bool) {
 	secure, w := testservers.Secure(t), newWorld(t, postgresURL)
@@ -138,7 +145,7 @@ func TestNoSecretShowsWhenASignInFails(t *testing.T) {
 	w := &world{t: t, folder: t.TempDir()}
 	postgres, err := url.Parse(testservers.Postgres(t))
 	w.must(err)
-	const closed = "127.0.0.1:1"
+	closed := closedPort()
 	refusing, failing, user := serve(t, tattler(http.StatusUnauthorized)), serve(t, tattler(http.StatusBadRequest)), "user:"+inURL+"@"
 	listener, expired := secure.SASLOverTLS+"?ca_file="+secure.File("ca.pem"), testservers.UnsignedToken("robot", -time.Minute)
 	kafkas := []string{

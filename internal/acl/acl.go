@@ -87,13 +87,13 @@ func (a *Auditor) Lacks(ctx context.Context, needs ...Need) (lacks []sinks.Lack,
 		var err error
 		if need.Kind == Topic {
 			need.Operations, err = a.refusedOnTopic(ctx, name, need.Operations)
-		} else if err = a.try(ctx, need.Kind, name, need.Operations[0]); !isRefusal(err) {
+		} else if err = a.try(ctx, need.Kind, name, need.Operations[0]); !IsRefusal(err) {
 			need.Operations = nil
 		}
 		switch {
 		case errors.Is(err, errUntold):
 			lacks = append(lacks, sinks.Lack{To: "tell whether it may " + need.To + ": " + err.Error(), Optional: true})
-		case err != nil && !isRefusal(err):
+		case err != nil && !IsRefusal(err):
 			return lacks, fmt.Errorf("%s %s: %w", need.Kind, need.Name, err)
 		case len(need.Operations) > 0:
 			lacks = append(lacks, sinks.Lack{To: need.To, Fix: a.grant(ctx, need), Optional: need.Optional})
@@ -104,7 +104,8 @@ func (a *Auditor) Lacks(ctx context.Context, needs ...Need) (lacks []sinks.Lack,
 
 var errUntold = errors.New("the broker does not say")
 
-func isRefusal(err error) bool {
+// IsRefusal reports whether an error is Kafka's for a missing right.
+func IsRefusal(err error) bool {
 	return errors.Is(err, kerr.TopicAuthorizationFailed) || errors.Is(err, kerr.GroupAuthorizationFailed) || errors.Is(err, kerr.TransactionalIDAuthorizationFailed)
 }
 
@@ -119,7 +120,7 @@ func (a *Auditor) refusedOnTopic(ctx context.Context, name string, operations []
 	}
 	allowed, failure := reply.Topics[0].AuthorizedOperations, kerr.ErrorForCode(reply.Topics[0].ErrorCode)
 	switch {
-	case isRefusal(failure):
+	case IsRefusal(failure):
 		allowed = 0
 	case failure != nil && !kerr.IsRetriable(failure):
 		return nil, failure
@@ -130,7 +131,7 @@ func (a *Auditor) refusedOnTopic(ctx context.Context, name string, operations []
 		code, _ := kmsg.ParseACLOperation(string(operation)) // each of ours is one
 		has := allowed&(1<<code) != 0
 		if operation == Create && failure != nil { // that right may be on the cluster
-			if err = a.rehearseCreation(ctx, name); err != nil && !isRefusal(err) {
+			if err = a.rehearseCreation(ctx, name); err != nil && !IsRefusal(err) {
 				return nil, err
 			}
 			has = err == nil
@@ -169,7 +170,7 @@ func (a *Auditor) try(ctx context.Context, kind Kind, name string, operation Ope
 	default:
 		return a.FindGroupCoordinators(ctx, name).Error()
 	}
-	if err := kerr.ErrorForCode(code); isRefusal(err) {
+	if err := kerr.ErrorForCode(code); IsRefusal(err) {
 		return err
 	}
 	return nil
