@@ -33,7 +33,7 @@ func (w *world) missing(code int) (fixes []string) {
 }
 
 // asRole gives the pipeline a new PostgreSQL role, whose name needs quoting.
-func (w *world) asRole() string {
+func (w *world) asRole() {
 	role := "Loader " + testservers.Name()
 	w.exec(`CREATE ROLE "` + role + `" LOGIN`)
 	w.t.Cleanup(func() {
@@ -44,7 +44,6 @@ func (w *world) asRole() string {
 	w.must(err)
 	address.User = url.User(role)
 	w.config["connections"] = object{"dwh": address.String()}
-	return role
 }
 
 func (w *world) grantWhatIsMissing(want ...string) {
@@ -159,7 +158,7 @@ func TestTheACLsThatCheckPrintsAreEnough(t *testing.T) {
 
 func TestCheckGoesOnAfterAFailure(t *testing.T) {
 	w := newWorld(t, sqliteURL)
-	w.config["schema_registry"] = object{"url": "http://" + closedPort()}
+	w.config["schema_registry"] = object{"url": "http://" + hangingUp(t)}
 	w.config["connections"] = object{"dwh": "sqlite:" + filepath.Join(w.folder, "missing", "target.db")}
 	w.source["topics"] = []string{w.topic, w.topic + "2"}
 	text, _ := w.cli(1, "check")

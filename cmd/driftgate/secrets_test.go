@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -51,10 +52,12 @@ func serve(t *testing.T, handler http.Handler) (host string) {
 	return server.Listener.Addr().String()
 }
 
-// closedPort is the address of a server that has stopped.
-func closedPort() string {
-	server := httptest.NewServer(nil)
-	server.Close()
+// hangingUp is the address of a server that closes every connection at once.
+func hangingUp(t *testing.T) string {
+	server := httptest.NewUnstartedServer(nil)
+	server.Config.ConnState = func(conn net.Conn, _ http.ConnState) { _ = conn.Close() }
+	server.Start()
+	t.Cleanup(server.Close)
 	return server.Listener.Addr().String()
 }
 
@@ -145,7 +148,7 @@ func TestNoSecretShowsWhenASignInFails(t *testing.T) {
 	w := &world{t: t, folder: t.TempDir()}
 	postgres, err := url.Parse(testservers.Postgres(t))
 	w.must(err)
-	closed := closedPort()
+	closed := hangingUp(t)
 	refusing, failing, user := serve(t, tattler(http.StatusUnauthorized)), serve(t, tattler(http.StatusBadRequest)), "user:"+inURL+"@"
 	listener, expired := secure.SASLOverTLS+"?ca_file="+secure.File("ca.pem"), testservers.UnsignedToken("robot", -time.Minute)
 	kafkas := []string{

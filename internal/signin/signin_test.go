@@ -115,6 +115,39 @@ func TestSigningInToKafka(t *testing.T) {
 	})
 }
 
+func TestFilesAreReadAgainForEachConnection(t *testing.T) {
+	s := testservers.Secure(t)
+	pair := func(name string) string {
+		certificate, _ := os.ReadFile(s.File(name + ".pem"))
+		key, _ := os.ReadFile(s.File(name + ".key"))
+		return string(certificate) + string(key)
+	}
+	trusting := "?ca_file=" + s.File("ca.pem")
+	for address, contents := range map[string][2]string{
+		"plain@" + s.SASLOverTLS + trusting + "&password_file=":    {"old", testservers.PlainPassword},
+		s.SASLOverTLS + trusting + "&sasl=oauthbearer&token_file=": {testservers.UnsignedToken("a", -time.Minute), testservers.UnsignedToken("a", time.Hour)},
+		s.MutualTLS + trusting + "&cert_file=":                     {pair("stranger"), pair("client")},
+	} {
+		path := file(t, contents[0])
+		settings, _, _ := ParseURL("kafka://" + address + path)
+		cluster, err := New(settings)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := cluster.Connect(t.Context()); err == nil {
+			t.Fatalf("%s signs in with the old file", address)
+		}
+		if err := os.WriteFile(path, []byte(contents[1]), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		client, err := cluster.Connect(t.Context())
+		if err != nil {
+			t.Fatalf("%s with the new file: %v", address, err)
+		}
+		client.Close()
+	}
+}
+
 func TestSettingsThatCannotWork(t *testing.T) {
 	expect(t, map[string]string{
 		"kafka://me:s3cret@127.0.0.1:1?sasl=magic":                   "sasl must be one of plain,",
