@@ -1,24 +1,22 @@
-// Bench measures the real binary against a baseline in the same run. See docs/performance.md.
+// Bench measures the real binary against baselines in the same run. See docs/performance.md.
 //
-//	scripts/with-servers go run ./internal/bench load|widen [-rows N]
+//	SERVERS="postgres kafka clickhouse" scripts/with-servers go run ./internal/bench speed|widen
 package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
-	"log/slog"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/driftgate/driftgate/consumer"
+	"github.com/driftgate/driftgate/internal/sandbox"
 	"github.com/driftgate/driftgate/internal/testservers"
 )
 
@@ -32,24 +30,40 @@ func main() {
 	}
 }
 
-// bench is the servers and the binary.
+// bench is the servers, the binary, and what has been prepared for the trials.
 type bench struct {
-	kafka, postgres string
-	folder, binary  string
-	rows            int
+	kafka, postgres, clickHouse, registry string
+	folder, binary, chart                 string
+	rows, rounds                          int
+	only                                  *regexp.Regexp
+
+	producer *kgo.Client
+	topics   map[stream]string
+	digests  map[string]string
+	values   map[string][][]any // the rows as each driver takes them
 }
 
 func run(ctx context.Context, args []string) (err error) {
-	b := &bench{kafka: os.Getenv(testservers.KafkaVariable), postgres: os.Getenv(testservers.PostgresVariable)}
+	b := &bench{
+		kafka: os.Getenv(testservers.KafkaVariable), postgres: os.Getenv(testservers.PostgresVariable), clickHouse: os.Getenv(testservers.ClickHouseVariable),
+		topics: map[stream]string{}, digests: map[string]string{}, values: map[string][][]any{},
+	}
 	benchmarks := map[string]struct {
 		run  func(context.Context) error
 		rows int
-	}{"load": {b.load, 1_000_000}, "widen": {b.widen, 5_000_000}}
+	}{"speed": {b.speed, 2_000_000}, "widen": {b.widen, 5_000_000}}
 	if len(args) == 0 || benchmarks[args[0]].run == nil || b.kafka == "" || b.postgres == "" {
-		return errors.New("usage: scripts/with-servers go run ./internal/bench load|widen [-rows N]")
+		return errors.New(`usage: SERVERS="postgres kafka clickhouse" scripts/with-servers go run ./internal/bench speed|widen [-help]`)
 	}
 	flags := flag.NewFlagSet(args[0], flag.ContinueOnError)
 	flags.IntVar(&b.rows, "rows", benchmarks[args[0]].rows, "how many rows")
+	flags.IntVar(&b.rounds, "rounds", 3, "how many times each ratio is measured")
+	flags.StringVar(&b.binary, "binary", "", "measure this binary, and build none")
+	flags.StringVar(&b.chart, "chart", "", "draw the ratios into this SVG file")
+	flags.Func("only", "measure only the lines that this regular expression matches", func(text string) (err error) {
+		b.only, err = regexp.Compile(text)
+		return err
+	})
 	if err := flags.Parse(args[1:]); err != nil {
 		return err
 	}
@@ -57,43 +71,29 @@ func run(ctx context.Context, args []string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(b.folder)) }()
-	b.binary = filepath.Join(b.folder, "driftgate")
-	build := exec.CommandContext(ctx, "go", "build", "-o", b.binary, "github.com/driftgate/driftgate/cmd/driftgate")
-	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-	if err := build.Run(); err != nil {
-		return err
+	if b.binary == "" {
+		b.binary = filepath.Join(b.folder, "driftgate")
+		if err := goCommand(ctx, "build", "-o", b.binary, "github.com/driftgate/driftgate/cmd/driftgate").Run(); err != nil {
+			return err
+		}
 	}
-	return benchmarks[args[0]].run(ctx)
-}
-
-// withDatabase lends an empty database.
-func (b *bench) withDatabase(ctx context.Context, use func(url string, conn *pgx.Conn) error) error {
-	url, drop, err := testservers.NewDatabase(ctx, b.postgres)
+	box, err := sandbox.Start(ctx, "127.0.0.1:0", "127.0.0.1:0")
 	if err != nil {
 		return err
 	}
-	conn, err := pgx.Connect(ctx, url)
-	if err == nil {
-		err = errors.Join(use(url, conn), conn.Close(ctx))
+	defer func() { err = errors.Join(err, box.Close()) }()
+	b.registry = box.Registry
+	b.producer, err = kgo.NewClient(kgo.SeedBrokers(b.kafka), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.UnknownTopicRetries(-1))
+	if err != nil {
+		return err
 	}
-	return errors.Join(err, drop())
+	defer b.producer.Close()
+	defer func() { err = errors.Join(err, b.deleteTopics(context.WithoutCancel(ctx))) }()
+	return benchmarks[args[0]].run(ctx)
 }
 
-func (b *bench) publish(ctx context.Context, topic string, events ...any) error {
-	records := make([]*kgo.Record, len(events))
-	for i, event := range events {
-		value, err := json.Marshal(event)
-		if err != nil {
-			return err
-		}
-		records[i] = &kgo.Record{Key: []byte("t"), Value: value}
-	}
-	return consumer.Publish(ctx, consumer.Config{Kafka: []kgo.Opt{kgo.SeedBrokers(b.kafka)}, Log: slog.Default()}, topic, records)
-}
-
-// drain is the daemon's command, with default settings.
-func (b *bench) drain(ctx context.Context, topic, url string) *exec.Cmd {
-	command := exec.CommandContext(ctx, b.binary, "run", "--drain", "--brokers", b.kafka, "--topic", topic, "--target", url, "--log-level", "warn")
-	command.Stderr = os.Stderr
+func goCommand(ctx context.Context, args ...string) *exec.Cmd {
+	command := exec.CommandContext(ctx, "go", args...)
+	command.Env, command.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	return command
 }

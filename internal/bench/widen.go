@@ -8,32 +8,30 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
-
-	"github.com/driftgate/driftgate/internal/testservers"
 )
 
 const lockBudget = 2 * time.Second // the default
 
 func (b *bench) widen(ctx context.Context) error {
-	topic := testservers.Name()
-	err := b.publish(ctx, topic, map[string]any{
-		"source": map[string]string{"system": "postgres", "table": "t"}, "key": []string{"id"},
-		"schema":   []any{[2]string{"id", "bigint"}, [2]string{"n", "integer"}, [2]string{"note", "text"}},
-		"artifact": map[string]any{"rows": []any{}},
-	})
+	topic, err := b.topicOf(ctx, stream{})
 	if err != nil {
+		return err
+	}
+	const event = `{"source": {"system": "postgres", "table": "t"}, "key": ["id"], "schema": [["id", "bigint"], ["n", "integer"], ["note", "text"]], "artifact": {"rows": []}}`
+	if err := b.producer.ProduceSync(ctx, &kgo.Record{Topic: topic, Value: []byte(event)}).FirstErr(); err != nil {
 		return err
 	}
 	fmt.Printf("int primary key to bigint, %d rows, lock_budget %s\n\n%-12s %8s %13s %14s %8s %6s\n", b.rows, lockBudget,
 		"", "took", "longest read", "longest write", "writes", "lost")
-	if _, err := b.underTraffic(ctx, "plain ALTER", func(_ string, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, "ALTER TABLE t ALTER COLUMN id TYPE bigint")
-		return err
-	}); err != nil {
+	if _, err := b.underTraffic(ctx, "plain ALTER", func(db database) error { return db.exec(ctx, "ALTER TABLE t ALTER COLUMN id TYPE bigint") }); err != nil {
 		return err
 	}
-	longest, err := b.underTraffic(ctx, "driftgate", func(url string, _ *pgx.Conn) error { return b.drain(ctx, topic, url).Run() })
+	longest, err := b.underTraffic(ctx, "driftgate", func(db database) error {
+		_, err := b.drain(ctx, job{topic: topic, target: db.url}, nil)
+		return err
+	})
 	if err == nil && longest > lockBudget {
 		err = errors.New("a client waited for longer than the budget")
 	}
@@ -66,9 +64,9 @@ func (c *client) run(ctx context.Context, url string, stop <-chan struct{}, next
 
 // underTraffic widens a new table while one client reads and another writes. Each write adds 1 to
 // the sum of n: by an insert, by an update, or by an update that also changes the key.
-func (b *bench) underTraffic(ctx context.Context, name string, widen func(string, *pgx.Conn) error) (longest time.Duration, err error) {
-	err = b.withDatabase(ctx, func(url string, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, fmt.Sprintf(`CREATE TABLE t AS SELECT i AS id, 0 AS n, 'row ' || i AS note FROM generate_series(1, %d) i;
+func (b *bench) underTraffic(ctx context.Context, name string, widen func(database) error) (longest time.Duration, err error) {
+	err = b.withDatabase(ctx, func(db database) error {
+		err := db.exec(ctx, fmt.Sprintf(`CREATE TABLE t AS SELECT i AS id, 0 AS n, 'row ' || i AS note FROM generate_series(1, %d) i;
 			ALTER TABLE t ADD PRIMARY KEY (id); ANALYZE t; CHECKPOINT`, b.rows))
 		if err != nil {
 			return err
@@ -77,10 +75,10 @@ func (b *bench) underTraffic(ctx context.Context, name string, widen func(string
 		var clients errgroup.Group
 		stop := make(chan struct{})
 		clients.Go(func() error {
-			return reader.run(ctx, url, stop, func(int) string { return fmt.Sprintf("SELECT note FROM t WHERE id = %d", 1+rand.IntN(b.rows)) })
+			return reader.run(ctx, db.url, stop, func(int) string { return fmt.Sprintf("SELECT note FROM t WHERE id = %d", 1+rand.IntN(b.rows)) })
 		})
 		clients.Go(func() error {
-			return writer.run(ctx, url, stop, func(i int) string {
+			return writer.run(ctx, db.url, stop, func(i int) string {
 				return []string{
 					fmt.Sprintf("INSERT INTO t (id, n) VALUES (%d, 1)", b.rows+1+i),
 					fmt.Sprintf("UPDATE t SET n = n + 1, id = -id WHERE id = %d", b.rows+i),
@@ -89,7 +87,7 @@ func (b *bench) underTraffic(ctx context.Context, name string, widen func(string
 			})
 		})
 		started := time.Now()
-		err = widen(url, conn)
+		err = widen(db)
 		took := time.Since(started)
 		close(stop)
 		if err = errors.Join(err, clients.Wait()); err != nil {
@@ -97,7 +95,7 @@ func (b *bench) underTraffic(ctx context.Context, name string, widen func(string
 		}
 		var sum, rows, moved int
 		var idType string
-		err = conn.QueryRow(ctx, "SELECT sum(n), count(*), count(*) FILTER (WHERE id < 0), min(pg_typeof(id)::text) FROM t").Scan(&sum, &rows, &moved, &idType)
+		err = db.QueryRow(ctx, "SELECT sum(n), count(*), count(*) FILTER (WHERE id < 0), min(pg_typeof(id)::text) FROM t").Scan(&sum, &rows, &moved, &idType)
 		fmt.Printf("%-12s %8s %13s %14s %8d %6d\n", name, took.Round(100*time.Millisecond),
 			reader.longest.Round(time.Millisecond), writer.longest.Round(time.Millisecond), writer.count, writer.count-sum)
 		if err == nil && (sum != writer.count || rows != b.rows+(writer.count+2)/3 || moved != (writer.count+1)/3 || idType != "bigint") {

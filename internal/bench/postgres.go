@@ -1,0 +1,164 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/big"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/driftgate/driftgate/internal/testservers"
+)
+
+// database is an empty one in PostgreSQL.
+type database struct {
+	*pgx.Conn
+	url string
+}
+
+func (b *bench) withDatabase(ctx context.Context, use func(database) error) error {
+	url, drop, err := testservers.NewDatabase(ctx, b.postgres)
+	if err != nil {
+		return err
+	}
+	conn, err := pgx.Connect(ctx, url)
+	if err == nil {
+		db := database{conn, url}
+		if err = db.exec(ctx, "CHECKPOINT"); err == nil {
+			err = use(db)
+		}
+		err = errors.Join(err, conn.Close(ctx))
+	}
+	return errors.Join(err, drop())
+}
+
+func (db database) exec(ctx context.Context, statements string) error {
+	_, err := db.Exec(ctx, statements)
+	return err
+}
+
+// eachColumn joins a pattern, in which %[1]s is the name, %[2]s and %[3]s the types in PostgreSQL and ClickHouse, and %[4]d the place.
+func eachColumn(pattern string) string {
+	var all []string
+	for i, c := range columns {
+		all = append(all, fmt.Sprintf(pattern, c.name, c.postgres, c.clickHouse, i+1))
+	}
+	return strings.Join(all, ", ")
+}
+
+var (
+	columnNames    = eachColumn("%[1]s")
+	createPostgres = "CREATE TABLE t0 (" + eachColumn("%[1]s %[2]s NOT NULL") + ")"
+)
+
+// verify compares the rows of the stream's tables with the orders, which must each be there so many times.
+func (b *bench) verify(ctx context.Context, db database, s stream, times int) error {
+	digest := func(rows string, times int) (sum string, err error) {
+		err = db.QueryRow(ctx, fmt.Sprintf("SELECT concat(count(*) * %[1]d, ' rows, digest ', sum(hash_record_extended(ROW(%[2]s), 0)) * %[1]d) FROM (%[3]s) r", times, columnNames, rows)).Scan(&sum)
+		return sum, err
+	}
+	var tables []string
+	for n := range max(s.tables, 1) {
+		if n*rowsPerEvent < s.rows {
+			tables = append(tables, fmt.Sprintf("SELECT %s FROM t%d", columnNames, n))
+		}
+	}
+	got, err := digest(strings.Join(tables, " UNION ALL "), 1)
+	key := fmt.Sprint(s.rows, " in PostgreSQL, times ", times)
+	if err == nil && b.digests[key] == "" {
+		b.digests[key], err = digest(fmt.Sprintf(ordersInPostgres, s.rows), times)
+	}
+	if err == nil && got != b.digests[key] {
+		err = fmt.Errorf("the tables have %s, and should have %s", got, b.digests[key])
+	}
+	return err
+}
+
+// inPostgres is a trial that leaves the stream's rows in a new database. To merge, half of the keys are there before.
+func (b *bench) inPostgres(j job, fill func(context.Context, database, job) (result, error)) trial {
+	return func(ctx context.Context) (r result, err error) {
+		err = b.withDatabase(ctx, func(db database) error {
+			if j.target = db.url; j.merges {
+				err := db.exec(ctx, fmt.Sprintf("%s; INSERT INTO t0 SELECT id, -1, 0, 0, paid, status, note, placed_at FROM (%s) o WHERE id %% 2 = 0; "+
+					"ALTER TABLE t0 ADD PRIMARY KEY (id); ANALYZE t0; CHECKPOINT", createPostgres, fmt.Sprintf(ordersInPostgres, j.rows)))
+				if err != nil {
+					return err
+				}
+			}
+			if r, err = fill(ctx, db, j); err != nil {
+				return err
+			}
+			return b.verify(ctx, db, j.stream, 1)
+		})
+		return r, err
+	}
+}
+
+func (b *bench) byDaemon(ctx context.Context, _ database, j job) (result, error) {
+	return b.drain(ctx, j, nil)
+}
+
+// fromMemory times batches, each in a transaction of its own.
+func (b *bench) fromMemory(ctx context.Context, db database, setup string, load func(pgx.Tx, [][]any) error) (result, error) {
+	rows := b.inMemory("pgx", func(cents int64) any { return pgtype.Numeric{Int: big.NewInt(cents), Exp: -2, Valid: true} })
+	return timed(len(rows), func() error {
+		err := db.exec(ctx, setup)
+		for batch := range slices.Chunk(rows, rowsPerBatch) {
+			if err == nil {
+				err = pgx.BeginFunc(ctx, db, func(tx pgx.Tx) error { return load(tx, batch) })
+			}
+		}
+		return err
+	})
+}
+
+func (b *bench) byCopy(ctx context.Context, db database, j job) (result, error) {
+	setup, insert := "CREATE TEMPORARY TABLE stage (LIKE t0) ON COMMIT DELETE ROWS", "INSERT INTO t0 SELECT * FROM stage"
+	if j.merges {
+		_, values, _ := strings.Cut(eachColumn("%[1]s = excluded.%[1]s"), ", ")
+		insert += " ON CONFLICT (id) DO UPDATE SET " + values
+	} else {
+		setup = createPostgres + "; " + setup
+	}
+	return b.fromMemory(ctx, db, setup, func(tx pgx.Tx, rows [][]any) error {
+		_, err := tx.CopyFrom(ctx, pgx.Identifier{"stage"}, strings.Split(columnNames, ", "), pgx.CopyFromRows(rows))
+		if err == nil {
+			_, err = tx.Exec(ctx, insert)
+		}
+		return err
+	})
+}
+
+// byInserts sends one prepared INSERT for each row, as many at a time as Confluent's JDBC sink does by default.
+func (b *bench) byInserts(ctx context.Context, db database, _ job) (result, error) {
+	const atOnce = 3000
+	insert := "INSERT INTO t0 VALUES (" + eachColumn("$%[4]d") + ")"
+	return b.fromMemory(ctx, db, createPostgres, func(tx pgx.Tx, rows [][]any) error {
+		for some := range slices.Chunk(rows, atOnce) {
+			var batch pgx.Batch
+			for _, row := range some {
+				batch.Queue(insert, row...)
+			}
+			if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// awaitLoaded waits until the daemon's marks count so many rows, not counting one table's.
+func (db database) awaitLoaded(ctx context.Context, rows int, except string) error {
+	return await(ctx, 20*time.Millisecond, func() (done bool, err error) {
+		if err = db.QueryRow(ctx, "SELECT to_regclass('driftgate.state') IS NOT NULL").Scan(&done); done {
+			err = db.QueryRow(ctx, `SELECT coalesce(sum((value::json->>'rows')::bigint), 0) >= $1 FROM driftgate.state
+				WHERE starts_with(key, 'lane/') AND value::json->'table'->>'table' <> $2`, rows, except).Scan(&done)
+		}
+		return done, err
+	})
+}
