@@ -2,18 +2,17 @@ package consumer
 
 import (
 	"context"
-	"io"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/driftgate/driftgate/consumer/internal/gate"
 	"github.com/driftgate/driftgate/schema"
-	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/state"
 )
 
 // lane is the gate.Log of one table in one partition. While it is live, the main reader
-// queues its events. Otherwise it reads them itself, until it is level with the main reader again.
+// queues its events. Otherwise a second reader does, until it is level with the main reader again.
 type lane struct {
 	partition *partition
 	table     schema.Name
@@ -23,7 +22,7 @@ type lane struct {
 
 	// Under partition.mu.
 	live    bool
-	next    int64 // the gate has been given all events below it
+	next    int64 // all events below it have been queued or given
 	queue   []*gate.Event
 	queued  batchSize
 	since   time.Time // of the first in the queue
@@ -32,6 +31,11 @@ type lane struct {
 	resets  int
 	poked   bool
 	lost    *gate.Lost
+	hailed  time.Time // since when it has waited for the second reader; zero if it does not
+	riding  bool
+	failure error // the second reader's
+	// borrowed is the part of the lane's memory that is the second reader's.
+	borrowed int64
 	// inherited is where the records end that an earlier owner left to the lane. The configuration may route them elsewhere now.
 	inherited int64
 	// surely is the first offset known to be a new table's. A gap below it is for the lane that inherited it to report.
@@ -40,13 +44,17 @@ type lane struct {
 	vouched int64 // the lane's version that the stored floor came after; under pipeline.saving
 
 	// The gate's goroutine alone uses these.
-	lent   int64 // of the pipeline's budget, for the events last given
-	reader *reader
+	lent    int64 // of the budget, for the events last given
+	endTurn func()
 }
 
 type batchSize struct {
 	rows  int
 	bytes int64
+}
+
+func (s batchSize) plus(e *gate.Event, cost int64) batchSize {
+	return batchSize{s.rows + e.Rows + e.Deletes, s.bytes + cost}
 }
 
 func (l *lane) name() string { return state.Lane{Table: l.table, Partition: l.partition.id}.Name() }
@@ -63,28 +71,25 @@ func (l *lane) trail() (offset int64, ok bool) {
 	switch {
 	case l.owed != gate.Nothing:
 		return l.owed, true
-	case !l.live:
-		return l.next, true
 	case len(l.queue) > 0:
 		return l.queue[0].Offset, true
+	case !l.live:
+		return l.next, true
 	}
 	return 0, false
 }
 
-// enqueue reports whether the lane took the event, and with it cost from the budget. It needs partition.mu.
-func (l *lane) enqueue(e *gate.Event, cost int64) bool {
-	if !l.live || e.Offset < l.next {
-		return false
-	}
-	if len(l.queue) == 0 {
+// enqueue takes an event, and its cost from the budget with it. It needs partition.mu.
+func (l *lane) enqueue(e *gate.Event, cost int64) {
+	first := len(l.queue) == 0
+	if first {
 		l.since = time.Now()
 	}
-	l.queue = append(l.queue, e)
-	l.queued = batchSize{l.queued.rows + e.Rows + e.Deletes, l.queued.bytes + cost}
-	if len(l.queue) == 1 || l.full() {
+	wasFull := !first && l.full()
+	l.queue, l.queued = append(l.queue, e), l.queued.plus(e, cost)
+	if first || (!wasFull && l.full()) || l.crowds() {
 		l.signal()
 	}
-	return true
 }
 
 func (l *lane) full() bool {
@@ -93,66 +98,83 @@ func (l *lane) full() bool {
 }
 
 func (l *lane) crowds() bool {
-	share := l.partition.pipeline.crowding.Load()
-	return share > 0 && l.queued.bytes >= share
+	p := l.partition.pipeline
+	return len(l.queue) > 0 && (p.front.crowdedBy(l.queued.bytes) || (l.borrowed > 0 && p.rear.crowdedBy(l.queued.bytes)))
 }
 
-// dequeue takes events off the front while keep says so, and returns them with their cost. It needs partition.mu.
-func (l *lane) dequeue(keep func(e *gate.Event, taken batchSize) bool) ([]*gate.Event, int64) {
-	var taken batchSize
-	n := 0
+// front counts the events at the head of the queue for which keep holds. It needs partition.mu.
+func (l *lane) front(keep func(e *gate.Event, taken batchSize) bool) (n int, taken batchSize) {
 	for ; n < len(l.queue) && keep(l.queue[n], taken); n++ {
-		e := l.queue[n]
-		taken = batchSize{taken.rows + e.Rows + e.Deletes, taken.bytes + l.partition.pipeline.cost(e)}
+		taken = taken.plus(l.queue[n], cost(l.queue[n]))
 	}
-	events := slices.Clone(l.queue[:n])
-	l.queue = slices.Delete(l.queue, 0, n)
-	l.queued = batchSize{l.queued.rows - taken.rows, l.queued.bytes - taken.bytes}
-	return events, taken.bytes
+	return n, taken
+}
+
+// batch measures the next one. It needs partition.mu.
+func (l *lane) batch() (n int, size batchSize) {
+	if len(l.queue) == 0 || !l.full() {
+		return len(l.queue), l.queued
+	}
+	options := l.queue[0].Options
+	return l.front(func(e *gate.Event, taken batchSize) bool {
+		return taken.bytes == 0 || (taken.rows+e.Rows+e.Deletes <= options.MaxRows && taken.bytes < int64(options.MaxBytes))
+	})
+}
+
+// dequeue takes events off the front. It needs partition.mu.
+func (l *lane) dequeue(n int, size batchSize) []*gate.Event {
+	events := l.queue[:n:n]
+	l.queue, l.queued = slices.Clone(l.queue[n:]), batchSize{l.queued.rows - size.rows, l.queued.bytes - size.bytes}
+	return events
 }
 
 // drop empties the queue below an offset. It needs partition.mu.
 func (l *lane) drop(below int64) {
-	_, cost := l.dequeue(func(e *gate.Event, _ batchSize) bool { return e.Offset < below })
-	l.partition.pipeline.budget.Release(cost)
+	if n, size := l.front(func(e *gate.Event, _ batchSize) bool { return e.Offset < below }); n > 0 {
+		l.dequeue(n, size)
+		l.release(size.bytes)
+	}
 }
 
-// detach stops the main reader's feed without losing the lane's place. It needs partition.mu.
+// release gives memory back. It needs partition.mu.
+func (l *lane) release(bytes int64) {
+	borrowed := min(bytes, l.borrowed)
+	l.borrowed -= borrowed
+	l.partition.pipeline.rear.release(borrowed)
+	l.partition.pipeline.front.release(bytes - borrowed)
+}
+
+// detach stops the readers' feed without losing the lane's place. It needs partition.mu.
 func (l *lane) detach() {
-	if l.live && len(l.queue) > 0 {
+	if len(l.queue) > 0 {
 		l.next = l.queue[0].Offset
 	} else if l.live {
 		l.next = max(l.next, l.partition.position)
 	}
-	l.live = false
-	l.drop(l.partition.position)
+	l.live, l.failure = false, nil
+	l.alight()
+	l.drop(math.MaxInt64)
 }
 
+// repay ends the gate's work on the events last given. It needs partition.mu.
 func (l *lane) repay() {
-	l.partition.pipeline.budget.Release(l.lent)
-	l.lent = 0
-}
-
-func (l *lane) closeReader() {
-	if l.reader != nil {
-		l.reader.close()
-		l.reader = nil
+	if l.release(l.lent); l.endTurn != nil {
+		l.endTurn()
 	}
+	l.lent, l.endTurn = 0, nil
 }
 
 func (l *lane) Detach() {
-	l.repay()
-	l.closeReader()
 	l.partition.mu.Lock()
 	defer l.partition.mu.Unlock()
+	l.repay()
 	l.detach()
 }
 
 func (l *lane) MoveTo(offset int64, resets int) {
-	l.closeReader()
 	l.partition.mu.Lock()
 	defer l.partition.mu.Unlock()
-	if offset < l.next {
+	if offset < l.next || !l.live {
 		l.detach()
 	}
 	l.drop(offset)
@@ -168,96 +190,17 @@ func (l *lane) AtEnd() bool {
 	return l.live && len(l.queue) == 0 && p.position >= p.end
 }
 
-func (l *lane) Next(ctx context.Context, owed int64, patience time.Duration) ([]*gate.Event, error) {
-	l.repay()
-	p := l.partition
-	p.mu.Lock()
-	l.owed, l.stopped = owed, owed != gate.Nothing
-	p.mu.Unlock()
-	var impatient <-chan time.Time
-	if patience > 0 {
-		impatient = time.After(patience)
-	}
-	for {
-		events, ripe, err := l.take()
-		if ripe == behind {
-			return l.catchUp(ctx)
-		}
-		if ripe == now {
-			return events, err
-		}
-		l.closeReader()
-		var ripened <-chan time.Time
-		if ripe != never {
-			ripened = time.After(ripe)
-		}
-		select {
-		case <-l.wake:
-		case <-ripened:
-		case <-impatient:
-			return nil, nil
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-}
-
-// When take will have something, besides after a while.
-const (
-	now    time.Duration = 0
-	never  time.Duration = -1 // not before the lane is woken
-	behind time.Duration = -2 // the lane must read for itself
-)
-
-func (l *lane) take() (events []*gate.Event, ripe time.Duration, err error) {
-	p := l.partition
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	l.live = l.live || (l.next >= p.position && l.lost == nil)
-	switch lost := l.lost; {
-	case l.poked:
-		l.poked = false
-		return nil, now, nil
-	case lost != nil:
-		l.lost = nil
-		return nil, now, lost
-	case !l.live:
-		return nil, behind, nil
-	case len(l.queue) == 0 && p.finished:
-		return nil, now, io.EOF
-	case len(l.queue) == 0:
-		return nil, never, nil
-	}
-	options := l.queue[0].Options
-	wait := max(options.MaxWait, sinks.PaceOf(p.pipeline.Sink).Gather)
-	if left := wait - time.Since(l.since); left > 0 && !l.full() && !p.finished && !l.crowds() {
-		return nil, left, nil
-	}
-	events, l.lent = l.dequeue(func(e *gate.Event, taken batchSize) bool {
-		return taken.bytes == 0 || (taken.rows+e.Rows+e.Deletes <= options.MaxRows && taken.bytes < int64(options.MaxBytes))
-	})
-	l.give(events, events[len(events)-1].Offset+1)
-	return events, now, nil
-}
-
-// give notes that the gate gets these events, which are all the lane's below next. It needs partition.mu.
-func (l *lane) give(events []*gate.Event, next int64) {
-	if l.next = next; len(events) > 0 && l.owed == gate.Nothing {
-		l.owed = events[0].Offset
-	}
-}
-
 // run is the lane's goroutine. Afterwards the lane holds no memory, but still knows its place.
 func (l *lane) run(ctx context.Context) {
 	if rewound := l.gate.Run(ctx); rewound {
 		l.partition.rewind()
 	}
-	l.repay()
-	l.closeReader()
 	l.partition.mu.Lock()
 	defer l.partition.mu.Unlock()
 	if offset, unfinished := l.trail(); unfinished {
 		l.owed = offset
 	}
-	l.drop(l.partition.position)
+	l.repay()
+	l.alight()
+	l.drop(math.MaxInt64)
 }

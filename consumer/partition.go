@@ -2,12 +2,12 @@ package consumer
 
 import (
 	"context"
+	"math"
 	"sync"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/driftgate/driftgate/consumer/internal/decode"
 	"github.com/driftgate/driftgate/consumer/internal/gate"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks/state"
@@ -33,6 +33,8 @@ type partition struct {
 	known    map[string]state.Record[state.Lane] // stored lanes that have not been started
 	gap      *state.Gap
 	feeds    feeds
+	// catchingUp says that the second reader's goroutine is running.
+	catchingUp bool
 
 	floorVersion int64 // as last read or written; under pipeline.saving
 
@@ -130,49 +132,32 @@ func (p *partition) laneOf(to *destination, offset int64) *lane {
 	return l
 }
 
-// bequeath makes sure that a table has a lane, if it is new and a record that from inherited goes to it.
-func (p *partition) bequeath(from *lane, to *destination, offset int64) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if _, known := p.known[to.id]; !known && offset < from.inherited && p.ctx.Err() == nil {
-		p.laneOf(to, offset)
+// bequeath makes sure that a table has a lane, if it is new and a record that from inherited goes to it. It needs mu.
+func (p *partition) bequeath(from *lane, e routed) {
+	if _, known := p.known[e.to.id]; !known && e.Offset < from.inherited && p.ctx.Err() == nil {
+		p.laneOf(e.to, e.Offset)
 	}
 }
 
-// dispatch hands a fetch's records to their lanes. It waits while the pipeline's budget is spent.
+// dispatch hands a fetch's records to their lanes. It waits while the budget is spent.
 func (p *partition) dispatch(f fetched) {
-	draining := p.pipeline.draining
-	defer p.sorter.rest()
+	draining, limit := p.pipeline.draining, int64(math.MaxInt64)
+	if draining {
+		limit = p.end
+	}
 	var outage error
-	var stuck decode.Record
-	for i := range f.records {
-		record := &f.records[i]
-		if record.Offset < p.position || (draining && record.Offset >= p.end) {
-			continue
+	records := f.records
+	for outage == nil && len(records) > 0 && records[0].Offset < limit {
+		var some []routed
+		some, records, outage = p.sorter.sortSome(p.ctx, records, p.position, limit)
+		var bytes int64
+		for _, each := range some {
+			bytes += cost(each.Event)
 		}
-		e, to, err := p.sorter.sort(p.ctx, f.records[i:])
-		if err != nil {
-			outage, stuck = err, *record
-			break
-		}
-		if e == nil {
-			continue
-		}
-		cost := p.pipeline.cost(e)
-		if !p.pipeline.reserve(p.ctx, cost) {
+		if p.pipeline.reserve(p.ctx, p.pipeline.front, bytes) != nil {
 			return
 		}
-		p.mu.Lock()
-		stopped := p.ctx.Err() != nil
-		if stopped || !p.laneOf(to, record.Offset).enqueue(e, cost) {
-			p.pipeline.budget.Release(cost)
-		} else {
-			p.sorter.keep()
-		}
-		if !stopped {
-			p.position = record.Offset + 1
-		}
-		p.mu.Unlock()
+		p.pipeline.front.release(bytes - p.offer(some))
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -180,10 +165,31 @@ func (p *partition) dispatch(f fetched) {
 		p.end = max(p.end, f.end, f.next)
 	}
 	if outage != nil {
-		p.park(stuck, outage)
-		f.next = stuck.Offset
+		p.park(records[0], outage)
+		f.next = records[0].Offset
 	}
 	p.advance(max(p.position, min(f.next, p.end)))
+}
+
+// offer queues the events whose lanes are live, and returns their cost.
+func (p *partition) offer(some []routed) (taken int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ctx.Err() != nil {
+		return 0
+	}
+	var l *lane
+	for _, each := range some {
+		if l == nil || l.id != each.to.id {
+			l = p.laneOf(each.to, each.Offset)
+		}
+		if p.position = each.Offset + 1; l.live && each.Offset >= l.next {
+			bytes := cost(each.Event)
+			l.enqueue(each.Event, bytes)
+			taken += bytes
+		}
+	}
+	return taken
 }
 
 // advance needs mu.

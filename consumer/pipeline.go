@@ -7,12 +7,10 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/driftgate/driftgate/consumer/internal/decode"
 	"github.com/driftgate/driftgate/consumer/internal/gate"
@@ -21,9 +19,7 @@ import (
 )
 
 const (
-	// budgetBytes bounds the messages that a pipeline has read and not yet loaded, unless its target asks for more.
-	budgetBytes = 32 << 20
-	pollEvery   = 100 * time.Millisecond
+	pollEvery = 100 * time.Millisecond
 	// shutdownPatience bounds each of the last things that are stored or sent.
 	shutdownPatience = 5 * time.Second
 )
@@ -39,13 +35,10 @@ type pipeline struct {
 	assigner assigner
 	draining bool
 
-	room   int64 // the size of the budget
-	budget *semaphore.Weighted
-	// crowding is set while the main reader waits for the budget. A lane that has queued so many bytes must not wait for more.
-	crowding atomic.Int64
-	crowded  atomic.Pointer[time.Time] // since when
-	reading  *trouble
-	readers  chan struct{} // a place for each second reader
+	front, rear *supply // for the main reader, and for second ones
+	turns       turns
+	reading     *trouble
+	readers     chan struct{} // a place for each second reader
 
 	// run's goroutine alone uses these.
 	main       fetcher
@@ -66,40 +59,6 @@ type pipeline struct {
 type partitionKey struct {
 	topic  string
 	number int32
-}
-
-// cost is an event's share of the budget. One larger than the budget takes it all.
-func (p *pipeline) cost(e *gate.Event) int64 {
-	const overhead = 512
-	size := len(e.Value) + len(e.Key) + overhead
-	for _, h := range e.Headers {
-		size += len(h.Key) + len(h.Value)
-	}
-	return min(int64(size), p.room)
-}
-
-// reserve reports whether it got the bytes before ctx ended.
-func (p *pipeline) reserve(ctx context.Context, bytes int64) bool {
-	if p.budget.TryAcquire(bytes) {
-		return true
-	}
-	// While there is no room, some lane has more than an even share. The others are spared a small load.
-	partitions, lanes := p.current(), int64(0)
-	for _, part := range partitions {
-		part.mu.Lock()
-		lanes += int64(len(part.lanes))
-		part.mu.Unlock()
-	}
-	p.crowding.Store(max((p.room-bytes)/max(lanes, 1), 1))
-	p.crowded.Store(new(time.Now()))
-	defer p.crowding.Store(0)
-	defer p.crowded.Store(nil)
-	for _, part := range partitions {
-		part.mu.Lock()
-		part.wakeAll()
-		part.mu.Unlock()
-	}
-	return p.budget.Acquire(ctx, bytes) == nil
 }
 
 func (p *pipeline) current() []*partition {

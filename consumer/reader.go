@@ -3,6 +3,7 @@ package consumer
 import (
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -11,51 +12,47 @@ import (
 )
 
 const (
-	// secondReaders is how many of a pipeline's lanes may read on their own at a time.
+	// secondReaders is how many readers a pipeline may have at a time, besides its main one.
 	secondReaders = 3
-	// tenure is how long a lane that is catching up keeps its reader before others get a turn.
-	tenure = 10 * time.Second
 	// silence is how long a reader waits for records that it knows to be there.
 	silence = 30 * time.Second
 )
 
-// reader is one lane's own view of its partition, for records that the main reader has gone past.
+// reader is a second view of a partition, for records that the main reader has gone past.
 type reader struct {
 	fetcher
-	lane     *lane
-	sorter   *sorter
-	opened   time.Time
-	position int64 // all of the lane's events below it have been returned
+	partition *partition
+	sorter    *sorter
+	position  int64 // every record below it has been returned
 	// mustStart says that a record has been at position, and is yet to be seen.
 	mustStart bool
 	buffered  []decode.Record
 	fetched   int64 // the offset after those
 }
 
-// openReader waits for a free place. A lane takes one before a connection to the target, never after.
-func (l *lane) openReader(ctx context.Context, from int64) (*reader, error) {
-	p := l.partition.pipeline
+// withReader waits for a free place. A lane takes one before a connection to the target, never after.
+func (p *partition) withReader(ctx context.Context, use func(*reader) error) error {
 	select {
-	case p.readers <- struct{}{}:
+	case p.pipeline.readers <- struct{}{}:
+		defer func() { <-p.pipeline.readers }()
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return ctx.Err()
 	}
-	f, err := p.config.newFetcher(p.admin)
+	f, err := p.pipeline.config.newFetcher(p.pipeline.admin)
 	if err != nil {
-		<-p.readers
-		return nil, err
+		return err
 	}
-	f.add(l.partition.id, from)
-	return &reader{fetcher: f, lane: l, sorter: l.partition.newSorter(0), opened: time.Now(), position: from, fetched: from}, nil
+	defer f.client.Close()
+	return use(&reader{fetcher: f, partition: p, sorter: p.newSorter(0)})
 }
 
-func (r *reader) close() {
-	r.client.Close()
-	<-r.lane.partition.pipeline.readers
+func (r *reader) start(from int64) {
+	r.position, r.fetched = from, from
+	r.add(r.partition.id, from)
 }
 
-// read goes through one fetch, up to the offset limit, and returns the lane's events in it.
-func (r *reader) read(ctx context.Context, limit int64) (events []*gate.Event, err error) {
+// read returns the next few events below the offset limit, of any table.
+func (r *reader) read(ctx context.Context, limit int64) (some []routed, err error) {
 	if len(r.buffered) == 0 && r.fetched < limit {
 		if err := r.fetch(ctx); err != nil {
 			return nil, err
@@ -67,27 +64,18 @@ func (r *reader) read(ctx context.Context, limit int64) (events []*gate.Event, e
 		}
 		r.mustStart = false
 	}
-	defer r.sorter.rest()
-	for ; ctx.Err() == nil && len(r.buffered) > 0 && r.buffered[0].Offset < limit; r.buffered = r.buffered[1:] {
-		if r.buffered[0].Offset < r.position {
-			continue
-		}
-		switch e, to, err := r.sorter.sort(ctx, r.buffered); {
-		case err != nil:
-			return nil, err
-		case e != nil && to.id == r.lane.id:
-			events = append(events, e)
-			r.sorter.keep()
-		case e != nil:
-			r.lane.partition.bequeath(r.lane, to, e.Offset)
-		}
+	some, rest, err := r.sorter.sortSome(ctx, r.buffered, r.position, limit)
+	if err != nil {
+		return nil, err
 	}
-	r.position = min(r.fetched, limit)
-	return events, ctx.Err()
+	if r.buffered, r.position = rest, min(r.fetched, limit); len(rest) > 0 {
+		r.position = min(rest[0].Offset, limit)
+	}
+	return some, ctx.Err()
 }
 
 func (r *reader) fetch(ctx context.Context) error {
-	id := r.lane.partition.id
+	id := r.partition.id
 	polled := r.poll(ctx, silence)
 	if len(polled) == 0 {
 		return fmt.Errorf("Kafka has sent nothing of %s from offset %d", id.Topic, r.fetched) //nolint:staticcheck // a name
@@ -102,4 +90,29 @@ func (r *reader) fetch(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (l *lane) Reread(ctx context.Context, from, to int64, use func(iter.Seq2[*gate.Event, error]) error) error {
+	return l.partition.withReader(ctx, func(r *reader) error {
+		r.mustStart = true
+		r.start(from)
+		return use(func(yield func(*gate.Event, error) bool) {
+			for r.position < to {
+				some, err := r.read(ctx, to)
+				if err != nil {
+					yield(nil, err)
+					return
+				}
+				for _, each := range some {
+					if each.to.id != l.id {
+						l.partition.mu.Lock()
+						l.partition.bequeath(l, each)
+						l.partition.mu.Unlock()
+					} else if !yield(each.Event, nil) {
+						return
+					}
+				}
+			}
+		})
+	})
 }

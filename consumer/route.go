@@ -59,7 +59,6 @@ type sorter struct {
 	stream    *decode.Stream
 	known     map[schema.Name]*destination // of events without labels
 	noted     map[state.Feed]bool
-	room      []sorted
 }
 
 // sorted is an event's memory. A record of one row is too cheap to be given an allocation of its own.
@@ -75,18 +74,43 @@ func (p *partition) newSorter(patience time.Duration) *sorter {
 	return s
 }
 
-// sort deals with the first of records. It returns no event for one that is passed over, and
-// an error if the registry does not answer. The event is good until the next call, unless keep is called.
-func (s *sorter) sort(ctx context.Context, records []decode.Record) (*gate.Event, *destination, error) {
-	const atOnce, mostKnown = 64, 10_000
-	if len(s.room) == 0 {
-		s.room = make([]sorted, min(len(records), atOnce))
+// routed is an event, and where it goes.
+type routed struct {
+	*gate.Event
+	to *destination
+}
+
+// sortSome deals with the first few records that lie between two offsets, and returns the rest.
+// If the registry does not answer, the rest begins with the record that needs it.
+func (s *sorter) sortSome(ctx context.Context, records []decode.Record, from, limit int64) (some []routed, rest []decode.Record, err error) {
+	const mostRecords, mostBytes = 64, 64 << 10
+	for len(records) > 0 && records[0].Offset < from {
+		records = records[1:]
 	}
-	e := &s.room[0].routed
-	e.Event = &s.room[0].decoded
-	*e.Event = decode.Event{Record: records[0]}
+	n := 0
+	for bytes := 0; n < min(len(records), mostRecords) && bytes < mostBytes && records[n].Offset < limit; n++ {
+		bytes += len(records[n].Value)
+	}
+	some, room := make([]routed, 0, n), make([]sorted, n)
+	for i := range room {
+		e := &room[i].routed
+		e.Event = &room[i].decoded
+		e.Record = records[i]
+		switch to, err := s.sort(ctx, e); {
+		case err != nil:
+			return some, records[i:], err
+		case to != nil:
+			some = append(some, routed{e, to})
+		}
+	}
+	return some, records[n:], nil
+}
+
+// sort completes an event that has only its Record. It returns no destination for one that is passed over.
+func (s *sorter) sort(ctx context.Context, e *gate.Event) (*destination, error) {
+	const mostKnown = 10_000
 	if err := s.stream.Decode(ctx, e.Event); err != nil || e.Op == decode.PassOver || !s.attribute(e) {
-		return nil, nil, err
+		return nil, err
 	}
 	to := s.known[e.Source]
 	if to == nil || e.Labels != nil {
@@ -98,20 +122,18 @@ func (s *sorter) sort(ctx context.Context, records []decode.Record) (*gate.Event
 			s.known[e.Source] = to
 		}
 	}
-	if e = to.take(e); e == nil || to.admitted {
-		return e, to, nil
+	if to.take(e) == nil {
+		return nil, nil
+	}
+	if to.admitted {
+		return to, nil
 	}
 	if to.admitted = s.partition.admits(to, e.Offset); !to.admitted {
 		e.Spoil(fmt.Sprintf("%s would be one more table than the %d that max_tables allows", to.table, s.partition.roster.most))
 		e.Surplus, to = true, &destination{id: state.TableID(schema.Name{})}
 	}
-	return e, to, nil
+	return to, nil
 }
-
-func (s *sorter) keep() { s.room = s.room[1:] }
-
-// rest lets go of the records, which the room's events refer to.
-func (s *sorter) rest() { s.room = nil }
 
 // feeds is what a partition is known to carry.
 type feeds struct {

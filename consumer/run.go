@@ -10,7 +10,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/driftgate/driftgate/consumer/internal/decode"
 	"github.com/driftgate/driftgate/consumer/internal/gate"
@@ -44,6 +43,7 @@ type session struct {
 	admin    *kadm.Client
 	outbox   *outbox.Outbox // nil in a preview
 	tally    *tally
+	budget   *budget
 	draining bool
 	progress func(Progress)
 	daemon   *Daemon // nil unless this is one's
@@ -55,7 +55,7 @@ func (c Config) withSession(ctx context.Context, use func(*session) error) error
 		return err
 	}
 	defer client.Close()
-	return use(&session{Config: c, admin: kadm.NewClient(client), tally: newTally(c.Log)})
+	return use(&session{Config: c, admin: kadm.NewClient(client), budget: newBudget(budgetBytes, 2*len(c.Pipelines)), tally: newTally(c.Log)})
 }
 
 // connect returns a client that has reached a broker.
@@ -138,11 +138,12 @@ func (s *session) runPipelines(ctx context.Context) error {
 }
 
 func (s *session) newPipeline(config Pipeline) *pipeline {
-	room := max(budgetBytes, sinks.PaceOf(config.Sink).Buffer)
+	room := sinks.PaceOf(config.Sink).Buffer
 	p := &pipeline{
 		Pipeline: config, config: s.Config, log: s.Log.With("pipeline", config.Name), admin: s.admin, draining: s.draining,
 		decoder: decode.Decoder{System: config.System, Format: config.Format, Columns: config.Columns, Registry: s.Registry},
-		room:    room, budget: semaphore.NewWeighted(room), readers: make(chan struct{}, secondReaders),
+		front:   &supply{account: s.budget.open(room)}, rear: &supply{account: s.budget.open(room)},
+		turns: make(turns, loaders), readers: make(chan struct{}, secondReaders),
 		roster:  newRoster(config.MaxTables),
 		missing: map[string]bool{}, partitions: map[partitionKey]*partition{},
 	}

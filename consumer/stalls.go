@@ -59,7 +59,7 @@ func (p *partition) stalls() (all []Stall) {
 			all = append(all, Stall{Reason: reason, Since: since, logged: true})
 		}
 	}
-	if since := p.pipeline.crowded.Load(); since != nil && time.Since(*since) > patience {
+	if since := p.pipeline.front.since.Load(); p.pipeline.front.waiting.Load() > 0 && time.Since(*since) > patience {
 		all = append(all, Stall{Reason: "reading waits until the records in memory have loaded", Since: *since})
 	}
 	return all

@@ -96,7 +96,7 @@ func (t *table) fit(plan evolution.Plan) {
 		case c.Type == evolution.DropColumn:
 			after.Columns, t.dropped = slices.Delete(after.Columns, i, i+1), append(t.dropped, c.Column)
 		case c.Type == evolution.TypeWiden, c.Type == evolution.NullabilityRelax:
-			after.Columns[i] = *c.Wanted
+			after.Columns[schema.Find(after.Columns, c.Wanted.Name)] = *c.Wanted
 		case c.Type == evolution.AddColumn && i < 0:
 			added := *c.Wanted
 			added.Nullable = added.Nullable || !added.Filled

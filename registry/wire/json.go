@@ -21,16 +21,22 @@ func FromJSON(root Field) *Schema {
 	}}
 }
 
-// jsonReader has each Struct's fields by name.
-type jsonReader map[*Node]map[string]int
+// jsonReader has each Struct's names.
+type jsonReader map[*Node]*jsonNames
+
+type jsonNames struct {
+	labels []string
+	index  map[string]int
+}
 
 func (r jsonReader) index(n *Node) {
 	if _, done := r[n]; done || n.Form == Scalar {
 		return
 	}
-	r[n] = make(map[string]int, len(n.Fields))
+	names := &jsonNames{index: make(map[string]int, len(n.Fields))}
+	r[n] = names
 	for i, f := range n.Fields {
-		r[n][f.Name] = i
+		names.index[f.Name], names.labels = i, append(names.labels, Label(f.Name))
 		r.index(f.Node)
 	}
 }
@@ -109,11 +115,13 @@ func (r jsonReader) readStruct(s *Scanner, n *Node, m *Message, at Slot) error {
 	if err != nil {
 		return err
 	}
-	start, i := s.at, -1
+	start, i, names := s.at, -1, r[n]
 	for more := s.Enter(); more; more = s.More('}') {
-		name, known := s.Name(), true
-		if i++; i >= len(n.Fields) || n.Fields[i].Name != string(name) { // they mostly come in order
-			i, known = r[n][string(name)]
+		var name []byte
+		known := true
+		if i++; i >= len(names.labels) || !s.Expect(names.labels[i]) { // they mostly come in order
+			name = s.Name()
+			i, known = names.index[string(name)]
 		}
 		switch {
 		case !known:
@@ -122,6 +130,10 @@ func (r jsonReader) readStruct(s *Scanner, n *Node, m *Message, at Slot) error {
 			}
 		case !m.Missing(first + Slot(i)):
 			err = errRepeated
+		case n.Fields[i].Node.Form == Scalar:
+			if text := s.Value(); text != nil {
+				m.SetJSON(first+Slot(i), text)
+			}
 		default:
 			err = r.read(s, n.Fields[i].Node, m, first+Slot(i))
 		}

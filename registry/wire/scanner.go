@@ -2,7 +2,10 @@ package wire
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
+	"math/bits"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -15,7 +18,10 @@ import (
 //
 //	for more := s.Enter(); more; more = s.More('}') { name, value := s.Name(), s.Value() }
 type Scanner struct {
-	data   []byte
+	// Strict also refuses a control character or a malformed escape in a string.
+	Strict bool
+
+	data   []byte // cut short at an error
 	at     int
 	depth  int
 	failed bool
@@ -24,15 +30,20 @@ type Scanner struct {
 // Scan starts at the beginning of data.
 func Scan(data []byte) Scanner { return Scanner{data: data} }
 
+func (s *Scanner) fail() { s.data, s.failed = s.data[:s.at], true }
+
 // Peek returns the first byte of what comes next, or 0.
 func (s *Scanner) Peek() byte {
-	for ; s.at < len(s.data) && !s.failed; s.at++ {
+	for ; s.at < len(s.data); s.at++ {
 		if c := s.data[s.at]; c > ' ' || (c != ' ' && c != '\n' && c != '\t' && c != '\r') {
 			return c
 		}
 	}
 	return 0
 }
+
+// Offset is how many bytes have been read.
+func (s *Scanner) Offset() int { return s.at }
 
 // Failed reports whether the JSON so far is not valid.
 func (s *Scanner) Failed() bool { return s.failed }
@@ -53,7 +64,7 @@ func (s *Scanner) Enter() bool {
 	const toClosing = '}' - '{'
 	closing := s.Peek() + toClosing
 	if s.depth++; s.depth > schema.MaxDepth || (closing != '}' && closing != ']') {
-		s.failed = true
+		s.fail()
 		return false
 	}
 	if s.at++; s.Peek() == closing {
@@ -72,7 +83,7 @@ func (s *Scanner) More(closing byte) bool {
 	case closing:
 		s.at, s.depth = s.at+1, s.depth-1
 	default:
-		s.failed = true
+		s.fail()
 	}
 	return false
 }
@@ -80,25 +91,44 @@ func (s *Scanner) More(closing byte) bool {
 // Name reads a member's name and its colon. Only a name with an escape in it is copied.
 func (s *Scanner) Name() []byte {
 	if s.Peek() != '"' {
-		s.failed = true
+		s.fail()
 		return nil
 	}
-	start, end, escaped := s.at, s.at+1, false
-	for ; end < len(s.data) && s.data[end] != '"'; end++ {
-		if s.data[end] == '\\' {
-			end, escaped = end+1, true
-		}
-	}
-	if s.at = min(end+1, len(s.data)); s.Peek() != ':' {
-		s.failed = true
+	start := s.at
+	escaped := s.text()
+	end := s.at
+	if s.Peek() != ':' {
+		s.fail()
 		return nil
 	}
 	if s.at++; !escaped {
-		return s.data[start+1 : end]
+		return s.data[start+1 : end-1]
 	}
-	name, err := jsontext.AppendUnquote(nil, s.data[start:end+1])
-	s.failed = err != nil
+	// A name that is not Unicode matches no other. The grammar of its escapes is already known to be right.
+	name, err := jsontext.AppendUnquote(nil, s.data[start:end])
+	if err != nil && !s.Strict {
+		s.fail()
+	}
 	return name
+}
+
+// Label is how most writers would spell a member's name and its colon. It is "" for a name that needs an escape.
+func Label(name string) string {
+	if strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r == '"' || r == '\\' }) {
+		return ""
+	}
+	return `"` + name + `":`
+}
+
+// Expect steps over a Label, if that comes next. It is much quicker than Name.
+func (s *Scanner) Expect(label string) bool {
+	s.Peek()
+	end := s.at + len(label)
+	if label == "" || end > len(s.data) || string(s.data[s.at:end]) != label {
+		return false
+	}
+	s.at = end
+	return true
 }
 
 // Skip steps over known, a whole object or array, if that comes next.
@@ -141,60 +171,82 @@ func (s *Scanner) Value() []byte {
 	return s.data[start:s.at]
 }
 
-func (s *Scanner) text() {
-	for end := s.at + 1; ; end++ {
-		n := bytes.IndexByte(s.data[end:], '"')
-		if n < 0 {
-			s.at, s.failed = len(s.data), true
-			return
+const ones, highs = 0x0101010101010101, 0x8080808080808080
+
+// text reads a string, eight bytes at a time, and reports whether it has an escape.
+func (s *Scanner) text() (escaped bool) {
+	data := s.data
+	for i := s.at + 1; i < len(data); i++ {
+		for ; i+8 < len(data); i += 8 {
+			word := binary.LittleEndian.Uint64(data[i:])
+			// Each subtraction borrows at a quote, a backslash or a control character; the lowest mark is a true one.
+			if marks := (((word ^ ones*'"') - ones) | ((word ^ ones*'\\') - ones) | (word - ones*' ')) &^ word & highs; marks != 0 {
+				i += bits.TrailingZeros64(marks) / 8
+				break
+			}
 		}
-		end += n
-		before := end - 1
-		for s.data[before] == '\\' {
-			before--
-		}
-		if (end-before)%2 == 1 {
-			s.at = end + 1
-			return
+		switch c := data[i]; {
+		case c == '"':
+			s.at = i + 1
+			return escaped
+		case s.Strict && (c < ' ' || (c == '\\' && !isEscape(data[i+1:]))):
+			s.at = i
+			s.fail()
+			return false
+		case c == '\\':
+			i, escaped = i+1, true
 		}
 	}
+	s.at = len(data)
+	s.fail()
+	return false
+}
+
+func isEscape(after []byte) bool {
+	if len(after) > 4 && after[0] == 'u' {
+		return len(bytes.TrimLeft(after[1:5], "0123456789abcdefABCDEF")) == 0
+	}
+	return len(after) > 0 && strings.IndexByte(`"\/bfnrt`, after[0]) >= 0
 }
 
 func (s *Scanner) word(word string) {
 	if end := s.at + len(word); end <= len(s.data) && string(s.data[s.at:end]) == word {
 		s.at = end
 	} else {
-		s.failed = true
+		s.fail()
 	}
 }
 
 func (s *Scanner) number() {
-	if s.take('-'); !s.take('0') {
-		s.digits()
+	data, i := s.data, s.at
+	at := func(c byte) bool { return i < len(data) && data[i] == c }
+	digits := func() bool {
+		start := i
+		for i < len(data) && data[i]-'0' <= 9 {
+			i++
+		}
+		return i > start
 	}
-	if s.take('.') {
-		s.digits()
+	if at('-') {
+		i++
 	}
-	if s.take('e') || s.take('E') {
-		_ = s.take('-') || s.take('+')
-		s.digits()
+	valid := at('0')
+	if valid {
+		i++
+	} else {
+		valid = digits()
 	}
-}
-
-func (s *Scanner) take(c byte) bool {
-	if s.at < len(s.data) && s.data[s.at] == c && !s.failed {
-		s.at++
-		return true
+	if valid && at('.') {
+		i++
+		valid = digits()
 	}
-	return false
-}
-
-func (s *Scanner) digits() {
-	end := s.at
-	for end < len(s.data) && s.data[end]-'0' <= 9 {
-		end++
+	if valid && (at('e') || at('E')) {
+		if i++; at('-') || at('+') {
+			i++
+		}
+		valid = digits()
 	}
-	if s.failed = s.failed || end == s.at; !s.failed {
-		s.at = end
+	if s.at = i; !valid {
+		s.fail()
 	}
 }

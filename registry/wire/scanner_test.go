@@ -13,8 +13,13 @@ import (
 
 var insideString = regexp.MustCompile(`in string (literal|escape code)|in \\u hexadecimal`)
 
-// agree holds the Scanner to encoding/json, but for what is inside strings.
+// agree holds the Scanner to encoding/json, but for what is inside strings unless it is Strict.
 func agree(t interface{ Fatalf(string, ...any) }, data []byte) {
+	strict := Scan(data)
+	strict.Strict = true
+	if strict.Value(); (strict.End() == nil) != json.Valid(data) && !errors.Is(strict.End(), ErrTooDeep) {
+		t.Fatalf("%q, read strictly, gives %v", data, strict.End())
+	}
 	s := Scan(data)
 	value, ours := s.Value(), s.End()
 	theirs := json.Unmarshal(data, new(json.RawMessage))
@@ -27,7 +32,7 @@ func agree(t interface{ Fatalf(string, ...any) }, data []byte) {
 }
 
 func TestTheScannerAgreesWithTheReference(t *testing.T) {
-	tokens := []string{"{", "}", "[", "]", ",", ":", " ", `"a"`, `"a":`, `"\\"`, `"\""`, `"`, "0", "1", "-", ".", "e", "E+", "true", "null", "fals", "\x00"}
+	tokens := []string{"{", "}", "[", "]", ",", ":", " ", `"a"`, `"a":`, `"\\"`, `"\""`, `"`, "0", "1", "-", ".", "e", "E+", "true", "null", "fals", "\x00", `\`, `"longer than a word`, "u00e9", "é"}
 	rapid.Check(t, func(t *rapid.T) {
 		for range 200 {
 			agree(t, []byte(strings.Join(rapid.SliceOfN(rapid.SampledFrom(tokens), 0, 7).Draw(t, "tokens"), "")))

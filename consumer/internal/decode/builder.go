@@ -67,28 +67,21 @@ func (b *Builder) Add(e *Event, stop func(bad []BadRow) bool) (bad []BadRow) {
 		return []BadRow{*b.fault}
 	}
 	row := 0
-	read := func(list []byte, deleting bool) error {
+	read := func(list []byte, deleting bool) (whole bool) {
 		s := scan(list)
-		return s.members(func([]byte) error {
-			if err := b.readRow(s, deleting); err != nil {
-				return err
-			}
-			if !b.endRow(deleting, row) {
+		for more := s.Enter(); more; more = s.More(']') {
+			if b.readRow(s, deleting); !b.endRow(deleting, row) {
 				b.fault.Row = row
 				if bad = append(bad, *b.fault); stop != nil && stop(bad) {
-					return errStopped
+					return false
 				}
 			}
 			row++
-			return nil
-		})
+		}
+		return true
 	}
-	// The lists are valid JSON, so stopping is the only way to fail.
-	if e.Rows > 0 && read(e.rows, false) != nil {
-		return bad
-	}
-	if e.Deletes > 0 && b.shape.Deletes != IgnoreDeletes {
-		_ = read(e.deletes, true)
+	if (e.Rows == 0 || read(e.rows, false)) && e.Deletes > 0 && b.shape.Deletes != IgnoreDeletes {
+		read(e.deletes, true)
 	}
 	return bad
 }
@@ -114,41 +107,37 @@ func (b *Builder) refuse(column, reason string) {
 	}
 }
 
-func (b *Builder) readRow(s scanner, deleting bool) error {
+// readRow needs valid JSON.
+func (b *Builder) readRow(s *wire.Scanner, deleting bool) {
 	b.fault = nil
-	kind := s.PeekKind()
+	kind := s.Peek()
 	if kind != '[' && kind != '{' {
 		b.refuse("", "a row is an array or an object")
-		return s.SkipValue()
+		s.Value()
+		return
 	}
 	if deleting && len(b.shape.Key) == 0 {
 		b.refuse("", "a delete needs a key: give the event a key, or set strategy.unique_key")
 	}
 	cells := 0
-	err := s.members(func(name []byte) error {
-		cell, err := s.ReadValue()
-		if cells++; err != nil || b.fault != nil {
-			return err
-		}
+	for more := s.Enter(); more; more = s.More(kind + '}' - '{') {
 		slot := excluded
-		if kind == '{' {
-			var ok bool
-			if slot, ok = b.shape.slotOf(name); !ok {
+		if cells++; kind == '{' {
+			name, known := s.Name(), false
+			if slot, known = b.shape.slotOf(name); !known {
 				b.refuseStranger(string(name))
 			}
 		} else if cells <= len(b.shape.slots) {
 			slot = b.shape.slots[cells-1]
 		}
-		if slot != excluded {
+		if cell := s.Value(); slot != excluded && b.fault == nil {
 			b.readCell(slot, cell, deleting)
 		}
-		return nil
-	})
+	}
 	if kind == '[' && cells != len(b.shape.slots) {
 		b.fault = &BadRow{Reason: fmt.Sprintf("the row has %d values for the schema's %d columns", cells, len(b.shape.slots))}
 	}
 	b.fillRow(deleting)
-	return err
 }
 
 // fillRow gives NULL to the columns that the row has no value for.
@@ -231,15 +220,15 @@ func (b *Builder) Batch(now time.Time) *schema.Batch {
 	return batch
 }
 
-// Grow makes room for about so many more records of one row. It does best once a few have been added.
-func (b *Builder) Grow(records int) {
-	b.events, b.origins, b.batch.Deletes = slices.Grow(b.events, records), slices.Grow(b.origins, records), slices.Grow(b.batch.Deletes, records)
+// Grow makes room for about so many more events and rows. It does best once a few have been added.
+func (b *Builder) Grow(events, rows int) {
+	b.events, b.origins, b.batch.Deletes = slices.Grow(b.events, events), slices.Grow(b.origins, rows), slices.Grow(b.batch.Deletes, rows)
 	for _, v := range b.batch.Vectors {
-		v.Grow(records)
+		v.Grow(rows)
 	}
 }
 
-// Sample is how many records a Builder should have had before it is told to Grow.
+// Sample is how many rows a Builder should have had before it is told to Grow.
 const Sample = 32
 
 // Len counts the rows read so far.

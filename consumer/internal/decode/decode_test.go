@@ -55,7 +55,7 @@ var samples = map[string]string{
 	`[1]`:                                  ": not an ExtractResult: the message is not a JSON object",
 	`{"id": secret}`:                       ": not valid JSON, at byte 7",
 	`{"id": 1}`:                            ": not an ExtractResult: source.table is missing",
-	`{} {}`:                                ": not valid JSON, at byte 4",
+	`{} {}`:                                ": not valid JSON, at byte 3",
 	start + `"x": 1}`:                      "t: not an ExtractResult: artifact is missing",
 	start + `"artifact": {"path": "s3:"}}`: "t: artifact has neither rows nor deletes",
 	start + `"artifact": {"rows": {}}}`:    "t: artifact.rows must be one array",

@@ -4,12 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/registry/wire"
 )
 
 // envelope is an event cut into its parts, each still JSON.
@@ -22,44 +21,26 @@ type envelope struct {
 	fault error
 }
 
-// scanner reads JSON leniently: what is wrong inside a string or a cell is the fault of that row alone.
-type scanner struct {
-	*jsontext.Decoder
-	data []byte
+// scan reads an event. Text that is not Unicode is the fault of its row alone.
+func scan(data []byte) *wire.Scanner {
+	s := wire.Scan(data)
+	s.Strict = true
+	return &s
 }
 
-func scan(data []byte) scanner {
-	return scanner{jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)), data}
-}
-
-// value returns the next value as a part of the scanner's data.
-func (s scanner) value() ([]byte, error) {
-	value, err := s.ReadValue()
-	end := int(s.InputOffset())
-	return s.data[end-len(value) : end], err
-}
-
-// members calls visit before each value of the object or array that comes next. visit must read the value.
-func (s scanner) members(visit func(name []byte) error) error {
-	open, err := s.ReadToken()
-	if err != nil {
-		return err
-	}
-	object := open.Kind() == '{'
-	for kind := s.PeekKind(); kind != '}' && kind != ']'; kind = s.PeekKind() {
+// eachMember visits the values of a valid object or array. Only an object's have names.
+func eachMember(data []byte, visit func(name, value []byte) error) error {
+	s, closing := scan(data), data[0]+'}'-'{'
+	for more := s.Enter(); more; more = s.More(closing) {
 		var name []byte
-		if object {
-			if name, err = s.value(); err != nil {
-				return err
-			}
-			name = unquoted(name)
+		if closing == '}' {
+			name = s.Name()
 		}
-		if err := visit(name); err != nil {
+		if err := visit(name, s.Value()); err != nil {
 			return err
 		}
 	}
-	_, err = s.ReadToken()
-	return err
+	return nil
 }
 
 func unquoted(quoted []byte) []byte {
@@ -71,111 +52,63 @@ func unquoted(quoted []byte) []byte {
 }
 
 func eachElement(array []byte, visit func(i int, element []byte) error) error {
-	s, i := scan(array), -1
-	return s.members(func([]byte) error {
-		element, err := s.value()
-		if err != nil {
-			return err
-		}
+	i := -1
+	return eachMember(array, func(_, element []byte) error {
 		i++
 		return visit(i, element)
 	})
 }
 
 func splitEnvelope(data []byte) (*envelope, error) {
-	if tooDeep(data) {
-		return nil, fmt.Errorf("the message nests more than %d levels deep", schema.MaxDepth)
-	}
 	s := scan(data)
-	if s.PeekKind() != '{' {
+	if s.Peek() != '{' {
 		return nil, errors.New("not an ExtractResult: the message is not a JSON object")
 	}
 	e := &envelope{fault: errors.New("not an ExtractResult: artifact is missing")}
 	parts := map[string]*[]byte{
 		"version": &e.version, "source": &e.source, "labels": &e.labels, "schema": &e.schema, "key": &e.key, "state": &e.state, "run": &e.run,
 	}
-	err := s.members(func(name []byte) error {
-		field := strings.ToLower(string(name))
-		if field == "artifact" && s.PeekKind() == '{' {
-			return e.splitArtifact(s)
-		}
-		value, err := s.value()
-		if part, ok := parts[field]; ok {
-			*part = value
+	for more := s.Enter(); more; more = s.More('}') {
+		field := strings.ToLower(string(s.Name()))
+		if field == "artifact" && s.Peek() == '{' {
+			e.splitArtifact(s, data)
+		} else if value := s.Value(); parts[field] != nil {
+			*parts[field] = value
 		} else if field == "artifact" {
 			e.fault = errors.New(`artifact must be {"rows": […], "deletes": […]}`)
 		}
-		return err
-	})
-	if err == nil {
-		if _, err = s.ReadToken(); errors.Is(err, io.EOF) {
-			return e, nil
-		}
 	}
-	// The library's own message may quote the record.
-	at := s.InputOffset()
-	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		at = syntax.ByteOffset
-	}
-	return nil, fmt.Errorf("not valid JSON, at byte %d", at)
+	return e, s.End()
 }
 
-func (e *envelope) splitArtifact(s scanner) error {
+func (e *envelope) splitArtifact(s *wire.Scanner, data []byte) {
 	e.fault = nil
 	var known, unknown bool
-	err := s.members(func(name []byte) error {
+	for more := s.Enter(); more; more = s.More('}') {
 		list, count := &e.rows, &e.rowCount
-		field := strings.ToLower(string(name))
-		switch field {
-		case "rows":
-		case "deletes":
+		field := strings.ToLower(string(s.Name()))
+		if field == "deletes" {
 			list, count = &e.deletes, &e.deleteCount
-		default:
+		} else if field != "rows" {
 			unknown = true
-			return s.SkipValue()
+			s.Value()
+			continue
 		}
 		known = true
-		if kind := s.PeekKind(); kind != '[' || *list != nil {
-			if kind != 'n' {
+		if kind := s.Peek(); kind != '[' || *list != nil {
+			if s.Value(); kind != 'n' {
 				e.fault = fmt.Errorf("artifact.%s must be one array", field)
 			}
-			return s.SkipValue()
+			continue
 		}
-		start := int(s.InputOffset())
-		start += bytes.IndexByte(s.data[start:], '[')
-		err := s.members(func([]byte) error {
+		start := s.Offset()
+		for more := s.Enter(); more; more = s.More(']') {
 			*count++
-			_, err := s.ReadValue()
-			return err
-		})
-		if err == nil {
-			*list = s.data[start:s.InputOffset()]
+			s.Value()
 		}
-		return err
-	})
+		*list = data[start:s.Offset()]
+	}
 	if unknown && !known { // loading it as empty would lose whatever it points to
 		e.fault = errors.New("artifact has neither rows nor deletes")
 	}
-	return err
-}
-
-func tooDeep(data []byte) bool {
-	depth := 0
-	for i := 0; i < len(data); i++ {
-		switch data[i] {
-		case '"':
-			for i++; i < len(data) && data[i] != '"'; i++ {
-				if data[i] == '\\' {
-					i++
-				}
-			}
-		case '[', '{':
-			if depth++; depth > schema.MaxDepth {
-				return true
-			}
-		case ']', '}':
-			depth--
-		}
-	}
-	return false
 }

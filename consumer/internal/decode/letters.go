@@ -96,9 +96,8 @@ func (s *Shape) withoutExcluded(row []byte) []byte {
 		return nil
 	}
 	var kept [][]byte
-	in, position := scan(row), 0
-	err := in.members(func(name []byte) error {
-		value, err := in.value()
+	position := 0
+	_ = eachMember(row, func(name, value []byte) error { // it fails only if this does
 		slot, known := s.slotOf(name)
 		if position++; row[0] == '{' && (!known || !s.hides(slot)) {
 			quoted, _ := json.Marshal(string(name)) // a string always encodes
@@ -106,9 +105,9 @@ func (s *Shape) withoutExcluded(row []byte) []byte {
 		} else if row[0] == '[' && (position > len(s.slots) || !s.hides(s.slots[position-1])) {
 			kept = append(kept, value)
 		}
-		return err
+		return nil
 	})
-	if err != nil || (row[0] == '[' && position != len(s.slots) && slices.ContainsFunc(s.slots, s.hides)) {
+	if row[0] == '[' && position != len(s.slots) && slices.ContainsFunc(s.slots, s.hides) {
 		return nil
 	}
 	return slices.Concat(row[:1], bytes.Join(kept, []byte(",")), row[len(row)-1:])

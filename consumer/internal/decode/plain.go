@@ -10,6 +10,7 @@ import (
 // place is what a key of plain JSON means where it stands.
 type place struct {
 	key     string
+	label   string // as it is likely to be written
 	name    string // as a column
 	parents []string
 	slot    int
@@ -26,11 +27,13 @@ type places struct {
 }
 
 // find tries the key after the last one first. It remembers only so many.
-func (p *places) find(key []byte, next *int, parents []string, s *Shape) *place {
-	i, ok := *next, true
-	if i >= len(p.order) || p.order[i].key != string(key) {
-		i, ok = p.byKey[string(key)]
+func (p *places) find(in *wire.Scanner, next *int, parents []string, s *Shape) *place {
+	if i := *next; i < len(p.order) && in.Expect(p.order[i].label) {
+		*next++
+		return p.order[i]
 	}
+	key := in.Name()
+	i, ok := p.byKey[string(key)]
 	if !ok {
 		if p.byKey == nil || len(p.order) >= maxColumns {
 			p.order, p.byKey = nil, map[string]int{}
@@ -45,7 +48,7 @@ func (p *places) find(key []byte, next *int, parents []string, s *Shape) *place 
 
 func (s *Shape) placeOf(key string, parents []string) *place {
 	name := s.join(parents, key)
-	p := &place{key: key, name: name, parents: append(slices.Clip(parents), name), flags: len(parents) == 0 && s.flagsDeletes(key)}
+	p := &place{key: key, label: wire.Label(key), name: name, parents: append(slices.Clip(parents), name), flags: len(parents) == 0 && s.flagsDeletes(key)}
 	slot, declared := s.byName[name]
 	if i := schema.Find(s.schema.Columns, name); !declared && i >= 0 {
 		slot, declared = s.slots[i], true
@@ -65,7 +68,7 @@ func (s *Shape) placeOf(key string, parents []string) *place {
 func (s *Shape) eachKey(in *wire.Scanner, keys *places, parents []string, visit func(*place, []byte)) {
 	next := 0
 	for more := in.Enter(); more; more = in.More('}') {
-		p := keys.find(in.Name(), &next, parents, s)
+		p := keys.find(in, &next, parents, s)
 		if p.opens && in.Peek() == '{' {
 			s.eachKey(in, &p.inner, p.parents, visit)
 		} else if cell := in.Value(); cell != nil {

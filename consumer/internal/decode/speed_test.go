@@ -112,7 +112,7 @@ func (w workload) batcher(p *topic) ([]Record, func()) {
 		b := shape.NewBuilder()
 		for i := range records {
 			if i == Sample {
-				b.Grow(len(records) - i)
+				b.Grow(len(records)-i, len(records)-i)
 			}
 			e := &events[i]
 			*e = Event{Record: records[i]}

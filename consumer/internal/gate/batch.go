@@ -21,6 +21,7 @@ type batch struct {
 	bad    [][]decode.BadRow // for each event, in order of row
 	// unfinished says that the last of events was not read to its end, and so must not pass.
 	unfinished bool
+	cut        bool // it has fewer events than it was given, or is unfinished
 }
 
 // pile is the rows of one route.
@@ -37,21 +38,45 @@ type span struct {
 	start    int // in the part
 }
 
-// newBatch ends before plain JSON that has outgrown its route, unless that is the first event.
+// newBatch goes on from what was read ahead, if that is how these events begin.
 func (g *Gate) newBatch(routes []*route, events []*Event, tolerant bool) *batch {
-	b := &batch{events: events, routes: routes[:len(events)], bad: make([][]decode.BadRow, len(events))}
+	b := g.ahead
+	if g.ahead = nil; !b.begins(routes, events) {
+		b = &batch{}
+	}
+	g.read(b, routes, events, tolerant)
+	b.finish(g.table)
+	return b
+}
+
+func (b *batch) begins(routes []*route, events []*Event) bool {
+	if b == nil || b.cut {
+		return false
+	}
+	n := len(b.events)
+	return n <= len(events) && slices.Equal(b.events, events[:n]) && slices.Equal(b.routes, routes[:n])
+}
+
+// read adds the events that the batch lacks. It ends before plain JSON that has outgrown its route, unless that is the first event.
+func (g *Gate) read(b *batch, routes []*route, events []*Event, tolerant bool) {
+	first := len(b.events)
+	b.events, b.routes, b.bad = events, routes[:len(events)], append(b.bad, make([][]decode.BadRow, len(events)-first)...)
 	var e *Event
 	stop := func(bad []decode.BadRow) bool {
 		b.unfinished = !tolerant && g.holdsAt(e, bad)
 		return b.unfinished
 	}
-	for i := 0; i < len(b.events); i++ {
+	for i, sampled := first, false; i < len(b.events); i++ {
+		if !sampled && b.length() >= decode.Sample {
+			sampled = true
+			b.grow(i)
+		}
 		if e = events[i]; e.Fault != "" {
 			b.bad[i] = []decode.BadRow{{Reason: e.Fault}}
 		} else if !routes[i].idle && !b.echoes(i) {
 			b.add(i, stop)
 		}
-		if b.unfinished || b.outgrown(i) {
+		if b.cut = b.unfinished || b.outgrown(i); b.cut {
 			n := i + 1
 			if !b.unfinished {
 				n = max(i, 1)
@@ -59,8 +84,23 @@ func (g *Gate) newBatch(routes []*route, events []*Event, tolerant bool) *batch 
 			b.events, b.routes, b.bad = events[:n], routes[:n], b.bad[:n]
 		}
 	}
-	b.finish(g.table)
-	return b
+}
+
+// length counts the rows read so far.
+func (b *batch) length() int {
+	if len(b.spans) == 0 {
+		return 0
+	}
+	last := b.spans[len(b.spans)-1]
+	return last.start + last.to - last.from
+}
+
+// grow makes room in each pile for its share so far of what follows the events read.
+func (b *batch) grow(read int) {
+	left := len(b.events) - read
+	for _, p := range b.piles {
+		p.builder.Grow(left*len(p.events)/read, min(left*p.builder.Len()/read, b.events[0].Options.MaxRows))
+	}
 }
 
 func (b *batch) outgrown(i int) bool { return len(b.bad[i]) > 0 && b.bad[i][0].Outgrown }
@@ -79,22 +119,15 @@ func (b *batch) add(i int, stop func([]decode.BadRow) bool) {
 		n, b.piles = len(b.piles), append(b.piles, &pile{route: r, builder: r.shape.NewBuilder()})
 	}
 	p := b.piles[n]
-	if len(p.events) == decode.Sample && e.oneRow() {
-		p.builder.Grow((len(b.events) - i) * decode.Sample / i) // its share so far, of those to come
-	}
 	from := p.builder.Len()
 	p.events, b.bad[i] = append(p.events, int32(i)), p.builder.Add(e.Event, stop)
 	if e.Op == decode.Tombstone && e.Change {
 		b.bad[i] = nil // its key is not unique_key; the delete before it has had the columns that are
 	}
-	last := span{}
-	if len(b.spans) > 0 {
-		last = b.spans[len(b.spans)-1]
-	}
-	if last.pile == p {
-		b.spans[len(b.spans)-1].to = p.builder.Len()
+	if n := len(b.spans) - 1; n >= 0 && b.spans[n].pile == p {
+		b.spans[n].to = p.builder.Len()
 	} else {
-		b.spans = append(b.spans, span{p, from, p.builder.Len(), last.start + last.to - last.from})
+		b.spans = append(b.spans, span{p, from, p.builder.Len(), b.length()})
 	}
 }
 

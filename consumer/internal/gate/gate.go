@@ -78,6 +78,7 @@ type Gate struct {
 	table  schema.Table // as the routes were made for it
 	routes map[routeKey]*route
 	flood  flood
+	ahead  *batch // the beginning of the next, read while the last one loaded
 
 	activity activity
 }
@@ -114,7 +115,7 @@ func (g *Gate) Run(ctx context.Context) (rewound bool) {
 		if errors.Is(err, sinks.ErrBusy) {
 			g.Observer.Waited(g.partition.Pipeline, g.lane.Value.Name())
 		}
-		g.trusted, g.routes = false, nil
+		g.trusted, g.routes, g.ahead = false, nil, nil
 		routine := errors.Is(err, sinks.ErrStale) || errors.Is(err, sinks.ErrFenced)
 		if backoff == 0 {
 			if backoff = firstBackoff / 2; routine {
@@ -242,7 +243,7 @@ func (g *Gate) siblings(ctx context.Context) ([]state.Record[state.Lane], error)
 }
 
 func (g *Gate) seek(offset int64) {
-	g.wait, g.pending = nil, nil
+	g.wait, g.pending, g.ahead = nil, nil, nil
 	g.moves++
 	g.log.MoveTo(offset, g.lane.Value.Resets)
 }
@@ -283,6 +284,7 @@ func (g *Gate) flow(ctx context.Context) error {
 // settle acts on the result of an attempt to get past head, the first event that the lane owes.
 func (g *Gate) settle(ctx context.Context, head *Event, attempt error) error {
 	if b, ok := errors.AsType[*block](attempt); ok {
+		g.ahead = nil
 		return g.stop(ctx, head, b)
 	}
 	if attempt == nil {

@@ -55,12 +55,17 @@ func (g *Gate) take(ctx context.Context, events []*Event) error {
 		return g.reject(ctx, []*Event{&spoiled})
 	case r.idle:
 		return g.passIdle(ctx, events)
-	case head.oneRow():
-		routes := g.groupRows(r, events)
-		return g.load(ctx, routes, events[:len(routes)])
 	}
-	events = g.group(events)
-	return g.load(ctx, slices.Repeat([]*route{r}, len(events)), events)
+	routes := g.routesOf(r, events)
+	return g.load(ctx, routes, events[:len(routes)])
+}
+
+// routesOf returns the route of each event that can share a commit with the first, whose route is r.
+func (g *Gate) routesOf(r *route, events []*Event) []*route {
+	if events[0].oneRow() {
+		return g.groupRows(r, events)
+	}
+	return slices.Repeat([]*route{r}, len(g.group(events)))
 }
 
 // group cuts events short before the first that cannot share a commit with the head.
@@ -197,7 +202,10 @@ func (g *Gate) load(ctx context.Context, routes []*route, events []*Event) error
 		c.loads(b.rows())
 		load := routes[0].load
 		load.Seen, load.Parts = g.table, func(yield func(sinks.Part, error) bool) { g.offer(ctx, b, yield) }
-		err = c.apply(func(u state.Update) error { return g.Sink.Load(ctx, load, u) })
+		err = c.apply(func(u state.Update) error {
+			defer g.readAhead(ctx, len(events))()
+			return g.Sink.Load(ctx, load, u)
+		})
 		if refused, ok := errors.AsType[*sinks.Refused](err); ok {
 			b.setAside(refused.Rows)
 			continue

@@ -51,6 +51,9 @@ type Log interface {
 	// stored state may have changed; io.EOF at the end of a drain; and *Lost if records are gone.
 	// The gate is done with all that it was given before, except from the offset owed on.
 	Next(ctx context.Context, owed int64, patience time.Duration) ([]*Event, error)
+	// Peek waits until Next has more events to return than so many, and returns the others. It returns none if ctx
+	// ends, if no more will fit, or if looking ahead would not pay. It may be called from another goroutine while the gate makes no other call.
+	Peek(ctx context.Context, seen int) []*Event
 	// MoveTo makes Next go on from offset. resets is the lane's count that this takes into account.
 	MoveTo(offset int64, resets int)
 	// Detach keeps a gate that will be away for long from holding up other lanes. It loses no event.
