@@ -21,6 +21,7 @@ type fetcher struct {
 	client   *kgo.Client
 	admin    *kadm.Client
 	unpacker *unpacker
+	polled   *[]decode.Record
 }
 
 func (c Config) newFetcher(admin *kadm.Client) (fetcher, error) {
@@ -35,9 +36,9 @@ func (c Config) newFetcher(admin *kadm.Client) (fetcher, error) {
 		kgo.KeepControlRecords(), // else a partition that ends in a marker would never seem read to its end
 		kgo.FetchMaxBytes(2<<20), kgo.FetchMaxPartitionBytes(1<<20), kgo.MaxConcurrentFetches(3),
 		kgo.FetchMaxWait(500*time.Millisecond),
-		kgo.WithDecompressor(unpacker), kgo.BrokerMaxReadBytes(1<<30),
+		kgo.WithPools(recordPools), kgo.WithDecompressor(unpacker), kgo.BrokerMaxReadBytes(1<<30),
 	)
-	return fetcher{client, admin, unpacker}, err
+	return fetcher{client, admin, unpacker, new([]decode.Record)}, err
 }
 
 func (f fetcher) add(p state.Partition, offset int64) {
@@ -63,13 +64,17 @@ func (f fetched) isOf(p state.Partition) bool {
 	return f.topicID == kadm.TopicID{} || f.topicID.String() == p.TopicID
 }
 
+// poll uses the last one's slices of records again, though not their keys and values.
 func (f fetcher) poll(ctx context.Context, patience time.Duration) (all []fetched) {
+	clear(*f.polled)
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	fetches := f.client.PollFetches(ctx)
 	if !errors.Is(fetches.Err0(), context.DeadlineExceeded) {
 		f.unpacker.polled()
 	}
+	*f.polled = slices.Grow((*f.polled)[:0], fetches.NumRecords())
+	defer fetches.EachRecord((*kgo.Record).Recycle)
 	for _, fetch := range fetches {
 		for _, topic := range fetch.Topics {
 			for _, p := range topic.Partitions {
@@ -84,7 +89,7 @@ func (f fetcher) poll(ctx context.Context, patience time.Duration) (all []fetche
 
 func (f fetcher) convert(topic kgo.FetchTopic, p kgo.FetchPartition) fetched {
 	out := fetched{topic: topic.Topic, topicID: topic.TopicID, number: p.Partition, end: p.LastStableOffset, err: p.Err}
-	out.records = make([]decode.Record, 0, len(p.Records))
+	all := *f.polled
 	var headers []decode.Header // of all the records
 	for _, r := range p.Records {
 		if out.next = r.Offset + 1; r.Attrs.IsControl() {
@@ -94,10 +99,11 @@ func (f fetcher) convert(topic kgo.FetchTopic, p kgo.FetchPartition) fetched {
 		for _, h := range r.Headers {
 			headers = append(headers, decode.Header(h))
 		}
-		out.records = append(out.records, decode.Record{
+		all = append(all, decode.Record{
 			Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Time: r.Timestamp, Key: r.Key, Value: r.Value, Headers: slices.Clip(headers[first:]),
 		})
 	}
+	out.records, *f.polled = slices.Clip(all[len(*f.polled):]), all
 	if errors.Is(p.Err, errUnpackedEnough) {
 		out.err = nil
 	}

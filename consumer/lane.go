@@ -25,6 +25,8 @@ type lane struct {
 	next    int64 // all events below it have been queued or given
 	queue   []*gate.Event
 	queued  batchSize
+	cut     int // how many of the queue make the next batch, and their size; 0 if that is not known
+	cutSize batchSize
 	since   time.Time // of the first in the queue
 	owed    int64     // the gate is done with all below it; gate.Nothing if with all
 	stopped bool      // the gate has passed over events
@@ -115,15 +117,18 @@ func (l *lane) batch() (n int, size batchSize) {
 	if len(l.queue) == 0 || !l.full() {
 		return len(l.queue), l.queued
 	}
-	options := l.queue[0].Options
-	return l.front(func(e *gate.Event, taken batchSize) bool {
-		return taken.bytes == 0 || (taken.rows+e.Rows+e.Deletes <= options.MaxRows && taken.bytes < int64(options.MaxBytes))
-	})
+	if options := l.queue[0].Options; l.cut == 0 {
+		l.cut, l.cutSize = l.front(func(e *gate.Event, taken batchSize) bool {
+			return taken.bytes == 0 || (taken.rows+e.Rows+e.Deletes <= options.MaxRows && taken.bytes < int64(options.MaxBytes))
+		})
+	}
+	return l.cut, l.cutSize
 }
 
 // dequeue takes events off the front. It needs partition.mu.
 func (l *lane) dequeue(n int, size batchSize) []*gate.Event {
 	events := l.queue[:n:n]
+	l.cut = 0
 	l.queue, l.queued = slices.Clone(l.queue[n:]), batchSize{l.queued.rows - size.rows, l.queued.bytes - size.bytes}
 	return events
 }

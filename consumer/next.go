@@ -26,7 +26,7 @@ func (l *lane) Next(ctx context.Context, owed int64, patience time.Duration) ([]
 		case interrupted:
 			return nil, err
 		case now:
-			if l.endTurn = p.pipeline.turns.take(ctx); l.endTurn == nil {
+			if l.endTurn = p.pipeline.loading.take(ctx); l.endTurn == nil {
 				return nil, ctx.Err()
 			}
 			return l.take(), nil
@@ -99,7 +99,7 @@ func (l *lane) take() []*gate.Event {
 }
 
 func (l *lane) Peek(ctx context.Context, seen int) []*gate.Event {
-	for p := l.partition; p.pipeline.turns.ample(); {
+	for p := l.partition; p.pipeline.loading.ample(); {
 		var more []*gate.Event
 		p.mu.Lock()
 		n, _ := l.batch()

@@ -36,7 +36,7 @@ type pipeline struct {
 	draining bool
 
 	front, rear *supply // for the main reader, and for second ones
-	turns       turns
+	loading     turns
 	reading     *trouble
 	readers     chan struct{} // a place for each second reader
 

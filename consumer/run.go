@@ -143,7 +143,7 @@ func (s *session) newPipeline(config Pipeline) *pipeline {
 		Pipeline: config, config: s.Config, log: s.Log.With("pipeline", config.Name), admin: s.admin, draining: s.draining,
 		decoder: decode.Decoder{System: config.System, Format: config.Format, Columns: config.Columns, Registry: s.Registry},
 		front:   &supply{account: s.budget.open(room)}, rear: &supply{account: s.budget.open(room)},
-		turns: make(turns, loaders), readers: make(chan struct{}, secondReaders),
+		loading: make(turns, loaders), readers: make(chan struct{}, secondReaders),
 		roster:  newRoster(config.MaxTables),
 		missing: map[string]bool{}, partitions: map[partitionKey]*partition{},
 	}

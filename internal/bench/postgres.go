@@ -104,11 +104,11 @@ func (b *bench) byDaemon(ctx context.Context, _ database, j job) (result, error)
 }
 
 // fromMemory times batches, each in a transaction of its own.
-func (b *bench) fromMemory(ctx context.Context, db database, setup string, load func(pgx.Tx, [][]any) error) (result, error) {
+func (b *bench) fromMemory(ctx context.Context, db database, setup string, size int, load func(pgx.Tx, [][]any) error) (result, error) {
 	rows := b.inMemory("pgx", func(cents int64) any { return pgtype.Numeric{Int: big.NewInt(cents), Exp: -2, Valid: true} })
 	return timed(len(rows), func() error {
 		err := db.exec(ctx, setup)
-		for batch := range slices.Chunk(rows, rowsPerBatch) {
+		for batch := range slices.Chunk(rows, size) {
 			if err == nil {
 				err = pgx.BeginFunc(ctx, db, func(tx pgx.Tx) error { return load(tx, batch) })
 			}
@@ -125,7 +125,7 @@ func (b *bench) byCopy(ctx context.Context, db database, j job) (result, error) 
 	} else {
 		setup = createPostgres + "; " + setup
 	}
-	return b.fromMemory(ctx, db, setup, func(tx pgx.Tx, rows [][]any) error {
+	return b.fromMemory(ctx, db, setup, rowsPerBatch, func(tx pgx.Tx, rows [][]any) error {
 		_, err := tx.CopyFrom(ctx, pgx.Identifier{"stage"}, strings.Split(columnNames, ", "), pgx.CopyFromRows(rows))
 		if err == nil {
 			_, err = tx.Exec(ctx, insert)
@@ -134,21 +134,16 @@ func (b *bench) byCopy(ctx context.Context, db database, j job) (result, error) 
 	})
 }
 
-// byInserts sends one prepared INSERT for each row, as many at a time as Confluent's JDBC sink does by default.
+// byInserts sends one prepared INSERT for each row, and commits as many at a time as Confluent's JDBC sink does by default.
 func (b *bench) byInserts(ctx context.Context, db database, _ job) (result, error) {
 	const atOnce = 3000
 	insert := "INSERT INTO t0 VALUES (" + eachColumn("$%[4]d") + ")"
-	return b.fromMemory(ctx, db, createPostgres, func(tx pgx.Tx, rows [][]any) error {
-		for some := range slices.Chunk(rows, atOnce) {
-			var batch pgx.Batch
-			for _, row := range some {
-				batch.Queue(insert, row...)
-			}
-			if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
-				return err
-			}
+	return b.fromMemory(ctx, db, createPostgres, atOnce, func(tx pgx.Tx, rows [][]any) error {
+		var batch pgx.Batch
+		for _, row := range rows {
+			batch.Queue(insert, row...)
 		}
-		return nil
+		return tx.SendBatch(ctx, &batch).Close()
 	})
 }
 

@@ -35,6 +35,11 @@ type Catalog interface {
 	Inspect(context.Context, Conn, schema.Name) (schema.Table, error)
 }
 
+// Reviser is a Catalog whose tables have a Revision that covers all which matters to a Load, and is quick to get.
+type Reviser interface {
+	Revision(context.Context, Conn, schema.Name) (string, error)
+}
+
 // Access is what a transaction means to do with a table.
 type Access int
 

@@ -39,6 +39,7 @@ type writer struct {
 
 	part      *rows.Sieve
 	stepped   bool     // whether the staging table has the column step
+	used      bool     // whether it may have rows
 	temporary []string // tables to drop at the end
 
 	applied []int // the part's rows that the table has taken
@@ -118,15 +119,21 @@ func (w *writer) createStage(ctx context.Context) error {
 		w.temporary = append(w.temporary, w.replacedTable())
 		statements = append(statements, w.createReplacedSQL())
 	}
+	w.used = false
 	return w.conn.Exec(ctx, append(statements, w.createStageSQL())...)
 }
 
 // try applies some rows, or else none and says what is wrong with one of them.
 func (w *writer) try(ctx context.Context, some []int) (*sinks.RefusedRow, error) {
+	if w.used {
+		if err := w.conn.Exec(ctx, w.engine.Empty(w.stageTable())); err != nil {
+			return nil, err
+		}
+	}
 	err := w.savepoint(ctx, w.conn, func() error { return w.apply(ctx, some) })
 	if err == nil {
 		w.applied = append(w.applied, some...)
-		return nil, w.emptyStage(ctx)
+		return nil, nil
 	}
 	return w.blame(ctx, err)
 }
@@ -141,7 +148,7 @@ func (w *writer) blame(ctx context.Context, err error) (*sinks.RefusedRow, error
 		w.lost = err
 		return &fault, w.restart(ctx)
 	}
-	return &fault, w.emptyStage(ctx)
+	return &fault, nil
 }
 
 // restart brings a new transaction to where the lost one stood in this part, so that a row is still judged after those before it.
@@ -156,14 +163,7 @@ func (w *writer) restart(ctx context.Context) error {
 	if err := w.createStage(ctx); err != nil || len(w.applied) == 0 {
 		return err
 	}
-	if err := w.apply(ctx, w.applied); err != nil {
-		return err
-	}
-	return w.emptyStage(ctx)
-}
-
-func (w *writer) emptyStage(ctx context.Context) error {
-	return w.conn.Exec(ctx, w.engine.Empty(w.stageTable()))
+	return w.apply(ctx, w.applied)
 }
 
 func (w *writer) apply(ctx context.Context, some []int) error {
@@ -184,6 +184,7 @@ func (w *writer) apply(ctx context.Context, some []int) error {
 	} else {
 		statements = append(statements, w.insertSQL(w.part.Columns, "1 = 1"))
 	}
+	w.used = true
 	if err := w.engine.Stage(ctx, w.conn, staging); err != nil {
 		return err
 	}

@@ -138,6 +138,13 @@ func (s *Sink) lock(ctx context.Context, c Conn, seen schema.Table, access Acces
 	if err := s.engine.Lock(ctx, c, seen, access); err != nil {
 		return err
 	}
+	if reviser, ok := s.engine.(Reviser); ok && access == Write && seen.Exists {
+		now, err := reviser.Revision(ctx, c, seen.Name)
+		if err == nil && now != seen.Revision {
+			return sinks.ErrStale
+		}
+		return err
+	}
 	now, err := s.engine.Inspect(ctx, c, seen.Name)
 	if err == nil && !now.Equal(seen) {
 		return sinks.ErrStale
