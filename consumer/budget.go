@@ -6,7 +6,7 @@ import (
 )
 
 // budgetBytes bounds the messages that the process has read and not yet loaded.
-const budgetBytes = 88 << 20
+const budgetBytes = 64 << 20
 
 // budget is the process's. Half of it is shared out among the accounts, so that
 // one whose target has stalled cannot stop the others. Any may borrow from the other half.

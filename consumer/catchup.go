@@ -109,12 +109,13 @@ func (p *partition) board(from, until int64, some []routed) (kept []routed, byte
 	}
 	for _, each := range some {
 		l := p.lanes[each.to.id]
-		if l != nil && l.riding && each.Offset >= l.next {
+		if l != nil && l.riding && each.End() > l.next {
+			each.Event = each.From(l.next)
 			kept, bytes = append(kept, each), bytes+cost(each.Event)
 		}
 		for i := 0; l == nil && i < len(heirs); i++ {
-			if each.Offset >= heirs[i].next {
-				p.bequeath(heirs[i], each)
+			if each.End() > heirs[i].next {
+				p.bequeath(heirs[i], routed{each.From(heirs[i].next), each.to})
 			}
 		}
 	}

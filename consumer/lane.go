@@ -135,9 +135,13 @@ func (l *lane) dequeue(n int, size batchSize) []*gate.Event {
 
 // drop empties the queue below an offset. It needs partition.mu.
 func (l *lane) drop(below int64) {
-	if n, size := l.front(func(e *gate.Event, _ batchSize) bool { return e.Offset < below }); n > 0 {
+	if n, size := l.front(func(e *gate.Event, _ batchSize) bool { return e.End() <= below }); n > 0 {
 		l.dequeue(n, size)
 		l.release(size.bytes)
+	}
+	if len(l.queue) > 0 { // a pack costs the same with fewer records
+		rest := l.queue[0].From(below)
+		l.queue[0], l.queued.rows, l.cut = rest, l.queued.rows-l.queue[0].Rows+rest.Rows, 0
 	}
 }
 

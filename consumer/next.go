@@ -92,7 +92,7 @@ func (l *lane) take() []*gate.Event {
 		return nil
 	}
 	events := l.dequeue(n, size)
-	if l.lent, l.next = size.bytes, max(l.next, events[n-1].Offset+1); l.owed == gate.Nothing {
+	if l.lent, l.next = size.bytes, max(l.next, events[n-1].End()); l.owed == gate.Nothing {
 		l.owed = events[0].Offset
 	}
 	return events

@@ -183,9 +183,9 @@ func (p *partition) offer(some []routed) (taken int64) {
 		if l == nil || l.id != each.to.id {
 			l = p.laneOf(each.to, each.Offset)
 		}
-		if p.position = each.Offset + 1; l.live && each.Offset >= l.next {
+		if p.position = each.End(); l.live && p.position > l.next {
 			bytes := cost(each.Event)
-			l.enqueue(each.Event, bytes)
+			l.enqueue(each.From(l.next), bytes)
 			taken += bytes
 		}
 	}

@@ -61,7 +61,7 @@ type sorter struct {
 	noted     map[state.Feed]bool
 }
 
-// sorted is an event's memory. A record of one row is too cheap to be given an allocation of its own.
+// sorted is an event's memory, in one allocation.
 type sorted struct {
 	routed  gate.Event
 	decoded decode.Event
@@ -83,7 +83,7 @@ type routed struct {
 // sortSome deals with the first few records that lie between two offsets, and returns the rest.
 // If the registry does not answer, the rest begins with the record that needs it.
 func (s *sorter) sortSome(ctx context.Context, records []decode.Record, from, limit int64) (some []routed, rest []decode.Record, err error) {
-	const mostRecords, mostBytes = 64, 64 << 10
+	const mostRecords, mostBytes = 256, 64 << 10
 	for len(records) > 0 && records[0].Offset < from {
 		records = records[1:]
 	}
@@ -91,26 +91,33 @@ func (s *sorter) sortSome(ctx context.Context, records []decode.Record, from, li
 	for bytes := 0; n < min(len(records), mostRecords) && bytes < mostBytes && records[n].Offset < limit; n++ {
 		bytes += len(records[n].Value)
 	}
-	some, room := make([]routed, 0, n), make([]sorted, n)
-	for i := range room {
-		e := &room[i].routed
-		e.Event = &room[i].decoded
-		e.Record = records[i]
-		switch to, err := s.sort(ctx, e); {
-		case err != nil:
+	defer func() {
+		for _, each := range some {
+			each.Seal()
+		}
+	}()
+	next := new(sorted)
+	for i := range n {
+		next.decoded = decode.Event{Record: records[i]}
+		if err := s.stream.Decode(ctx, &next.decoded); err != nil {
 			return some, records[i:], err
-		case to != nil:
-			some = append(some, routed{e, to})
+		}
+		if last := len(some) - 1; last >= 0 && some[last].Rows < some[last].Options.MaxRows && some[last].Absorb(&next.decoded, n-i-1) {
+			continue
+		}
+		next.routed = gate.Event{Event: &next.decoded}
+		if to := s.sort(&next.routed); to != nil {
+			some, next = append(some, routed{&next.routed, to}), new(sorted)
 		}
 	}
 	return some, records[n:], nil
 }
 
-// sort completes an event that has only its Record. It returns no destination for one that is passed over.
-func (s *sorter) sort(ctx context.Context, e *gate.Event) (*destination, error) {
+// sort finds where an event goes, or nil if it is passed over.
+func (s *sorter) sort(e *gate.Event) *destination {
 	const mostKnown = 10_000
-	if err := s.stream.Decode(ctx, e.Event); err != nil || e.Op == decode.PassOver || !s.attribute(e) {
-		return nil, err
+	if e.Op == decode.PassOver || !s.attribute(e) {
+		return nil
 	}
 	to := s.known[e.Source]
 	if to == nil || e.Labels != nil {
@@ -123,16 +130,16 @@ func (s *sorter) sort(ctx context.Context, e *gate.Event) (*destination, error) 
 		}
 	}
 	if to.take(e) == nil {
-		return nil, nil
+		return nil
 	}
 	if to.admitted {
-		return to, nil
+		return to
 	}
 	if to.admitted = s.partition.admits(to, e.Offset); !to.admitted {
 		e.Spoil(fmt.Sprintf("%s would be one more table than the %d that max_tables allows", to.table, s.partition.roster.most))
 		e.Surplus, to = true, &destination{id: state.TableID(schema.Name{})}
 	}
-	return to, nil
+	return to
 }
 
 // feeds is what a partition is known to carry.

@@ -19,12 +19,8 @@ type supply struct {
 
 // cost is an event's share of the budget.
 func cost(e *gate.Event) int64 {
-	const overhead = 480
-	size := len(e.Value) + len(e.Key) + overhead
-	for _, h := range e.Headers {
-		size += len(h.Key) + len(h.Value)
-	}
-	return int64(size)
+	const routing = 80
+	return e.Memory() + routing
 }
 
 // reserve waits for memory. Meanwhile some lane has more than an even share of it, and loads at once. The others are spared a small load.

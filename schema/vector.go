@@ -103,6 +103,9 @@ func (v *Vector) MayHaveAbsent() bool { return len(v.absent) > 0 }
 // Int returns a Bool as 0 or 1, a Date as days since 1970, or an Int whose type fits an int64.
 func (v *Vector) Int(i int) int64 { return v.ints[i] }
 
+// Narrow reports whether Int returns the values. Wider whole numbers, and Decimals, are text that Bytes returns.
+func (v *Vector) Narrow() bool { return v.layout == asInt }
+
 // Float returns a Float.
 func (v *Vector) Float(i int) float64 { return v.floats[i] }
 

@@ -46,6 +46,7 @@ func block(columns []*wireColumn) (*ext.Table, error) {
 
 func (c *wireColumn) appendNullable(out []byte, v *schema.Vector, at []int, t schema.Type) []byte {
 	if !t.Nested() {
+		out = slices.Grow(out, len(at))
 		for _, i := range at {
 			var null byte
 			if v.Null(i) {
@@ -86,6 +87,7 @@ func (c *wireColumn) appendValues(out []byte, v *schema.Vector, at []int, t sche
 		return c.appendTexts(out, v, at)
 	}
 	width := widthOf(t)
+	out = slices.Grow(out, width*len(at)+8)
 	for _, i := range at {
 		if v.Null(i) {
 			out = append(out, make([]byte, width)...)
@@ -131,6 +133,10 @@ func appendFixed(out []byte, v *schema.Vector, i int, t *schema.Type, width int)
 	var n int64
 	switch t.Kind {
 	case schema.Int, schema.Decimal:
+		if width <= 8 {
+			n = rows.Unscaled(v, i, t.Scale)
+			break
+		}
 		return reverseEnd(rows.AppendUnscaled(out, v, i, t.Scale, width), width)
 	case schema.UUID:
 		return reverseEnd(append(reverseEnd(append(out, v.Bytes(i)[:8]...), 8), v.Bytes(i)[8:]...), 8)

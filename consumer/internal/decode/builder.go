@@ -32,6 +32,7 @@ type Builder struct {
 	events  []*Event
 	origins []origin // for each row of the batch
 	fault   *BadRow  // of the row being read
+	member  int      // its place in its pack
 	flagged bool     // that row is marked as deleted
 
 	value, key wire.Message
@@ -44,6 +45,9 @@ type origin struct{ event, row int32 }
 
 // NewBuilder needs a shape whose types are all known.
 func (s *Shape) NewBuilder() *Builder {
+	if b, ok := s.builders.Get().(*Builder); ok {
+		return b
+	}
 	b := &Builder{shape: s, checks: make([]*schema.Vector, len(s.Columns)), spares: map[any]*schema.Vector{}}
 	for i, c := range s.Columns {
 		v := schema.NewVector(s.inputs[i].declared)
@@ -55,10 +59,25 @@ func (s *Shape) NewBuilder() *Builder {
 	return b
 }
 
+// Recycle gives the builder's memory to a later one. Nothing that it has returned may be used again.
+func (b *Builder) Recycle() {
+	clear(b.events)
+	b.batch.Truncate(0)
+	b.events, b.origins, b.value, b.key = b.events[:0], b.origins[:0], wire.Message{}, wire.Message{}
+	b.shape.builders.Put(b)
+}
+
 // Add reads an event's rows, then its deletes, and returns those that it set
 // aside. It gives up once stop, which may be nil, says that they are too many.
+// A pack with any bad row is set aside whole, and must be added again record by record.
 func (b *Builder) Add(e *Event, stop func(bad []BadRow) bool) (bad []BadRow) {
 	b.events = append(b.events, e)
+	if e.pack != nil {
+		if b.addPack(e) {
+			return nil
+		}
+		return []BadRow{*b.fault}
+	}
 	if e.Op != Extract {
 		if b.addRecord(e); b.fault == nil {
 			return nil

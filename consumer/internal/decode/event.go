@@ -87,6 +87,7 @@ type Event struct {
 	// An ExtractResult has two JSON arrays. A record of one row has its value's data in rows,
 	// and its key's in key. Of an envelope without a schema, rows is the row after the change.
 	rows, deletes, key, before []byte
+	pack                       *pack
 }
 
 // Spoil makes the event a bad record.
@@ -131,6 +132,9 @@ func (e *Event) Cells() int {
 // Header returns a copy that does not keep the message in memory, and has no rows to read.
 func (e *Event) Header() *Event {
 	header := *e
+	if e.pack != nil {
+		header.pack, header.Rows = nil, 1
+	}
 	header.Key, header.Value, header.Headers, header.rows, header.deletes, header.key, header.before = nil, nil, nil, nil, nil, nil, nil
 	if e.Schema != nil && e.Schema.Inferred { // its row is all the schema that it has
 		header.rows, header.before = bytes.Clone(e.rows), bytes.Clone(e.before)

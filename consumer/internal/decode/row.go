@@ -20,7 +20,7 @@ func (b *Builder) addRecord(e *Event) {
 	}
 	if e.Deletes == 0 {
 		if b.readUpsert(e); !b.flagged {
-			if b.endRow(false, 0) && e.Op == Update && b.shape.ownKey {
+			if b.endRow(false, b.member) && e.Op == Update && b.shape.ownKey {
 				b.deleteFormerKey(e)
 			}
 			return
@@ -30,7 +30,7 @@ func (b *Builder) addRecord(e *Event) {
 	}
 	if b.shape.Deletes != IgnoreDeletes {
 		b.readDelete(e)
-		b.endRow(true, 0)
+		b.endRow(true, b.member)
 	}
 }
 
@@ -95,7 +95,7 @@ func (b *Builder) deleteFormerKey(e *Event) {
 		changed = changed || (b.fault == nil && b.shape.inputs[slot].keyed && v.Compare(n-1, n) != 0)
 	}
 	if b.fault = nil; changed {
-		b.endRow(true, 0)
+		b.endRow(true, b.member)
 	} else {
 		b.batch.Truncate(n)
 	}

@@ -3,6 +3,7 @@ package decode
 import (
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/driftgate/driftgate/evolution"
@@ -61,6 +62,8 @@ type Shape struct {
 	flag         int  // the field that marks a delete, or -1
 	ownKey       bool // some of Key is not in the record's
 	placeholder  *placeholder
+
+	builders sync.Pool
 }
 
 const excluded = -1

@@ -126,6 +126,7 @@ func (w workload) batcher(p *topic) ([]Record, func()) {
 		if batch := b.Batch(time.Time{}); batch.Len() != len(records) || len(batch.Vectors) != 8 {
 			p.Fatalf("%d rows of %d columns", batch.Len(), len(batch.Vectors))
 		}
+		b.Recycle()
 	}
 }
 

@@ -6,9 +6,9 @@ import (
 	"sync"
 )
 
-// readAhead decodes the events after so many pending ones while those load. Until
+// readAhead decodes the events from an offset on while those before it load. Until
 // the function that it returns has been called, nothing of the gate may change.
-func (g *Gate) readAhead(ctx context.Context, loading int) (finish func()) {
+func (g *Gate) readAhead(ctx context.Context, from int64) (finish func()) {
 	if g.wait != nil {
 		return func() {}
 	}
@@ -16,12 +16,12 @@ func (g *Gate) readAhead(ctx context.Context, loading int) (finish func()) {
 	var reading sync.WaitGroup
 	b := &batch{}
 	reading.Go(func() {
-		if left := g.pending[loading:]; len(left) > 0 {
-			g.extend(b, slices.Clone(left))
+		if left := since(g.pending, from); len(left) > 0 {
+			g.extend(b, left)
 			return
 		}
 		for more := g.log.Peek(ctx, 0); more != nil && g.extend(b, more) && ctx.Err() == nil; {
-			more = g.log.Peek(ctx, len(b.events))
+			more = g.log.Peek(ctx, len(b.given))
 		}
 	})
 	return func() {
@@ -34,7 +34,7 @@ func (g *Gate) readAhead(ctx context.Context, loading int) (finish func()) {
 
 // extend reads as many more events as need no decision, and reports whether that was all.
 func (g *Gate) extend(b *batch, more []*Event) bool {
-	events := append(slices.Clip(b.events), more...)
+	events := append(slices.Clip(b.given), more...)
 	head := events[0]
 	if !head.readable() || head.replaces() {
 		return false

@@ -13,6 +13,9 @@ import (
 
 // batch is the rows of some events on their way in, as one Part however many schemas they have.
 type batch struct {
+	// given and ways are the events that it was given, and their routes. In events, a pack with a bad row has been unpacked.
+	given  []*Event
+	ways   []*route
 	events []*Event
 	routes []*route // for each event; nil for a bad record
 	piles  []*pile
@@ -53,37 +56,70 @@ func (b *batch) begins(routes []*route, events []*Event) bool {
 	if b == nil || b.cut {
 		return false
 	}
-	n := len(b.events)
-	return n <= len(events) && slices.Equal(b.events, events[:n]) && slices.Equal(b.routes, routes[:n])
+	n := len(b.given)
+	return n <= len(events) && slices.Equal(b.given, events[:n]) && slices.Equal(b.ways, routes[:n])
 }
 
-// read adds the events that the batch lacks. It ends before plain JSON that has outgrown its route, unless that is the first event.
+// mostEvents bounds a batch whose packs are unpacked, which the budget knows nothing of.
+const mostEvents = 50_000
+
+// read adds the events that the batch lacks.
 func (g *Gate) read(b *batch, routes []*route, events []*Event, tolerant bool) {
-	first := len(b.events)
-	b.events, b.routes, b.bad = events, routes[:len(events)], append(b.bad, make([][]decode.BadRow, len(events)-first)...)
-	var e *Event
+	first := len(b.given)
+	b.given, b.ways = events, routes[:len(events)]
 	stop := func(bad []decode.BadRow) bool {
-		b.unfinished = !tolerant && g.holdsAt(e, bad)
+		b.unfinished = !tolerant && g.holdsAt(b.events[len(b.events)-1], bad)
 		return b.unfinished
 	}
-	for i, sampled := first, false; i < len(b.events); i++ {
+	for i, sampled := first, false; i < len(events) && !b.cut; i++ {
 		if !sampled && b.length() >= decode.Sample {
 			sampled = true
-			b.grow(i)
+			b.grow(events[i:])
 		}
-		if e = events[i]; e.Fault != "" {
-			b.bad[i] = []decode.BadRow{{Reason: e.Fault}}
-		} else if !routes[i].idle && !b.echoes(i) {
-			b.add(i, stop)
+		if b.take(events[i], routes[i], stop) {
+			continue
 		}
-		if b.cut = b.unfinished || b.outgrown(i); b.cut {
-			n := i + 1
-			if !b.unfinished {
-				n = max(i, 1)
+		for single := range records(events[i]) {
+			if b.take(single, routes[i], stop); b.cut {
+				break
 			}
-			b.events, b.routes, b.bad = events[:n], routes[:n], b.bad[:n]
 		}
+		b.cut = b.cut || len(b.events) >= mostEvents
 	}
+}
+
+// take adds an event, unless it is a pack with a bad row. The batch ends before
+// plain JSON that has outgrown its route, unless that is the first event.
+func (b *batch) take(e *Event, r *route, stop func([]decode.BadRow) bool) (taken bool) {
+	i := len(b.events)
+	b.events, b.routes, b.bad = append(b.events, e), append(b.routes, r), append(b.bad, nil)
+	if e.Fault != "" {
+		b.bad[i] = []decode.BadRow{{Reason: e.Fault}}
+	} else if !r.idle && !b.echoes(i) {
+		b.add(i, stop)
+	}
+	spoiled := e.Packed() && b.bad[i] != nil
+	if b.cut = b.unfinished || b.outgrown(i); spoiled || (b.outgrown(i) && i > 0) {
+		b.events, b.routes, b.bad = b.events[:i], b.routes[:i], b.bad[:i]
+	}
+	return !spoiled
+}
+
+// unpacked returns the events again if the target has refused rows of some packs, with those unpacked.
+func (b *batch) unpacked() (routes []*route, events []*Event) {
+	refused := func(i int) bool { return b.bad[i] != nil && b.events[i].Packed() }
+	first := 0
+	for first < len(b.events) && !refused(first) {
+		first++
+	}
+	for i := 0; first < len(b.events) && i < len(b.events) && len(events) < mostEvents; i++ {
+		some := b.events[i : i+1]
+		if refused(i) {
+			some = slices.Collect(records(some...))
+		}
+		routes, events = append(routes, slices.Repeat(b.routes[i:i+1], len(some))...), append(events, some...)
+	}
+	return routes, events
 }
 
 // length counts the rows read so far.
@@ -95,11 +131,14 @@ func (b *batch) length() int {
 	return last.start + last.to - last.from
 }
 
-// grow makes room in each pile for its share so far of what follows the events read.
-func (b *batch) grow(read int) {
-	left := len(b.events) - read
+// grow makes room in each pile for its share so far of the events to come.
+func (b *batch) grow(coming []*Event) {
+	rows := 0
+	for _, e := range coming {
+		rows += e.Rows + e.Deletes
+	}
 	for _, p := range b.piles {
-		p.builder.Grow(left*len(p.events)/read, min(left*p.builder.Len()/read, b.events[0].Options.MaxRows))
+		p.builder.Grow(len(coming)*p.builder.Len()/b.length(), rows*p.builder.Len()/b.length())
 	}
 }
 
@@ -177,6 +216,12 @@ func (b *batch) finish(table schema.Table) {
 		}
 	}
 	b.setAside(refused)
+}
+
+func (b *batch) recycle() {
+	for _, p := range b.piles {
+		p.builder.Recycle()
+	}
 }
 
 func (b *batch) rows() int { return b.part.Batch.Len() - len(b.part.Skip) }

@@ -8,7 +8,6 @@ import (
 	"io"
 	"iter"
 	"log/slog"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -257,7 +256,7 @@ func (g *Gate) resume() {
 	}
 	g.wait = nil
 	g.moves++
-	g.pending = slices.DeleteFunc(g.pending, func(e *Event) bool { return e.Offset < mark })
+	g.pending = since(g.pending, mark)
 }
 
 // flow deals with the first of the pending events, and with as many after it as can go along.

@@ -100,7 +100,7 @@ func (g *Gate) skip(ctx context.Context, head *Event, b *block) error {
 	if head.replaces() {
 		lane.Runs = closed(lane.Runs, head, head.Offset)
 	} else if g.wait == nil && (head.Surplus || (b.decision != nil && !head.Schema.Inferred)) {
-		for _, e := range g.pending {
+		for e := range records(g.pending...) {
 			alike := e.Surplus || (head.readable() && e.readable() && !e.replaces() && sameRoute(head, e))
 			if !alike || e.Offset >= lane.Hold.Approval.End {
 				break

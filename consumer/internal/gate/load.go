@@ -19,7 +19,7 @@ const mostCells = 2 << 20
 type batchSize struct{ rows, bytes, cells int }
 
 func (s batchSize) plus(e *Event) batchSize {
-	return batchSize{s.rows + e.Rows + e.Deletes, s.bytes + len(e.Value), s.cells + e.Cells()}
+	return batchSize{s.rows + e.Rows + e.Deletes, s.bytes + e.Bytes(), s.cells + e.Cells()}
 }
 
 func (s batchSize) within(o *Options) bool {
@@ -96,7 +96,7 @@ func (g *Gate) groupRows(r *route, events []*Event) (routes []*route) {
 	last, size := events[0], batchSize{}
 	for i, e := range events {
 		size = size.plus(e)
-		size.cells = (i + 1) * all.cells
+		size.cells = max(size.rows, i+1) * all.cells
 		switch {
 		case i > 0 && !size.within(events[0].Options), e.Fault == "" && !e.oneRow():
 			return routes
@@ -175,10 +175,13 @@ func (g *Gate) offer(ctx context.Context, b *batch, yield func(sinks.Part, error
 
 func (g *Gate) load(ctx context.Context, routes []*route, events []*Event) error {
 	b := g.newBatch(routes, events, false)
-	if events = b.events; b.unfinished && len(events) > 1 {
+	if routes, events = b.routes, b.events; b.unfinished && len(events) > 1 {
 		return g.load(ctx, routes, events[:len(events)-1]) // those before it may change how it is judged
 	}
 	for {
+		if routes, events := b.unpacked(); events != nil {
+			return g.load(ctx, routes, events)
+		}
 		passing, after, err := g.judge(events, b.bad)
 		if held, ok := errors.AsType[*block](err); ok && passing == 0 {
 			if len(b.part.Skip) > 0 {
@@ -189,7 +192,7 @@ func (g *Gate) load(ctx context.Context, routes []*route, events []*Event) error
 			return g.load(ctx, routes, events[:passing])
 		}
 		c := g.begin()
-		if err := c.advance(ctx, events[len(events)-1].Offset+1, nil, ""); err != nil {
+		if err := c.advance(ctx, events[len(events)-1].End(), nil, ""); err != nil {
 			return err
 		}
 		for _, e := range events {
@@ -203,7 +206,7 @@ func (g *Gate) load(ctx context.Context, routes []*route, events []*Event) error
 		load := routes[0].load
 		load.Seen, load.Parts = g.table, func(yield func(sinks.Part, error) bool) { g.offer(ctx, b, yield) }
 		err = c.apply(func(u state.Update) error {
-			defer g.readAhead(ctx, len(events))()
+			defer g.readAhead(ctx, c.lane.Value.Mark)()
 			return g.Sink.Load(ctx, load, u)
 		})
 		if refused, ok := errors.AsType[*sinks.Refused](err); ok {
@@ -213,6 +216,7 @@ func (g *Gate) load(ctx context.Context, routes []*route, events []*Event) error
 		if err == nil {
 			g.flood = after
 			g.count(b.rows(), b.bad)
+			b.recycle()
 		}
 		return g.denial(events[0], err)
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
+	"sort"
 	"time"
 
 	"github.com/driftgate/driftgate/consumer/internal/decode"
@@ -20,10 +22,42 @@ type Event struct {
 	Surplus bool
 }
 
-func (e *Event) header() *Event {
-	header := *e
-	header.Event = e.Header()
-	return &header
+func (e *Event) header() *Event { return e.with(e.Header()) }
+
+// From is decode.Event's.
+func (e *Event) From(offset int64) *Event { return e.with(e.Event.From(offset)) }
+
+func (e *Event) with(decoded *decode.Event) *Event {
+	if decoded == e.Event {
+		return e
+	}
+	other := *e
+	other.Event = decoded
+	return &other
+}
+
+// records yields an event for each record of some.
+func records(events ...*Event) iter.Seq[*Event] {
+	return func(yield func(*Event) bool) {
+		for _, e := range events {
+			for single := range e.Records() {
+				if !yield(e.with(single)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// since returns the events' records from an offset on.
+func since(events []*Event, offset int64) []*Event {
+	n := sort.Search(len(events), func(i int) bool { return events[i].End() > offset })
+	if n == len(events) {
+		return nil
+	}
+	rest := slices.Clone(events[n:])
+	rest[0] = rest[0].From(offset)
+	return rest
 }
 
 // readable reports whether the event has a schema and rows.

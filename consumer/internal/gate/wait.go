@@ -60,7 +60,7 @@ func (b *block) light() *block {
 
 // pass looks at one more event.
 func (w *wait) pass(e *Event, done []state.Run) {
-	if w.next = e.Offset + 1; w.passed == nil {
+	if w.next = e.End(); w.passed == nil {
 		w.passed = slices.Clone(done)
 	}
 	defer func() { w.passed = withPassed(w.passed, e) }()

@@ -4,16 +4,45 @@ import (
 	"bytes"
 	"math"
 	"math/big"
+	"strconv"
 
 	"github.com/driftgate/driftgate/schema"
 )
 
-// AppendUnscaled appends a finite Int or Decimal times 10^scale, which must be whole
-// and fit, as width bytes of big-endian two's complement.
+// Unscaled returns a finite Int or Decimal times 10^scale, which must be whole. Only its lowest 64 bits are kept.
+func Unscaled(v *schema.Vector, i, scale int) (n int64) {
+	var text []byte
+	if v.Narrow() {
+		n = v.Int(i)
+	} else {
+		text = v.Bytes(i)
+	}
+	fraction := false
+	for _, c := range text {
+		switch {
+		case c == '.':
+			fraction = true
+		case c == '-', fraction && scale == 0:
+		default:
+			if n = 10*n + int64(c-'0'); fraction {
+				scale--
+			}
+		}
+	}
+	for range scale {
+		n *= 10
+	}
+	if len(text) > 0 && text[0] == '-' {
+		return -n
+	}
+	return n
+}
+
+// AppendUnscaled appends that number, which must fit, as width bytes of big-endian two's complement.
 func AppendUnscaled(out []byte, v *schema.Vector, i, scale, width int) []byte {
 	const int64Digits = 18
-	if t := v.Type(); scale == 0 && t.Kind == schema.Int && (t.Bits < 64 || (t.Bits == 64 && !t.Unsigned)) {
-		return appendSigned(out, v.Int(i), width)
+	if (v.Narrow() && scale == 0) || (!v.Narrow() && len(v.Bytes(i))+scale <= int64Digits) {
+		return appendSigned(out, Unscaled(v, i, scale), width)
 	}
 	var buffer [96]byte
 	digits, negative := bytes.CutPrefix(v.Format(buffer[:0], i), []byte("-"))
@@ -23,18 +52,13 @@ func AppendUnscaled(out []byte, v *schema.Vector, i, scale, width int) []byte {
 	for range scale - len(fraction) {
 		digits = append(digits, '0')
 	}
-	if len(digits) <= int64Digits {
-		var n int64
-		for _, digit := range digits {
-			n = 10*n + int64(digit-'0')
-		}
-		if negative {
-			n = -n
-		}
+	if n, err := strconv.ParseInt(string(digits), 10, 64); err == nil && negative {
+		return appendSigned(out, -n, width)
+	} else if err == nil {
 		return appendSigned(out, n, width)
 	}
 	n, _ := new(big.Int).SetString(string(digits), 10) // a vector holds only digits
-	if negative && n.Sign() > 0 {
+	if negative {
 		n.Sub(new(big.Int).Lsh(big.NewInt(1), uint(8*width)), n)
 	}
 	out = append(out, make([]byte, width)...)
