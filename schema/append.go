@@ -35,12 +35,12 @@ func (v *Vector) AppendBool(b bool) error {
 
 // AppendInt adds a whole number to an Int or a Decimal.
 func (v *Vector) AppendInt(n int64) error {
-	if v.typ.Kind == Int && v.layout == asInt {
-		if high := n >> v.typ.magnitudeBits(); high != 0 && (high != -1 || v.typ.Unsigned) {
-			return v.outOfRange()
-		}
+	switch {
+	case v.least <= n && n <= v.most:
 		v.pushInt(n)
 		return nil
+	case v.least <= v.most:
+		return v.outOfRange()
 	}
 	v.scratch = strconv.AppendInt(v.scratch[:0], n, 10)
 	return v.appendExact(v.scratch)
@@ -78,6 +78,9 @@ func (v *Vector) AppendUnscaled(unscaled []byte, scale int) error {
 				n = int64(int8(b))
 			}
 		}
+		if t := &v.typ; t.Kind == Decimal && t.Scale == scale && t.Precision > 0 && scale >= 0 && scale < int64Digits && n != math.MinInt64 {
+			return v.appendScaled(n)
+		}
 		text = strconv.AppendInt(text, n, 10)
 	} else {
 		n := new(big.Int).SetBytes(unscaled)
@@ -88,6 +91,28 @@ func (v *Vector) AppendUnscaled(unscaled []byte, scale int) error {
 	}
 	v.scratch = withPoint(text, scale)
 	return v.appendExact(v.scratch[len(text):])
+}
+
+// appendScaled adds a bounded Decimal, given in units of its own scale.
+func (v *Vector) appendScaled(n int64) error {
+	var text [int64Digits + 2]byte
+	at, digits := len(text), 0
+	for left := uint64(max(n, -n)); left > 0 || digits <= v.typ.Scale; left, digits = left/10, digits+1 {
+		if digits == v.typ.Scale && digits > 0 {
+			at--
+			text[at] = '.'
+		}
+		if left > 0 && digits >= v.typ.Precision {
+			return v.outOfRange()
+		}
+		at--
+		text[at] = '0' + byte(left%10)
+	}
+	if n < 0 {
+		at--
+		text[at] = '-'
+	}
+	return v.pushData(append(v.data, text[at:]...))
 }
 
 // withPoint appends to a whole number's text the same digits with scale of them after a point.

@@ -19,11 +19,13 @@ func trimSpace(text []byte) []byte { return bytes.Trim(text, " \t\r\n") }
 // plainASCII reports whether text has neither an escape nor a byte of a longer character. It looks at eight at a time.
 func plainASCII(text []byte) bool {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	for ; len(text) >= 8; text = text[8:] {
-		word := binary.LittleEndian.Uint64(text)
-		if (word|((word^(ones*'\\'))-ones))&highs != 0 { // a backslash becomes 0, and borrows
-			return false
+	if n := len(text); n >= 8 {
+		var marks uint64
+		for i := 0; i < n; i += 8 {
+			word := binary.LittleEndian.Uint64(text[min(i, n-8):])
+			marks |= word | ((word ^ (ones * '\\')) - ones) // a backslash becomes 0, and borrows
 		}
+		return marks&highs == 0
 	}
 	for _, c := range text {
 		if c >= 0x80 || c == '\\' {
@@ -40,8 +42,10 @@ func (v *Vector) AppendJSON(raw []byte) error {
 	case first == 'n':
 		v.AppendNull()
 		return nil
-	case first == '"' && v.typ.Kind == Text && v.typ.Length == 0 && plainASCII(raw):
+	case first == '"' && v.typ.Kind == Text && (v.typ.Length == 0 || len(raw)-2 <= v.typ.Length) && plainASCII(raw):
 		return v.pushData(append(v.data, raw[1:len(raw)-1]...))
+	case v.typ.Kind == Int && first <= '9' && first != '"':
+		return v.appendInt(raw)
 	case v.typ.Kind == JSON:
 		return v.AppendDocument(raw)
 	case first == '[' || first == '{':

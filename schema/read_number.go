@@ -9,6 +9,8 @@ import (
 	"strconv"
 )
 
+const int64Digits, int256Digits = 19, 78
+
 // maxExponent keeps a short literal from standing for a long number.
 const maxExponent = 1000
 
@@ -159,7 +161,6 @@ func ShortInt(text []byte) (n int64, ok bool) {
 }
 
 func (v *Vector) appendInt(text []byte) error {
-	const int64Digits, int256Digits = 19, 78
 	if n, plain := ShortInt(text); plain && v.layout == asInt {
 		return v.AppendInt(n)
 	}

@@ -55,7 +55,9 @@ func is(text []byte, words ...string) bool {
 
 func (v *Vector) appendBool(text []byte) error {
 	switch {
-	case is(text, "true", "t", "1"):
+	case string(text) == "false":
+		v.pushInt(0)
+	case string(text) == "true", is(text, "true", "t", "1"):
 		v.pushInt(1)
 	case is(text, "false", "f", "0"):
 		v.pushInt(0)
@@ -66,7 +68,7 @@ func (v *Vector) appendBool(text []byte) error {
 }
 
 func (v *Vector) appendString(text []byte) error {
-	if !utf8.Valid(text) {
+	if !plainASCII(text) && !utf8.Valid(text) {
 		return errNotUnicode
 	}
 	if limit := v.typ.Length; limit > 0 && len(text) > limit {

@@ -59,23 +59,29 @@ func layoutOf(t Type) layout {
 // type. An error from an Append method says why the value was refused, never
 // quotes it, and leaves the vector as it was.
 type Vector struct {
-	typ      Type
-	layout   layout
-	nulls    []bool
-	absent   []bool // ends with the last absent value
-	ints     []int64
-	floats   []float64
-	nanos    []int32
-	extras   []int64 // an Instant's offset in minutes; an Interval's months and days
-	data     []byte
-	ends     []int32
-	children []*Vector
-	scratch  []byte
+	typ         Type
+	layout      layout
+	least, most int64 // of an Int that is kept as one; for any other type, no number lies between them
+	nulls       []bool
+	absent      []bool // ends with the last absent value
+	ints        []int64
+	floats      []float64
+	nanos       []int32
+	extras      []int64 // an Instant's offset in minutes; an Interval's months and days
+	data        []byte
+	ends        []int32
+	children    []*Vector
+	scratch     []byte
 }
 
 // NewVector returns an empty vector of a known type.
 func NewVector(t Type) *Vector {
-	v := &Vector{typ: t, layout: layoutOf(t)}
+	v := &Vector{typ: t, layout: layoutOf(t), least: 1}
+	if t.Kind == Int && v.layout == asInt {
+		if v.most, v.least = 1<<t.magnitudeBits()-1, 0; !t.Unsigned {
+			v.least = -v.most - 1
+		}
+	}
 	for _, f := range t.Fields {
 		v.children = append(v.children, NewVector(f.Type))
 	}

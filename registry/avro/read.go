@@ -72,21 +72,19 @@ func (in *input) fail(err error) {
 }
 
 func (in *input) long() int64 {
-	if len(in.data) > 0 && in.data[0] < 0x80 {
-		b := int64(in.data[0])
-		in.data = in.data[1:]
-		return b>>1 ^ -(b & 1)
+	var n uint64
+	for i, b := range in.data {
+		if i == binary.MaxVarintLen64-1 && b > 1 {
+			in.fail(errVarint)
+			return 0
+		}
+		if n |= uint64(b&0x7f) << (7 * i & 63); b < 0x80 {
+			in.data = in.data[i+1:]
+			return int64(n>>1) ^ -int64(n&1)
+		}
 	}
-	n, size := binary.Varint(in.data)
-	switch {
-	case size == 0:
-		in.fail(wire.ErrCutOff)
-	case size < 0:
-		in.fail(errVarint)
-	default:
-		in.data = in.data[size:]
-	}
-	return n
+	in.fail(wire.ErrCutOff)
+	return 0
 }
 
 // take returns nil after an error.
@@ -166,8 +164,15 @@ func (in *input) readUnion(l *layout, at wire.Slot, depth int) {
 
 func (in *input) readRecord(l *layout, at wire.Slot, depth int) {
 	at, in.err = in.m.SetStruct(at, len(l.parts))
-	for i := 0; i < len(l.parts) && in.err == nil; i++ {
-		in.read(l.parts[i], at+wire.Slot(i), depth)
+	for i := 0; i < len(l.parts) && in.err == nil; i, at = i+1, at+1 {
+		switch part := l.parts[i]; part.encoding { // the commonest without a call
+		case asLong:
+			in.m.SetInt(at, in.long())
+		case asBytes:
+			in.m.SetBytes(at, in.take(in.long()))
+		default:
+			in.read(part, at, depth)
+		}
 	}
 }
 

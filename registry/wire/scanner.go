@@ -219,34 +219,38 @@ func (s *Scanner) word(word string) {
 
 func (s *Scanner) number() {
 	data, i := s.data, s.at
-	at := func(c byte) bool { return i < len(data) && data[i] == c }
-	digits := func() bool {
-		start := i
-		for i < len(data) && data[i]-'0' <= 9 {
+	if i < len(data) && data[i] == '-' {
+		i++
+	}
+	end := afterDigits(data, i)
+	if end > i && data[i] == '0' {
+		end = i + 1
+	}
+	if end > i && end < len(data) && data[end] == '.' {
+		i = end + 1
+		end = afterDigits(data, i)
+	}
+	if end > i && end < len(data) && data[end]|0x20 == 'e' {
+		if i = end + 1; i < len(data) && (data[i] == '-' || data[i] == '+') {
 			i++
 		}
-		return i > start
+		end = afterDigits(data, i)
 	}
-	if at('-') {
-		i++
-	}
-	valid := at('0')
-	if valid {
-		i++
-	} else {
-		valid = digits()
-	}
-	if valid && at('.') {
-		i++
-		valid = digits()
-	}
-	if valid && (at('e') || at('E')) {
-		if i++; at('-') || at('+') {
-			i++
-		}
-		valid = digits()
-	}
-	if s.at = i; !valid {
+	if s.at = end; end == i {
 		s.fail()
 	}
+}
+
+func afterDigits(data []byte, i int) int {
+	for ; i+8 <= len(data); i += 8 {
+		word := binary.LittleEndian.Uint64(data[i:])
+		// Below '0' the subtraction borrows, and above '9' the addition carries; the lowest mark is a true one.
+		if marks := ((word - ones*'0') | (word + ones*(0x7f-'9'))) & highs; marks != 0 {
+			return i + bits.TrailingZeros64(marks)/8
+		}
+	}
+	for i < len(data) && data[i]-'0' <= 9 {
+		i++
+	}
+	return i
 }

@@ -32,7 +32,7 @@ func agree(t interface{ Fatalf(string, ...any) }, data []byte) {
 }
 
 func TestTheScannerAgreesWithTheReference(t *testing.T) {
-	tokens := []string{"{", "}", "[", "]", ",", ":", " ", `"a"`, `"a":`, `"\\"`, `"\""`, `"`, "0", "1", "-", ".", "e", "E+", "true", "null", "fals", "\x00", `\`, `"longer than a word`, "u00e9", "é"}
+	tokens := []string{"{", "}", "[", "]", ",", ":", " ", `"a"`, `"a":`, `"\\"`, `"\""`, `"`, "0", "1", "-", ".", "e", "E+", "true", "null", "fals", "\x00", `\`, `"longer than a word`, "u00e9", "é", "123456789", "\xba", "\xff"}
 	rapid.Check(t, func(t *rapid.T) {
 		for range 200 {
 			agree(t, []byte(strings.Join(rapid.SliceOfN(rapid.SampledFrom(tokens), 0, 7).Draw(t, "tokens"), "")))

@@ -118,7 +118,7 @@ func (s *Stream) unframed(ctx context.Context, e *Event, data []byte) error {
 		return errUnknownFormat
 	}
 	if s.Format == PlainJSON || (s.plainSeen && !bytes.Contains(data, telltales[0]) && !bytes.Contains(data, telltales[1])) {
-		return s.plain(ctx, e, data)
+		return s.plainRow(ctx, e, nil, data)
 	}
 	o := s.outline(data, registry.Value)
 	switch {
@@ -145,10 +145,5 @@ func (s *Stream) unframed(ctx context.Context, e *Event, data []byte) error {
 		return nil
 	}
 	s.plainSeen = s.Format != ConnectJSON
-	return s.plain(ctx, e, data)
-}
-
-func (s *Stream) plain(ctx context.Context, e *Event, data []byte) error {
-	e.Source.Table = s.topic
-	return s.row(ctx, e, Upsert, nil, data)
+	return s.plainRow(ctx, e, nil, data)
 }

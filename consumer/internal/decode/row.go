@@ -195,10 +195,19 @@ func appendRawKey(v *schema.Vector, key []byte) error {
 
 // fill puts a row's values into the columns that have none yet.
 func (b *Builder) fill(m *wire.Message, row wire.Slot, bindings []binding, deleting bool) {
-	n := b.batch.Len()
+	n, vectors := b.batch.Len(), b.batch.Vectors
+	first, isStruct := m.Field(row, 0)
 	for i := range bindings {
 		bound := &bindings[i]
-		v, in := b.batch.Vectors[bound.slot], &b.shape.inputs[bound.slot]
+		v := vectors[bound.slot]
+		if len(bound.path) == 1 && bound.direct && !bound.toasted && isStruct && !deleting && v.Len() == n { // the usual case
+			if err := bound.landing.Put(m, first+wire.Slot(bound.path[0]), v); err != nil {
+				b.refuse(b.shape.Columns[bound.slot].Name, err.Error())
+				return
+			}
+			continue
+		}
+		in := &b.shape.inputs[bound.slot]
 		at, ok := walk(m, row, bound.path)
 		var err error
 		switch matches := in.keyed || in.version; {

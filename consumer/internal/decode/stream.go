@@ -46,6 +46,11 @@ type Stream struct {
 	sources    map[string]schema.Name
 	schemas    map[[2]*part]*Schema
 	latest     *Schema
+	// usual is the frame of the last value that was a row and nothing else, and its schema. Most records repeat it.
+	usual struct {
+		frame []byte
+		*part
+	}
 }
 
 // Stream starts on a topic.
@@ -91,13 +96,19 @@ func (s *Stream) decode(ctx context.Context, e *Event) error {
 	case e.Value == nil:
 		return s.tombstone(ctx, e)
 	}
+	if len(e.Headers) == 0 && s.usual.part != nil && bytes.HasPrefix(e.Value, s.usual.frame) {
+		return s.plainRow(ctx, e, s.usual.part, e.Value[len(s.usual.frame):])
+	}
+	if len(e.Headers) == 0 && opens(e.Value, '{') && !s.needsFrame() {
+		return s.unframed(ctx, e, e.Value)
+	}
 	frame, framed, err := registry.Unframe(registry.Value, e.Value, e.header)
 	switch {
 	case err != nil:
 		return err
 	case !framed && len(e.Value) == 0:
 		return errEmpty
-	case !framed && (s.Format == Avro || s.Format == Protobuf || s.Format == JSONSchema):
+	case !framed && s.needsFrame():
 		return fmt.Errorf("source.format is %s, and the message has no schema id before it or in a header", s.Format)
 	case !framed:
 		return s.unframed(ctx, e, bytes.TrimPrefix(e.Value, byteOrderMark))
@@ -113,7 +124,19 @@ func (s *Stream) decode(ctx context.Context, e *Event) error {
 	case p.format == JSONSchema && p.Root.Type.Kind == schema.JSON && bytes.HasPrefix(body, []byte("{")):
 		return s.unframed(ctx, e, body) // its schema says nothing of it
 	}
+	if len(e.Headers) == 0 && s.onlyRows(p) && p.Root.Type.Kind != schema.JSON {
+		s.usual.frame, s.usual.part = append(s.usual.frame[:0], e.Value[:len(e.Value)-len(body)]...), p
+	}
 	return s.typed(ctx, e, p, body)
+}
+
+func (s *Stream) needsFrame() bool {
+	return s.Format == Avro || s.Format == Protobuf || s.Format == JSONSchema
+}
+
+// onlyRows reports whether each value of a schema is a row to upsert, whatever it has in it.
+func (s *Stream) onlyRows(p *part) bool {
+	return p.envelope == nil && !p.extract && !p.chatter && !p.Nullable && s.Format != ExtractResult
 }
 
 var byteOrderMark = []byte("\ufeff")
@@ -129,10 +152,11 @@ func (s *Stream) typed(ctx context.Context, e *Event, p *part, body []byte) erro
 		return nil
 	case s.Format == ExtractResult && !p.extract:
 		return errors.New("source.format is extract_result, and the message's schema is not that of one")
-	case p.envelope == nil && !p.extract:
-		if e.Source.Table = s.topic; !p.Nullable {
-			return s.row(ctx, e, Upsert, p, body)
-		}
+	case s.onlyRows(p):
+		return s.plainRow(ctx, e, p, body)
+	}
+	if p.envelope == nil && !p.extract {
+		e.Source.Table = s.topic // even if it turns out to be bad
 	}
 	switch err := p.Parse(body, m); {
 	case err != nil:
@@ -142,13 +166,19 @@ func (s *Stream) typed(ctx context.Context, e *Event, p *part, body []byte) erro
 	case p.envelope != nil:
 		return s.change(ctx, e, p, body)
 	case !p.extract:
-		return s.row(ctx, e, Upsert, p, body)
+		return s.plainRow(ctx, e, p, body)
 	}
 	text, err := m.AppendJSON(nil, wire.Field{Node: p.Root}, wire.Top)
 	if err != nil {
 		return err
 	}
 	return s.extract(e, text)
+}
+
+// plainRow is row for an upsert into the topic's own table.
+func (s *Stream) plainRow(ctx context.Context, e *Event, value *part, body []byte) error {
+	e.Source.Table = s.topic
+	return s.row(ctx, e, Upsert, value, body)
 }
 
 // row completes the event of a record with one row. value is nil for plain JSON.
