@@ -25,7 +25,7 @@ func FromJSON(root Field) *Schema {
 type jsonReader map[*Node]*jsonNames
 
 type jsonNames struct {
-	labels []string
+	labels []Label
 	index  map[string]int
 }
 
@@ -36,7 +36,7 @@ func (r jsonReader) index(n *Node) {
 	names := &jsonNames{index: make(map[string]int, len(n.Fields))}
 	r[n] = names
 	for i, f := range n.Fields {
-		names.index[f.Name], names.labels = i, append(names.labels, Label(f.Name))
+		names.index[f.Name], names.labels = i, append(names.labels, NewLabel(f.Name))
 		r.index(f.Node)
 	}
 }
@@ -119,7 +119,7 @@ func (r jsonReader) readStruct(s *Scanner, n *Node, m *Message, at Slot) error {
 	for more := s.Enter(); more; more = s.More('}') {
 		var name []byte
 		known := true
-		if i++; i >= len(names.labels) || !s.Expect(names.labels[i]) { // they mostly come in order
+		if i++; i >= len(names.labels) || !s.Expect(&names.labels[i]) { // they mostly come in order
 			name = s.Name()
 			i, known = names.index[string(name)]
 		}

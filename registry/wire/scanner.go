@@ -112,23 +112,37 @@ func (s *Scanner) Name() []byte {
 	return name
 }
 
-// Label is how most writers would spell a member's name and its colon. It is "" for a name that needs an escape.
-func Label(name string) string {
+// Label is how most writers would spell a member's name and its colon.
+type Label struct {
+	text        string // "" for a name that needs an escape
+	words, mask [2]uint64
+}
+
+// NewLabel returns that of a name.
+func NewLabel(name string) (l Label) {
 	if strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r == '"' || r == '\\' }) {
-		return ""
+		return l
 	}
-	return `"` + name + `":`
+	l.text = `"` + name + `":`
+	for i := range min(len(l.text), 16) {
+		l.words[i/8] |= uint64(l.text[i]) << (i % 8 * 8)
+		l.mask[i/8] |= 0xff << (i % 8 * 8)
+	}
+	return l
 }
 
 // Expect steps over a Label, if that comes next. It is much quicker than Name.
-func (s *Scanner) Expect(label string) bool {
+func (s *Scanner) Expect(l *Label) (found bool) {
 	s.Peek()
-	end := s.at + len(label)
-	if label == "" || end > len(s.data) || string(s.data[s.at:end]) != label {
-		return false
+	if rest := s.data[s.at:]; len(rest) >= 16 && len(l.text) <= 16 {
+		found = binary.LittleEndian.Uint64(rest)&l.mask[0] == l.words[0] && binary.LittleEndian.Uint64(rest[8:])&l.mask[1] == l.words[1]
+	} else {
+		found = len(rest) >= len(l.text) && string(rest[:len(l.text)]) == l.text
 	}
-	s.at = end
-	return true
+	if found {
+		s.at += len(l.text)
+	}
+	return found && l.text != ""
 }
 
 // Skip steps over known, a whole object or array, if that comes next.
@@ -156,12 +170,15 @@ func (s *Scanner) Value() []byte {
 		for more := s.Enter(); more; more = s.More(']') {
 			s.Value()
 		}
-	case 't':
-		s.word("true")
-	case 'f':
-		s.word("false")
-	case 'n':
-		s.word("null")
+	case 't', 'f', 'n':
+		switch rest := s.data[start:]; {
+		case len(rest) >= 4 && (string(rest[:4]) == "true" || string(rest[:4]) == "null"):
+			s.at += 4
+		case len(rest) >= 5 && string(rest[:5]) == "false":
+			s.at += 5
+		default:
+			s.fail()
+		}
 	default:
 		s.number()
 	}
@@ -207,14 +224,6 @@ func isEscape(after []byte) bool {
 		return len(bytes.TrimLeft(after[1:5], "0123456789abcdefABCDEF")) == 0
 	}
 	return len(after) > 0 && strings.IndexByte(`"\/bfnrt`, after[0]) >= 0
-}
-
-func (s *Scanner) word(word string) {
-	if end := s.at + len(word); end <= len(s.data) && string(s.data[s.at:end]) == word {
-		s.at = end
-	} else {
-		s.fail()
-	}
 }
 
 func (s *Scanner) number() {

@@ -10,8 +10,8 @@ import (
 // place is what a key of plain JSON means where it stands.
 type place struct {
 	key     string
-	label   string // as it is likely to be written
-	name    string // as a column
+	label   wire.Label // as it is likely to be written
+	name    string     // as a column
 	parents []string
 	slot    int
 	known   bool // there is a column of that name, or it is excluded
@@ -28,7 +28,7 @@ type places struct {
 
 // find tries the key after the last one first. It remembers only so many.
 func (p *places) find(in *wire.Scanner, next *int, parents []string, s *Shape) *place {
-	if i := *next; i < len(p.order) && in.Expect(p.order[i].label) {
+	if i := *next; i < len(p.order) && in.Expect(&p.order[i].label) {
 		*next++
 		return p.order[i]
 	}
@@ -48,7 +48,7 @@ func (p *places) find(in *wire.Scanner, next *int, parents []string, s *Shape) *
 
 func (s *Shape) placeOf(key string, parents []string) *place {
 	name := s.join(parents, key)
-	p := &place{key: key, label: wire.Label(key), name: name, parents: append(slices.Clip(parents), name), flags: len(parents) == 0 && s.flagsDeletes(key)}
+	p := &place{key: key, label: wire.NewLabel(key), name: name, parents: append(slices.Clip(parents), name), flags: len(parents) == 0 && s.flagsDeletes(key)}
 	slot, declared := s.byName[name]
 	if i := schema.Find(s.schema.Columns, name); !declared && i >= 0 {
 		slot, declared = s.slots[i], true

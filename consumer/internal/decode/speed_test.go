@@ -107,16 +107,15 @@ func (w workload) batcher(p *topic) ([]Record, func()) {
 	records = slices.Repeat(records, batchRows/len(records))
 	p.known = nil
 	_, shape := p.decode(records[0])
-	stream, events := p.Stream("topic"), make([]Event, len(records))
+	stream, e, ctx := p.Stream("topic"), new(Event), p.Context()
 	return records, func() {
 		b := shape.NewBuilder()
 		for i := range records {
 			if i == Sample {
 				b.Grow(len(records)-i, len(records)-i)
 			}
-			e := &events[i]
 			*e = Event{Record: records[i]}
-			if err := stream.Decode(p.Context(), e); err != nil || e.Fault != "" {
+			if err := stream.Decode(ctx, e); err != nil || e.Fault != "" {
 				p.Fatal(err, e.Fault)
 			}
 			if bad := b.Add(e, nil); bad != nil {
