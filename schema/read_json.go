@@ -45,7 +45,13 @@ func (v *Vector) AppendJSON(raw []byte) error {
 	case first == '"' && v.typ.Kind == Text && (v.typ.Length == 0 || len(raw)-2 <= v.typ.Length) && plainASCII(raw):
 		return v.pushData(append(v.data, raw[1:len(raw)-1]...))
 	case v.typ.Kind == Int && first <= '9' && first != '"':
+		if n, short := ShortInt(raw); short && v.least <= n && n <= v.most {
+			v.pushInt(n)
+			return nil
+		}
 		return v.appendInt(raw)
+	case v.typ.Kind == Decimal && first <= '9' && first != '"':
+		return v.appendDecimal(raw)
 	case v.typ.Kind == JSON:
 		return v.AppendDocument(raw)
 	case first == '[' || first == '{':

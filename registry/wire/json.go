@@ -26,6 +26,7 @@ type jsonReader map[*Node]*jsonNames
 
 type jsonNames struct {
 	labels []Label
+	flat   bool // all of its fields are Scalars
 	index  map[string]int
 }
 
@@ -33,10 +34,11 @@ func (r jsonReader) index(n *Node) {
 	if _, done := r[n]; done || n.Form == Scalar {
 		return
 	}
-	names := &jsonNames{index: make(map[string]int, len(n.Fields))}
+	names := &jsonNames{index: make(map[string]int, len(n.Fields)), flat: true}
 	r[n] = names
 	for i, f := range n.Fields {
 		names.index[f.Name], names.labels = i, append(names.labels, NewLabel(f.Name))
+		names.flat = names.flat && f.Node.Form == Scalar
 		r.index(f.Node)
 	}
 }
@@ -130,7 +132,7 @@ func (r jsonReader) readStruct(s *Scanner, n *Node, m *Message, at Slot) error {
 			}
 		case !m.Missing(first + Slot(i)):
 			err = errRepeated
-		case n.Fields[i].Node.Form == Scalar:
+		case names.flat || n.Fields[i].Node.Form == Scalar:
 			if text := s.Value(); text != nil {
 				m.SetJSON(first+Slot(i), text)
 			}

@@ -15,12 +15,15 @@ type put func(m *Message, at Slot, to *schema.Vector) error
 type Landing struct {
 	Type     schema.Type
 	put      put
+	plain    bool // put is putPlain
 	fallback []byte
 }
 
 // Put adds the value in a slot to a vector of l.Type, or of one that l.Writes. A refused value leaves the vector as it was.
 func (l *Landing) Put(m *Message, at Slot, to *schema.Vector) error {
 	switch kind := m.values[at].kind; {
+	case kind == literal && l.plain:
+		return to.AppendJSON(m.values[at].data)
 	case kind == missing && l.fallback != nil:
 		return to.AppendJSON(l.fallback)
 	case kind <= null:
@@ -81,7 +84,7 @@ func scalar(n *Node) *Landing {
 	case n.Symbols != nil:
 		return &Landing{Type: n.Type, put: putSymbol(n.Symbols)}
 	}
-	return &Landing{Type: propagated(n, n.Type), put: putPlain}
+	return &Landing{Type: propagated(n, n.Type), put: putPlain, plain: true}
 }
 
 func (p *lander) node(n *Node) *Landing {

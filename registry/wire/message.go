@@ -99,8 +99,9 @@ func (m *Message) SetBytes(at Slot, data []byte) { m.set(at, raw, 0).data = data
 
 // SetJSON sets one JSON value with no space around it, for a Scalar of any type. It does not copy.
 func (m *Message) SetJSON(at Slot, text []byte) {
-	if m.set(at, literal, 0).data = text; text[0] == 'n' {
-		m.SetNull(at)
+	v := &m.values[at]
+	if v.kind, v.data = literal, text; text[0] == 'n' {
+		v.kind = null
 	}
 }
 

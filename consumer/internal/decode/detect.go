@@ -102,8 +102,19 @@ func (o *outline) hasConnectSchema() bool {
 	return o.payload != nil && (o.connect != nil || member(o.schema, "type") != nil)
 }
 
-// telltales are the ends of the keys of which every format but plain JSON has one.
-var telltales = [][]byte{[]byte(`urce"`), []byte(`hema"`)}
+// hasTelltale looks for the end of the key source or schema, one of which every format but plain JSON has.
+func hasTelltale(data []byte) bool {
+	for {
+		i := bytes.IndexByte(data, 'c')
+		if i < 0 {
+			return false
+		}
+		before := data[max(i-2, 0):i]
+		if data = data[i+1:]; (len(data) >= 2 && string(data[:2]) == `e"` && string(before) == "ur") || (len(data) >= 5 && string(data[:5]) == `hema"`) {
+			return true
+		}
+	}
+}
 
 // unframed decodes JSON.
 func (s *Stream) unframed(ctx context.Context, e *Event, data []byte) error {
@@ -117,7 +128,7 @@ func (s *Stream) unframed(ctx context.Context, e *Event, data []byte) error {
 		}
 		return errUnknownFormat
 	}
-	if s.Format == PlainJSON || (s.plainSeen && !bytes.Contains(data, telltales[0]) && !bytes.Contains(data, telltales[1])) {
+	if s.Format == PlainJSON || (s.plainSeen && !hasTelltale(data)) {
 		return s.plainRow(ctx, e, nil, data)
 	}
 	o := s.outline(data, registry.Value)

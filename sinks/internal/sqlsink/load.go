@@ -123,14 +123,20 @@ func (w *writer) createStage(ctx context.Context) error {
 	return w.conn.Exec(ctx, append(statements, w.createStageSQL())...)
 }
 
-// try applies some rows, or else none and says what is wrong with one of them.
-func (w *writer) try(ctx context.Context, some []int) (*sinks.RefusedRow, error) {
+// withEmptyStage runs work under a savepoint.
+func (w *writer) withEmptyStage(ctx context.Context, work func() error) error {
 	if w.used {
 		if err := w.conn.Exec(ctx, w.engine.Empty(w.stageTable())); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	err := w.savepoint(ctx, w.conn, func() error { return w.apply(ctx, some) })
+	w.used = true
+	return w.savepoint(ctx, w.conn, work)
+}
+
+// try applies some rows, or else none and says what is wrong with one of them.
+func (w *writer) try(ctx context.Context, some []int) (*sinks.RefusedRow, error) {
+	err := w.withEmptyStage(ctx, func() error { return w.apply(ctx, some) })
 	if err == nil {
 		w.applied = append(w.applied, some...)
 		return nil, nil
@@ -163,6 +169,7 @@ func (w *writer) restart(ctx context.Context) error {
 	if err := w.createStage(ctx); err != nil || len(w.applied) == 0 {
 		return err
 	}
+	w.used = true
 	return w.apply(ctx, w.applied)
 }
 
@@ -184,7 +191,6 @@ func (w *writer) apply(ctx context.Context, some []int) error {
 	} else {
 		statements = append(statements, w.insertSQL(w.part.Columns, "1 = 1"))
 	}
-	w.used = true
 	if err := w.engine.Stage(ctx, w.conn, staging); err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ func (w *writer) refuseStored(ctx context.Context) error {
 			staging.Steps = append(staging.Steps, int32(row))
 		}
 		var stored []int
-		err := w.savepoint(ctx, w.conn, func() error {
+		err := w.withEmptyStage(ctx, func() error {
 			if err := w.engine.Stage(ctx, w.conn, staging); err != nil {
 				return err
 			}
@@ -36,7 +36,7 @@ func (w *writer) refuseStored(ctx context.Context) error {
 		for _, row := range stored {
 			w.part.Refuse(sinks.RefusedRow{Row: row, Reason: sinks.KeyIsStored})
 		}
-		return nil, w.emptyStage(ctx)
+		return nil, nil
 	})
 	if err != nil {
 		return err
