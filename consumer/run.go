@@ -205,7 +205,7 @@ func (s *session) finishLoads(ctx context.Context) error {
 
 func (s *session) finishOften(ctx context.Context) {
 	trouble := newTrouble(s.Log, "committed rows are waiting")
-	for alive := true; alive; alive = pause(ctx, relayEvery, nil) {
+	for alive := true; alive; alive = pause(ctx, paced(relayEvery, s.targets()...), nil) {
 		trouble.note(ctx, s.finishLoads(ctx))
 	}
 }

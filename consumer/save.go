@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/state"
@@ -35,6 +36,12 @@ func (p *partition) checkpoint() checkpoint {
 }
 
 func (c checkpoint) moved() bool { return !bytes.Equal(c.entry.Value, c.part.saved) }
+
+func (p *pipeline) floorsMoved() bool {
+	p.saving.Lock()
+	defer p.saving.Unlock()
+	return slices.ContainsFunc(p.current(), func(part *partition) bool { return part.checkpoint().moved() })
+}
 
 // rewind stops the partition, so that it starts again from what the target has now.
 func (p *partition) rewind() {

@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	tendEvery  = time.Second
-	sweepEvery = time.Hour
+	tendEvery     = time.Second
+	tendIdleEvery = 3 * time.Second
+	sweepEvery    = time.Hour
 	// relayEvery finds the reports that a command or a killed instance left. Our own go at once.
 	relayEvery = 2 * time.Second
 )
@@ -95,7 +96,11 @@ func lastCall(ctx context.Context, targets ...sinks.Sink) (context.Context, cont
 // tend stores floors as they move, and follows resets. It fails only if a newer release has taken the state over.
 func (p *pipeline) tend(ctx context.Context) error {
 	var resets int64
-	for pause(ctx, paced(tendEvery, p.Sink), nil) {
+	for tended := time.Now(); pause(ctx, paced(tendEvery, p.Sink), nil); {
+		if reason, _ := p.tending.state(); reason == "" && time.Since(tended) < tendIdleEvery && !p.floorsMoved() {
+			continue
+		}
+		tended = time.Now()
 		_, err := state.CheckFormat(ctx, p.Sink)
 		if isNewerFormat(err) {
 			return err

@@ -22,7 +22,7 @@ import (
 )
 
 // memoryLimit makes the collector work harder, not the process fail, as the heap nears it.
-const memoryLimit = 192 << 20
+const memoryLimit = 176 << 20
 
 func main() {
 	if os.Getenv("GOMEMLIMIT") == "" {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/driftgate/driftgate/internal/testservers"
@@ -58,6 +59,7 @@ type daemon struct {
 	err  error
 	took time.Duration
 	peak int
+	log  strings.Builder
 }
 
 var highWater = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
@@ -65,7 +67,7 @@ var highWater = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 func (b *bench) start(ctx context.Context, config string, launcher []string, flags ...string) (*daemon, error) {
 	words := append(append(launcher, b.binary, "run", "--config", config, "--log-level", "error"), flags...)
 	d := &daemon{Cmd: exec.CommandContext(ctx, words[0], words[1:]...), started: time.Now(), ended: make(chan struct{})}
-	d.Stderr = os.Stderr
+	d.Stderr = &d.log
 	if err := d.Start(); err != nil {
 		return nil, err
 	}
@@ -96,7 +98,7 @@ func (d *daemon) watch() {
 // finish waits for the daemon's end. Exit 2 says only that a table is held.
 func (d *daemon) finish(rows int) (result, error) {
 	if d.watch(); d.err != nil && d.ProcessState.ExitCode() != 2 {
-		return result{}, d.err
+		return result{}, fmt.Errorf("%w: %s", d.err, &d.log)
 	}
 	return result{float64(rows) / d.took.Seconds(), d.peak, d.ProcessState.UserTime() + d.ProcessState.SystemTime()}, nil
 }

@@ -94,7 +94,11 @@ func (b *bench) speed(ctx context.Context) error {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 		results[name] = append(results[name], r)
-		fmt.Fprintf(os.Stderr, "round %d: %-14s %9.0f rows/s; the daemon took %4.1f s of CPU and %3d MiB\n", round+1, name, r.rate, r.cpu.Seconds(), r.peak)
+		fmt.Fprintf(os.Stderr, "round %d: %-14s %9.0f rows/s", round+1, name, r.rate)
+		if r.cpu > 0 && r.peak > 0 {
+			fmt.Fprintf(os.Stderr, "; the daemon took %4.1f s of CPU and %3d MiB", r.cpu.Seconds(), r.peak)
+		}
+		fmt.Fprintln(os.Stderr)
 		return nil
 	}
 	lines := make([]line, len(comparisons))

@@ -26,6 +26,7 @@ func (s *store) table() string { return quote(s.database) + ".state" }
 // What our statements throw.
 const (
 	fenced      = "driftgate: fenced"
+	restamped   = "driftgate: restamped"
 	otherServer = "driftgate: other server"
 )
 
@@ -74,7 +75,7 @@ func (s *store) create(ctx context.Context) error {
 				"ENGINE = ReplacingMergeTree(serial) ORDER BY key SETTINGS index_granularity = 256, old_parts_lifetime = 10")
 		}
 		if err == nil {
-			err = s.write(ctx, stamp)
+			err = s.write(ctx, stamp, false)
 		}
 	}
 	if err != nil && !errors.Is(err, sinks.ErrFenced) { // another instance was quicker
@@ -85,15 +86,21 @@ func (s *store) create(ctx context.Context) error {
 }
 
 func (s *store) Put(ctx context.Context, u state.Update) error {
+	if s.exists.Load() && len(u) > 0 {
+		if err := s.write(ctx, u, true); !threw(err, restamped) {
+			return err
+		}
+	}
 	if err := s.create(ctx); err != nil || len(u) == 0 {
 		return err
 	}
-	return s.write(ctx, u)
+	return s.write(ctx, u, false)
 }
 
 // write compares and sets in one statement, which runs alone and inserts one block. It needs
 // nothing more from us once it is sent, so a frozen instance cannot keep the others out.
-func (s *store) write(ctx context.Context, u state.Update) error {
+// With firstStamp, it throws unless the format has been stamped just once, which spares a query to read it.
+func (s *store) write(ctx context.Context, u state.Update, firstStamp bool) error {
 	select {
 	case s.writing <- struct{}{}:
 		defer func() { <-s.writing }()
@@ -106,11 +113,12 @@ func (s *store) write(ctx context.Context, u state.Update) error {
 		entries[i] = fmt.Sprintf("(%s, %d, %s, %t)", keys[i], e.Version, text(string(e.Value)), e.Value == nil)
 	}
 	statement := fmt.Sprintf(`INSERT INTO %[1]s (key, version, value, serial)
-		WITH (SELECT CAST(groupArray((key, (version, serial))), 'Map(String, Tuple(Int64, UInt64))') FROM %[1]s FINAL WHERE key IN (%[2]s)) AS stored,
+		WITH (SELECT CAST(groupArray((key, (version, serial))), 'Map(String, Tuple(Int64, UInt64))') FROM %[1]s FINAL WHERE key IN (%[2]s, %[7]s)) AS stored,
 			CAST([%[3]s], 'Array(Tuple(String, Int64, String, Bool))') AS entries
 		SELECT e.1, if(e.4, 0, stored[e.1].1 + 1), e.3, stored[e.1].2 + 1 FROM (SELECT arrayJoin(entries) AS e)
-		WHERE NOT %[4]s AND NOT throwIf(arrayExists(x -> x.2 != %[5]d AND x.2 != stored[x.1].1, entries), %[6]s)`,
-		s.table(), strings.Join(keys, ", "), strings.Join(entries, ", "), s.sameServer(), state.AnyVersion, text(fenced))
+		WHERE NOT %[4]s AND NOT throwIf(%[8]t AND stored[%[7]s].1 != 1, %[9]s)
+			AND NOT throwIf((NOT %[8]t OR stored[%[7]s].1 = 1) AND arrayExists(x -> x.2 != %[5]d AND x.2 != stored[x.1].1, entries), %[6]s)`,
+		s.table(), strings.Join(keys, ", "), strings.Join(entries, ", "), s.sameServer(), state.AnyVersion, text(fenced), text(state.FormatKey), firstStamp, text(restamped))
 	switch err := s.server.alone(ctx, "driftgate state in "+s.database, statement); {
 	case threw(err, fenced):
 		return sinks.ErrFenced

@@ -92,6 +92,9 @@ func key(segments ...string) string {
 	return b.String()
 }
 
+// FormatKey is that of the stamp which says how the state is to be read.
+const FormatKey = "format/"
+
 // formatVersion is raised when an older release could misread what this one stores.
 const formatVersion = 1
 
@@ -109,7 +112,7 @@ func (n NewerFormat) Error() string {
 // CheckFormat refuses state that a newer release wrote. It returns the update
 // that stamps a target which has no state yet.
 func CheckFormat(ctx context.Context, from Source) (Update, error) {
-	stored, err := Get[format](ctx, from, key("format"))
+	stored, err := Get[format](ctx, from, FormatKey)
 	switch {
 	case err != nil:
 		return nil, err

@@ -18,6 +18,7 @@ type batch struct {
 	ways   []*route
 	events []*Event
 	routes []*route // for each event; nil for a bad record
+	guess  *route   // stands in for a route that has yet to be decided
 	piles  []*pile
 	spans  []span
 	part   sinks.Part
@@ -50,14 +51,6 @@ func (g *Gate) newBatch(routes []*route, events []*Event, tolerant bool) *batch 
 	g.read(b, routes, events, tolerant)
 	b.finish(g.table)
 	return b
-}
-
-func (b *batch) begins(routes []*route, events []*Event) bool {
-	if b == nil || b.cut {
-		return false
-	}
-	n := len(b.given)
-	return n <= len(events) && slices.Equal(b.given, events[:n]) && slices.Equal(b.ways, routes[:n])
 }
 
 // mostEvents bounds a batch whose packs are unpacked, which the budget knows nothing of.
