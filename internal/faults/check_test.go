@@ -28,28 +28,32 @@ func (r *run) tableOf(name string) *table {
 	return r.tables[slices.IndexFunc(r.tables, func(t *table) bool { return strings.HasSuffix(name, "."+t.name) })]
 }
 
-// awaitFlow waits until the marks cover all that was sent, and then checks the latest rows. It approves
-// only the holds that the stream itself causes: what a fault causes must lift by itself.
-func (r *run) awaitFlow(after string) {
+// level reports whether the marks cover all that was sent. It approves only
+// the holds that the stream itself causes: what a fault causes must lift by itself.
+func (r *run) level(after string) bool {
 	r.t.Helper()
-	r.eventually("flow after "+after, func() bool {
-		tables := r.status()
-		level := len(tables) == len(r.tables)
-		for _, status := range tables {
-			t := r.tableOf(status.Table)
-			for _, hold := range status.Holds {
-				if r.holds[hold.Report.ID] = true; t.name == "breaking" && hold.Report.Cause == "breaking_change" && hold.Approval == nil {
-					_, _ = r.command("approve", t.name, "--as", "ignore", "--report", hold.Report.ID) // or else the next time round
-				}
-			}
-			if sent := int64(t.rows + t.deletes); status.Rows > sent {
-				r.fail("after %s, %s has loaded %d rows of %d", after, t.name, status.Rows, sent)
-			} else if status.Rows < sent {
-				level = false
+	tables := r.status()
+	level := len(tables) == len(r.tables)
+	for _, status := range tables {
+		t := r.tableOf(status.Table)
+		for _, hold := range status.Holds {
+			if r.holds[hold.Report.ID] = true; t.name == "breaking" && hold.Report.Cause == "breaking_change" && hold.Approval == nil {
+				_, _ = r.command("approve", t.name, "--as", "ignore", "--report", hold.Report.ID) // or else the next time round
 			}
 		}
-		return level
-	})
+		if sent := int64(t.rows + t.deletes); status.Rows > sent {
+			r.fail("after %s, %s has loaded %d rows of %d", after, t.name, status.Rows, sent)
+		} else if status.Rows < sent {
+			level = false
+		}
+	}
+	return level
+}
+
+// awaitFlow waits until all is level, and then checks the latest rows.
+func (r *run) awaitFlow(after string) {
+	r.t.Helper()
+	r.eventually("flow after "+after, func() bool { return r.level(after) })
 	for _, t := range r.tables {
 		if t.merges {
 			r.checkKeys(t, after)

@@ -20,7 +20,7 @@ import (
 var (
 	faultCount = flag.Int("faults", len(faults), "how many faults each target meets; the first are one of each kind")
 	rowCount   = flag.Int("rows", 110_000, "how many rows each target gets, at least")
-	targets    = flag.String("targets", "postgres", "postgres, clickhouse, or both with a comma between them")
+	targets    = flag.String("targets", "postgres,clickhouse", "postgres, clickhouse, or both with a comma between them")
 	seed       = flag.Uint64("seed", 1, "of the stream and of the choice of faults")
 	sabotage   = flag.String("sabotage", "", "build a binary with a flaw, to see whether the run catches it: no-compare-and-set or mark-first")
 )
@@ -43,6 +43,17 @@ var faults = []struct {
 		x := r.inMidCommit(func(x *instance) { _ = x.Process.Signal(syscall.SIGSTOP) })
 		time.Sleep(sessionTimeout + 3*time.Second)
 		must(r.t, x.Process.Signal(syscall.SIGCONT))
+	}},
+	{"SIGSTOP until others have loaded its rows", 1, func(r *run) {
+		x := r.instances[r.random.IntN(len(r.instances))]
+		time.Sleep(time.Duration(400+r.random.IntN(800)) * time.Millisecond) // it has rows that wait for their batch
+		must(r.t, x.Process.Signal(syscall.SIGSTOP))
+		// If it froze in a transaction, the others wait for its locks, and it wakes before them.
+		for deadline := time.Now().Add(3 * sessionTimeout); time.Now().Before(deadline) && !r.level("a freeze"); {
+			time.Sleep(time.Second)
+		}
+		must(r.t, x.Process.Signal(syscall.SIGCONT))
+		time.Sleep(time.Second) // for it to try its commit
 	}},
 	{"an instance leaves and joins", 3, func(r *run) {
 		x := r.instances[r.random.IntN(len(r.instances))]

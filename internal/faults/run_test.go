@@ -104,7 +104,7 @@ func newRun(t *testing.T, kind, binary string, seed uint64) *run {
 	configure := func(name, target string) string {
 		text, _ := json.Marshal(object{
 			"kafka": object{"brokers": r.env["KAFKA"]}, "schema_registry": object{"url": r.registryWire.address, "auto_register_schemas": true},
-			"connections": object{"dwh": target}, "target_timeout": "7s",
+			"connections": object{"dwh": target}, "target_timeout": "7s", "http": object{"listen": "off"},
 			"pipelines": []any{object{
 				"name": "faults", "source": object{"topics": topics}, "sink": object{"options": object{"batch": object{"max_wait": "300ms"}}},
 				"tables": object{"*merged": object{"strategy": object{"unique_key": "id"}}},
@@ -180,7 +180,7 @@ func (r *run) fail(format string, args ...any) {
 
 func (r *run) eventually(what string, holds func() bool) {
 	r.t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(400 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(600 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			r.fail("gave up waiting for %s", what)
 		}

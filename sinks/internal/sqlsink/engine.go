@@ -35,7 +35,7 @@ type Catalog interface {
 	Inspect(context.Context, Conn, schema.Name) (schema.Table, error)
 }
 
-// Reviser is a Catalog whose tables have a Revision that covers all which matters to a Load, and is quick to get.
+// Reviser is a Catalog whose tables have a Revision that tells whether they are still as seen, and is quick to get.
 type Reviser interface {
 	Revision(context.Context, Conn, schema.Name) (string, error)
 }

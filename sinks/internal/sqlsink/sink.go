@@ -138,7 +138,7 @@ func (s *Sink) lock(ctx context.Context, c Conn, seen schema.Table, access Acces
 	if err := s.engine.Lock(ctx, c, seen, access); err != nil {
 		return err
 	}
-	if reviser, ok := s.engine.(Reviser); ok && access == Write && seen.Exists {
+	if reviser, ok := s.engine.(Reviser); ok && seen.Exists {
 		now, err := reviser.Revision(ctx, c, seen.Name)
 		if err == nil && now != seen.Revision {
 			return sinks.ErrStale
