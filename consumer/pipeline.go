@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/driftgate/driftgate/consumer/internal/decode"
 	"github.com/driftgate/driftgate/consumer/internal/gate"
@@ -53,7 +54,7 @@ type pipeline struct {
 
 	vitals
 
-	saving, copying sync.Mutex // for storing floors, and for giving them to the group
+	saving, copying *semaphore.Weighted // locks for storing floors, and for giving them to the group
 }
 
 type partitionKey struct {

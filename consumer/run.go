@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/driftgate/driftgate/consumer/internal/decode"
 	"github.com/driftgate/driftgate/consumer/internal/gate"
@@ -144,7 +145,8 @@ func (s *session) newPipeline(config Pipeline) *pipeline {
 		decoder: decode.Decoder{System: config.System, Format: config.Format, Columns: config.Columns, Registry: s.Registry},
 		front:   &supply{account: s.budget.open(room)}, rear: &supply{account: s.budget.open(room)},
 		loading: make(turns, loaders), readers: make(chan struct{}, secondReaders),
-		roster:  newRoster(config.MaxTables),
+		roster: newRoster(config.MaxTables),
+		saving: semaphore.NewWeighted(1), copying: semaphore.NewWeighted(1),
 		missing: map[string]bool{}, partitions: map[partitionKey]*partition{},
 	}
 	p.reading = newTrouble(p.log, "reading is waiting")

@@ -38,8 +38,10 @@ func (p *partition) checkpoint() checkpoint {
 func (c checkpoint) moved() bool { return !bytes.Equal(c.entry.Value, c.part.saved) }
 
 func (p *pipeline) floorsMoved() bool {
-	p.saving.Lock()
-	defer p.saving.Unlock()
+	if !p.saving.TryAcquire(1) {
+		return true
+	}
+	defer p.saving.Release(1)
 	return slices.ContainsFunc(p.current(), func(part *partition) bool { return part.checkpoint().moved() })
 }
 
@@ -55,8 +57,10 @@ func (p *partition) rewind() {
 
 // saveFloors stores the floors that have moved, in one write, and rewinds the partitions of which the target has lost something.
 func (p *pipeline) saveFloors(ctx context.Context, partitions []*partition) error {
-	p.saving.Lock()
-	defer p.saving.Unlock()
+	if err := p.saving.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer p.saving.Release(1)
 	var checkpoints []checkpoint
 	for _, part := range partitions {
 		if !part.rewound.Load() {

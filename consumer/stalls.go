@@ -123,8 +123,10 @@ func someOf(tables []string) string {
 // copyFloors gives the group the stored floors, for tools that show lag, each with its note.
 func (p *pipeline) copyFloors(ctx context.Context, partitions []*partition, notes map[*partition]string) {
 	const patience = 2 * time.Second
-	p.copying.Lock()
-	defer p.copying.Unlock()
+	if p.copying.Acquire(ctx, 1) != nil {
+		return
+	}
+	defer p.copying.Release(1)
 	var offsets kadm.Offsets
 	changed := map[*partition]kadm.Offset{}
 	for _, part := range partitions {

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"encoding/binary"
 	"math/big"
 	"strings"
 	"testing"
@@ -65,4 +66,18 @@ func TestAppendFrom(t *testing.T) {
 			t.Errorf("%v: %v", c, err)
 		}
 	}
+}
+
+func TestAnUnscaledDecimalIsReadAsItsText(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		precision := rapid.IntRange(1, 24).Draw(t, "precision")
+		typ := Type{Kind: Decimal, Precision: precision, Scale: rapid.IntRange(0, precision).Draw(t, "scale")}
+		n := rapid.Int64().Draw(t, "unscaled")
+		got, want := NewVector(typ), NewVector(typ)
+		err := got.AppendUnscaled(binary.BigEndian.AppendUint64(nil, uint64(n)), typ.Scale)
+		refusal := want.AppendText([]byte(new(big.Rat).SetFrac(big.NewInt(n), new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(typ.Scale)), nil)).FloatString(typ.Scale)))
+		if (err == nil) != (refusal == nil) || string(got.data) != string(want.data) {
+			t.Fatalf("%d in %s is %s, %v; its text gives %s, %v", n, typ, got.data, err, want.data, refusal)
+		}
+	})
 }

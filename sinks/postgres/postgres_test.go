@@ -209,3 +209,23 @@ func TestRemedyPutsViewsBackAsTheyWere(t *testing.T) {
 		t.Errorf("after %s\nthe plan has %+v, and there is\n%s\nwant\n%s", script, plan.Changes, d.query(describe), before)
 	}
 }
+
+func TestALoadNoticesEachKindOfChangeByHand(t *testing.T) {
+	t.Parallel()
+	d := newDatabase(t)
+	d.must(d.alter("id bigint; note varchar(9)", time.Second))
+	for _, change := range []string{
+		"ALTER TABLE t ALTER note TYPE varchar(10)", "ALTER TABLE t ALTER note SET NOT NULL", "ALTER TABLE t ALTER note SET DEFAULT 'x'",
+		`ALTER TABLE t ALTER note TYPE varchar(10) COLLATE "POSIX"`, "ALTER TABLE t RENAME note TO memo", "CREATE UNIQUE INDEX u ON t (id)",
+		"ALTER TABLE t ADD PRIMARY KEY USING INDEX u", "ALTER TABLE t ALTER id ADD GENERATED ALWAYS AS IDENTITY", "CREATE VIEW v AS SELECT id FROM t",
+		"ALTER TABLE t ENABLE ROW LEVEL SECURITY", "ALTER TABLE t DROP memo", "ALTER TABLE t RENAME TO old; CREATE TABLE t (LIKE old INCLUDING ALL)",
+	} {
+		seen, _ := d.plan("id bigint")
+		load := sinks.Load{Seen: seen, Budget: time.Second, Parts: func(func(sinks.Part, error) bool) {}}
+		d.must(d.sink.Load(t.Context(), load, nil))
+		d.exec(change)
+		if err := d.sink.Load(t.Context(), load, nil); !errors.Is(err, sinks.ErrStale) {
+			t.Errorf("after %s, a load gives %v", change, err)
+		}
+	}
+}
