@@ -1,6 +1,6 @@
 // Bench measures the real binary against baselines in the same run. See docs/performance.md.
 //
-//	SERVERS="postgres kafka clickhouse" scripts/with-servers go run ./internal/bench speed|widen
+//	SERVERS="postgres kafka clickhouse jdbc" scripts/with-servers go run ./internal/bench speed|widen
 package main
 
 import (
@@ -53,7 +53,7 @@ func run(ctx context.Context, args []string) (err error) {
 		rows int
 	}{"speed": {b.speed, 2_000_000}, "widen": {b.widen, 5_000_000}}
 	if len(args) == 0 || benchmarks[args[0]].run == nil || b.kafka == "" || b.postgres == "" {
-		return errors.New(`usage: SERVERS="postgres kafka clickhouse" scripts/with-servers go run ./internal/bench speed|widen [-help]`)
+		return errors.New(`usage: SERVERS="postgres kafka clickhouse jdbc" scripts/with-servers go run ./internal/bench speed|widen [-help]`)
 	}
 	flags := flag.NewFlagSet(args[0], flag.ContinueOnError)
 	flags.IntVar(&b.rows, "rows", benchmarks[args[0]].rows, "how many rows")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/base64"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -58,13 +59,25 @@ func (o order) cells() []string {
 	}
 }
 
-func (o order) json() []byte {
+func jsonObject(cells []string) []byte {
 	var out []byte
-	for i, cell := range o.cells() {
+	for i, cell := range cells {
 		out = append(out, `,"`+columns[i].name+`":`+cell...)
 	}
 	out[0] = '{'
 	return append(out, '}')
+}
+
+const connectSchema = `{"type":"struct","name":"Order","fields":[{"field":"id","type":"int64"},{"field":"customer","type":"int32"},` +
+	`{"field":"amount","type":"bytes","name":"org.apache.kafka.connect.data.Decimal","version":1,"parameters":{"scale":"2","connect.decimal.precision":"12"}},` +
+	`{"field":"ratio","type":"double"},{"field":"paid","type":"boolean"},{"field":"status","type":"string"},{"field":"note","type":"string"},` +
+	`{"field":"placed_at","type":"string","name":"io.debezium.time.ZonedTimestamp","version":1}]}`
+
+// connect is the row as Kafka Connect's JSON converter writes it.
+func (o order) connect() []byte {
+	cells := o.cells()
+	cells[2] = `"` + base64.StdEncoding.EncodeToString(binary.BigEndian.AppendUint32(nil, uint32(o.cents))) + `"`
+	return fmt.Appendf(nil, `{"schema":%s,"payload":%s}`, connectSchema, jsonObject(cells))
 }
 
 func (o order) avro(schemaID int) []byte {

@@ -19,6 +19,7 @@ type trial func(context.Context) (result, error)
 func (b *bench) trials() map[string]trial {
 	events, records, plain := stream{rows: b.rows}, stream{format: avro, rows: b.rows}, stream{format: plainJSON, rows: b.rows}
 	spread := job{stream: stream{format: avro, rows: b.rows, partitions: 4}}
+	connect := job{stream: stream{format: connectJSON, rows: b.rows / 4}}
 	loading := func(s stream) trial { return b.inPostgres(job{stream: s}, b.byDaemon) }
 	return map[string]trial{
 		"copy":          b.inPostgres(job{stream: events}, b.byCopy),
@@ -31,6 +32,8 @@ func (b *bench) trials() map[string]trial {
 		"engine":        b.inClickHouse(job{stream: plain}, b.byKafkaEngine),
 		"native avro":   b.inClickHouse(job{stream: records}, b.byDaemonToClickHouse),
 		"native json":   b.inClickHouse(job{stream: plain}, b.byDaemonToClickHouse),
+		"jdbc":          b.inPostgres(connect, b.byJDBCSink),
+		"connect":       b.inPostgres(connect, b.byDaemon),
 		"tables":        loading(stream{rows: b.rows, tables: manyTables}),
 		"no hold":       b.healthy(false, false),
 		"held":          b.healthy(true, false),
@@ -57,6 +60,7 @@ var comparisons = []struct {
 	{"append to PostgreSQL from Avro", "binary `COPY` through staging", "avro", "copy", 1, 0.8},
 	{"append to PostgreSQL from `ExtractResult`", "batched single-row `INSERT`s", "events", "inserts", 1, 3},
 	{"append to PostgreSQL from Avro", "batched single-row `INSERT`s", "avro", "inserts", 1, 3},
+	{"append to PostgreSQL from Connect JSON, a quarter of the rows", "Debezium's JDBC sink", "connect", "jdbc", 1, 0},
 	{"merge into PostgreSQL, half of the keys there", "staged upsert", "merge", "upsert", 1, 0.85},
 	{"append to ClickHouse from Avro", "native insert", "native avro", "native", 1, 0.6},
 	{"append to ClickHouse from plain JSON", "its Kafka engine and a view", "native json", "engine", 1, 1},

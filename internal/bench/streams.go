@@ -27,6 +27,7 @@ const (
 	extractResult format = iota
 	avro
 	plainJSON
+	connectJSON
 )
 
 // stream is what a topic carries. Its zero values stand for one of each.
@@ -81,7 +82,9 @@ func (b *bench) publish(ctx context.Context, topic string, s stream) error {
 		case avro:
 			record.Value = sample(i).avro(schemaID)
 		case plainJSON:
-			record.Value = sample(i).json()
+			record.Value = jsonObject(sample(i).cells())
+		case connectJSON:
+			record.Value = sample(i).connect()
 		case extractResult:
 			record.Value, err = s.event(i)
 			i += s.rowsPerEvent() - 1
