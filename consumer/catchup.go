@@ -44,9 +44,12 @@ func (p *partition) catchUp() {
 		p.catchingUp = p.ctx.Err() == nil && len(p.behind()) > 0
 		more := p.catchingUp
 		p.mu.Unlock()
-		if !more {
+		// A reader is not worth opening until there is room for what it brings.
+		const room = 256 << 10
+		if !more || p.pipeline.reserve(p.ctx, p.pipeline.rear, room) != nil {
 			return
 		}
+		p.pipeline.rear.release(room)
 		at := int64(gate.Nothing)
 		err := p.withReader(p.ctx, func(r *reader) error {
 			defer func() { at = r.position }()

@@ -32,8 +32,8 @@ func Propose(ctx context.Context, config Config, proposal Proposal) (Summary, er
 	if err != nil {
 		return Summary{}, err
 	}
-	s := &session{Config: config, tally: newTally(config.Log), draining: true}
-	s.tally.keep = true
+	s := config.newSession(nil)
+	s.draining, s.tally.keep = true, true
 	target, err := config.sourceOf(ctx, proposal.Table)
 	if err != nil {
 		return Summary{}, err

@@ -56,7 +56,11 @@ func (c Config) withSession(ctx context.Context, use func(*session) error) error
 		return err
 	}
 	defer client.Close()
-	return use(&session{Config: c, admin: kadm.NewClient(client), budget: newBudget(budgetBytes, 2*len(c.Pipelines)), tally: newTally(c.Log)})
+	return use(c.newSession(kadm.NewClient(client)))
+}
+
+func (c Config) newSession(admin *kadm.Client) *session {
+	return &session{Config: c, admin: admin, budget: newBudget(budgetBytes, 2*len(c.Pipelines)), tally: newTally(c.Log)}
 }
 
 // connect returns a client that has reached a broker.
