@@ -59,8 +59,10 @@ func (p *partition) stalls() (all []Stall) {
 			all = append(all, Stall{Reason: reason, Since: since, logged: true})
 		}
 	}
-	if since := p.pipeline.front.since.Load(); p.pipeline.front.waiting.Load() > 0 && time.Since(*since) > patience {
-		all = append(all, Stall{Reason: "reading waits until the records in memory have loaded", Since: *since})
+	if front := p.pipeline.front; front.waiting.Load() > 0 { // first, since a wait is timed before it is counted
+		if since := *front.since.Load(); time.Since(since) > patience {
+			all = append(all, Stall{Reason: "reading waits until the records in memory have loaded", Since: since})
+		}
 	}
 	return all
 }
