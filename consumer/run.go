@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -69,16 +71,26 @@ func (c Config) connect(ctx context.Context, options ...kgo.Opt) (*kgo.Client, e
 	if err != nil {
 		return nil, fmt.Errorf("kafka: %w", err)
 	}
-	if c.Reach != nil {
-		err = c.Reach(ctx, client)
-	} else {
-		err = client.Ping(ctx)
+	reach := c.Reach
+	if reach == nil {
+		reach = ping
 	}
-	if err != nil {
+	if err := reach(ctx, client); err != nil {
 		client.Close()
 		return nil, err
 	}
 	return client, nil
+}
+
+func ping(ctx context.Context, client *kgo.Client) error {
+	const patience = 10 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := client.Ping(ctx); err != nil {
+		brokers, _ := client.OptValue(kgo.SeedBrokers).([]string)
+		return fmt.Errorf("cannot reach Kafka at %s: %w", strings.Join(brokers, ", "), err)
+	}
+	return nil
 }
 
 func (s *session) load(ctx context.Context) (err error) {

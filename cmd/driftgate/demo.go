@@ -98,13 +98,12 @@ func (d *demo) beside(ctx context.Context, tell func(context.Context) error) err
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return consumer.Run(ctx, d.config) })
 	group.Go(func() error {
-		return consumer.ReadReports(ctx, d.config, events.Subscription{Follow: true}, func(r events.DriftReport) error {
+		return consumer.ReadReports(ctx, d.config, true, func(r events.DriftReport) {
 			select {
 			case d.reports <- r:
 			case <-ctx.Done():
 			}
-			return nil
-		})
+		}, func() {})
 	})
 	group.Go(func() error {
 		defer stop()

@@ -57,7 +57,7 @@ func (a *app) reports() *cobra.Command {
 			a.log.Info("posting reports to the webhook", "topic", kafka.ReportsTopic, "group", subscription.Group)
 		}
 		shown := 0
-		err = consumer.ReadReports(ctx, kafka, subscription, func(r events.DriftReport) error {
+		err = consumer.SubscribeToReports(ctx, kafka, subscription, func(r events.DriftReport) error {
 			if !keep(r) {
 				return nil
 			}

@@ -17,7 +17,7 @@ func TestSuite(t *testing.T) {
 	sinktest.Run(t, func(t *testing.T) sinktest.Target {
 		w := testservers.BigQuery(t)
 		target := sinktest.Target{
-			Sink: open(t, w), Schema: w.Dataset,
+			Sink: open(t, w), Schema: w.Dataset, Replays: true,
 			Exec: func(table schema.Name, statement string) error {
 				_, err := w.Query(t.Context(), strings.ReplaceAll(statement, "{t}", quoteTable(table)))
 				return err

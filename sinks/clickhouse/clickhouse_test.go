@@ -16,7 +16,7 @@ func TestSuite(t *testing.T) {
 			"(id int PRIMARY KEY, n int CHECK (n <> 13131313), tag text UNIQUE)",
 			"(id Int32, n Int32, tag String, CONSTRAINT unlucky CHECK n <> 13131313) ORDER BY id", "(id int)", "(id int) ORDER BY id")
 		return sinktest.Target{
-			Sink: d.sink, Schema: d.Name, Stride: 7,
+			Sink: d.sink, Schema: d.Name, Stride: 7, Replays: true,
 			Exec: func(table schema.Name, statement string) error {
 				return d.Exec(strings.ReplaceAll(byHand.Replace(statement), "{t}", quoteTable(table)))
 			},

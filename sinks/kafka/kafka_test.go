@@ -109,7 +109,7 @@ func TestSuite(t *testing.T) {
 				c := newCluster(t, format)
 				const logOnly = "a topic does not know a key's last record"
 				return sinktest.Target{
-					Sink: c.sink, Schema: c.name, Read: c.read, Refuses: refuses, Stride: 11,
+					Sink: c.sink, Schema: c.name, Read: c.read, Refuses: refuses, Stride: 11, Replays: true,
 					Lacks: map[sinktest.Ability]string{
 						sinktest.WidenKey: "the key's bytes would change", sinktest.Versions: logOnly, sinktest.SoftDeletes: logOnly, sinktest.AbsentCells: logOnly,
 						sinktest.KnowingKeys: logOnly,

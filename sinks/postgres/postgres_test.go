@@ -91,7 +91,7 @@ func TestSuite(t *testing.T) {
 	sinktest.Run(t, func(t *testing.T) sinktest.Target {
 		d := newDatabase(t)
 		return sinktest.Target{
-			Sink: d.sink,
+			Sink: d.sink, Replays: true,
 			Exec: func(table schema.Name, statement string) error {
 				_, err := d.ExecContext(t.Context(), strings.ReplaceAll(statement, "{t}", dialect{}.QuoteTable(table)))
 				return err

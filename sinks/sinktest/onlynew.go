@@ -10,6 +10,9 @@ import (
 )
 
 func testOnlyNew(t *testing.T, target Target) {
+	if !target.Replays {
+		t.Skip("Target.Replays is not set")
+	}
 	x := NewTable(t, target, "only_new", "id").Evolve("id int!; n int").Add(`[1, 1]`, `[2, 2]`, `[3, 3]`).Add(`-[3, null]`)
 	load, part := sinks.Load{OnlyNew: true}, x.Part(`[4, 40]`, `[1, 10]`, `-[2, null]`, `[3, 30]`, `-[5, null]`, `[4, 41]`)
 	if x.denies(KnowingKeys, load, part) {

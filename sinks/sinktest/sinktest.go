@@ -28,6 +28,8 @@ type Target struct {
 	// Stride, if above 1, tries only one in so many pairs of types and defaults, on a target whose tables are slow to make.
 	// From glacial on, it also samples the edge types, the tables' names and the merges.
 	Stride int
+	// Replays says that the sink obeys or denies Load.OnlyNew, as it must before dead letters are replayed into it.
+	Replays bool
 }
 
 // Run runs the suite. open is called for each group of cases.

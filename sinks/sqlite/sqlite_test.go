@@ -63,7 +63,7 @@ func newTarget(t *testing.T) sinktest.Target {
 		must(t, errors.Join(sink.Close(), db.Close()))
 	})
 	return sinktest.Target{
-		Sink: sink,
+		Sink: sink, Replays: true,
 		Exec: func(table schema.Name, statement string) error {
 			_, err := db.ExecContext(t.Context(), strings.ReplaceAll(statement, "{t}", sqltext.Quote(table.Table)))
 			return err
