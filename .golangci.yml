@@ -59,6 +59,11 @@ linters:
             - pkg: github.com/driftgate/driftgate/internal
         sinks:
           files: ["${base-path}/sinks/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/driftgate/driftgate/internal/acl
+            - github.com/driftgate/driftgate/internal/credentials
+            - github.com/driftgate/driftgate/internal/signin
           deny:
             - pkg: github.com/driftgate/driftgate/events
             - pkg: github.com/driftgate/driftgate/consumer

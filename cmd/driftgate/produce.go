@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/driftgate/driftgate/internal/textfile"
+
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -74,7 +76,7 @@ func checkedEvents(file string, system schema.System) (records []*kgo.Record, er
 
 // rawLines gives even a faulty line a key, so that lines stay in order.
 func rawLines(file string, system schema.System) (records []*kgo.Record, err error) {
-	data, err := userfile.Lines(file)
+	data, err := textfile.Lines(file)
 	for line := range bytes.Lines(data) {
 		if line = bytes.TrimRight(line, "\r\n"); len(line) > 0 {
 			key, _ := consumer.CheckEvent(line, system)

@@ -12,12 +12,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/driftgate/driftgate/internal/textfile"
+
 	"go.yaml.in/yaml/v3"
 
 	"github.com/driftgate/driftgate/consumer"
 	"github.com/driftgate/driftgate/internal/signin"
 	"github.com/driftgate/driftgate/internal/targets"
-	"github.com/driftgate/driftgate/internal/userfile"
 	"github.com/driftgate/driftgate/registry"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
@@ -49,7 +50,7 @@ func defaults() *Config {
 
 // Load reads a file. An error names the line at fault.
 func Load(path string) (*Config, error) {
-	data, err := userfile.Text(path)
+	data, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +59,7 @@ func Load(path string) (*Config, error) {
 
 // Parse reads the text of a file.
 func Parse(file string, data []byte) (*Config, error) {
-	if err := userfile.CheckUTF8(file, data); err != nil {
+	if err := textfile.CheckUTF8(file, data); err != nil {
 		return nil, err
 	}
 	var document, more yaml.Node

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/driftgate/driftgate/internal/textfile"
+
 	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
-
-	"github.com/driftgate/driftgate/internal/userfile"
 )
 
 // node is a value in the file, with the way to it.
@@ -162,7 +162,7 @@ func Fill(text string) (_ string, err error) {
 		}
 		name := found[2 : len(found)-1]
 		if path, ok := strings.CutPrefix(name, "file:"); ok {
-			data, reading := userfile.Text(path)
+			data, reading := textfile.Read(path)
 			if reading != nil {
 				err = reading
 			}

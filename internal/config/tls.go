@@ -3,14 +3,14 @@ package config
 import (
 	"crypto/tls"
 
-	"go.yaml.in/yaml/v3"
+	"github.com/driftgate/driftgate/internal/credentials"
 
-	"github.com/driftgate/driftgate/internal/signin"
+	"go.yaml.in/yaml/v3"
 )
 
 // tlsSettings are a TLS client's. Keys with dots bring them in parts, so they are checked once all is read.
 type tlsSettings struct {
-	signin.TLS
+	credentials.TLS
 	at node
 }
 

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/driftgate/driftgate/internal/credentials"
+
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/oauth"
@@ -37,7 +39,7 @@ func ParseMechanism(name string) (string, error) {
 // Settings are as a user gave them. They have secrets, and are not for printing.
 type Settings struct {
 	Brokers []string
-	TLS     TLS
+	TLS     credentials.TLS
 	SASL    SASL
 }
 
@@ -136,7 +138,7 @@ func (s SASL) password() (string, error) {
 	if s.PasswordFile == "" {
 		return s.Password, nil
 	}
-	return secretIn("password_file", s.PasswordFile)
+	return credentials.SecretIn("password_file", s.PasswordFile)
 }
 
 // Options are those of every client of the cluster.
@@ -160,7 +162,7 @@ func (k *Kafka) Principal(ctx context.Context) string {
 		token, _ := k.token(ctx) // it has just served to sign in
 		name = cmp.Or(subjectOf(token), k.settings.SASL.ClientID, "SUBJECT")
 	}
-	return "User:" + cmp.Or(name, k.settings.TLS.subject(), "ANONYMOUS")
+	return "User:" + cmp.Or(name, k.settings.TLS.Subject(), "ANONYMOUS")
 }
 
 // Connect returns a client that has signed in to a broker.

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/driftgate/driftgate/internal/credentials"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -24,7 +26,7 @@ func (k *Kafka) Reach(ctx context.Context, client *kgo.Client) error {
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	if _, ours := errors.AsType[credentialError](err); ours {
+	if _, ours := errors.AsType[credentials.Error](err); ours {
 		return fmt.Errorf("cannot sign in to Kafka at %s: %w", k.Brokers(), err)
 	}
 	if advice := k.refusal(ctx, err); advice != "" {

@@ -16,6 +16,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/driftgate/driftgate/internal/credentials"
+
 	awssdk "github.com/aws/aws-sdk-go-v2/aws"
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
@@ -28,20 +30,11 @@ import (
 // issuerPatience is less than the time that a first connection is given, so that the issuer gets the blame.
 const issuerPatience = 8 * time.Second
 
-func secretIn(setting, path string) (string, error) {
-	data, err := readFile(setting, path)
-	secret := strings.TrimRight(string(data), "\r\n")
-	if err == nil && secret == "" {
-		err = credentialError{errors.New(setting + ": the file is empty")}
-	}
-	return secret, err
-}
-
 // tokens returns the source of OAuth tokens.
 func (s Settings) tokens() (func(context.Context) (string, error), error) {
 	if s.SASL.TokenFile != "" {
 		return func(context.Context) (string, error) {
-			token, err := secretIn("token_file", s.SASL.TokenFile)
+			token, err := credentials.SecretIn("token_file", s.SASL.TokenFile)
 			return strings.TrimSpace(token), err
 		}, nil
 	}
@@ -57,7 +50,7 @@ func (s Settings) tokens() (func(context.Context) (string, error), error) {
 		config: clientcredentials.Config{TokenURL: s.SASL.TokenURL, ClientID: s.SASL.ClientID, ClientSecret: s.SASL.ClientSecret, Scopes: s.SASL.Scopes},
 		client: &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}},
 	}
-	return i.token, s.TLS.trust(roots)
+	return i.token, s.TLS.Trust(roots)
 }
 
 // issuer gives all of a process's connections one token, by OAuth's client credentials.
@@ -85,7 +78,7 @@ func (i *issuer) token(ctx context.Context) (string, error) {
 	case err == nil: // early, since a broker ends a session when its token expires
 		i.current, i.renewAt = fresh, time.Now().Add(time.Until(fresh.Expiry)*3/4)
 	case i.current == nil || time.Now().After(i.current.Expiry):
-		return "", credentialError{fmt.Errorf("no token from %s: %s", i.host, refusalOf(err))}
+		return "", credentials.Error{Cause: fmt.Errorf("no token from %s: %s", i.host, refusalOf(err))}
 	}
 	return i.current.AccessToken, nil
 }
@@ -120,7 +113,7 @@ func byIAM() sasl.Mechanism {
 	return aws.ManagedStreamingIAM(func(ctx context.Context) (aws.Auth, error) {
 		config, err := chain()
 		if err != nil {
-			return aws.Auth{}, credentialError{fmt.Errorf("reading AWS's configuration: %w", err)}
+			return aws.Auth{}, credentials.Error{Cause: fmt.Errorf("reading AWS's configuration: %w", err)}
 		}
 		ctx, cancel := context.WithTimeout(ctx, issuerPatience)
 		defer cancel()
@@ -129,7 +122,7 @@ func byIAM() sasl.Mechanism {
 			err = errors.New("the profile's credential_process gave none") // its own words quote the output
 		}
 		if err != nil {
-			return aws.Auth{}, credentialError{fmt.Errorf("no AWS credentials: %w: set AWS_PROFILE or AWS_ACCESS_KEY_ID, or give the machine or pod a role", err)}
+			return aws.Auth{}, credentials.Error{Cause: fmt.Errorf("no AWS credentials: %w: set AWS_PROFILE or AWS_ACCESS_KEY_ID, or give the machine or pod a role", err)}
 		}
 		return aws.Auth{AccessKey: found.AccessKeyID, SecretKey: found.SecretAccessKey, SessionToken: found.SessionToken, UserAgent: "driftgate"}, nil
 	})

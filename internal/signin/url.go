@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/driftgate/driftgate/internal/credentials"
 )
 
 var errURL = errors.New("not a valid URL: write kafka://user:password@host:9092?sasl=scram-sha-512&tls=true, with special characters percent-encoded")
@@ -48,7 +50,7 @@ func ParseURL(address string, own ...string) (s Settings, rest url.Values, err e
 			return s, nil, fmt.Errorf("%s %w", name, err)
 		}
 	}
-	s.TLS.On = s.TLS != TLS{}
+	s.TLS.On = s.TLS != credentials.TLS{}
 	return s, rest, nil
 }
 

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/driftgate/driftgate/internal/textfile"
+
 	"github.com/driftgate/driftgate/registry/avro"
 	"github.com/driftgate/driftgate/registry/jsonschema"
 	"github.com/driftgate/driftgate/registry/protobuf"
@@ -28,7 +30,7 @@ type SchemaFile struct {
 
 // Read tells the language by the file's name, and else by its text. For a column file it returns only that text.
 func (f SchemaFile) Read() (record *wire.Node, text []byte, err error) {
-	if text, err = Text(f.Path); err != nil {
+	if text, err = textfile.Read(f.Path); err != nil {
 		return nil, nil, err
 	}
 	read := f.reader(text)
@@ -70,7 +72,7 @@ func (f SchemaFile) find(name string) (string, bool) {
 		directories = append(directories, filepath.Dir(at))
 	}
 	for _, directory := range directories {
-		if text, err := Text(filepath.Join(directory, name)); err == nil {
+		if text, err := textfile.Read(filepath.Join(directory, name)); err == nil {
 			return string(text), true
 		}
 	}
@@ -102,7 +104,7 @@ func (f SchemaFile) avro(text []byte) (records []*wire.Node, err error) {
 	}
 	var references []string
 	for _, path := range f.Imports {
-		reference, err := Text(path)
+		reference, err := textfile.Read(path)
 		if err != nil {
 			return nil, err
 		}

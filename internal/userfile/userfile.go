@@ -1,4 +1,4 @@
-// Package userfile reads the files that people save: with a byte order mark, in UTF-16, or from standard input.
+// Package userfile reads the files that commands are given: events, columns and schemas.
 package userfile
 
 import (
@@ -6,60 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/driftgate/driftgate/internal/textfile"
 
 	"github.com/driftgate/driftgate/events"
 )
-
-// raw returns the bytes of a file, or of standard input for "-".
-func raw(path string) ([]byte, error) {
-	if path == "-" {
-		return io.ReadAll(os.Stdin)
-	}
-	return os.ReadFile(path)
-}
-
-// Text returns a file as UTF-8.
-func Text(path string) ([]byte, error) {
-	data, err := raw(path)
-	if err == nil {
-		data, err = decoded(data)
-	}
-	if err == nil && bytes.IndexByte(data, 0) >= 0 {
-		return nil, fmt.Errorf("%s has NUL bytes, as UTF-32 does, or UTF-16 without a byte order mark: save it as UTF-8", path)
-	}
-	return data, err
-}
-
-func decoded(data []byte) ([]byte, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return data, err
-}
-
-// Lines returns a file whose lines may be any bytes. Only one that starts as JSON is taken for text.
-func Lines(path string) ([]byte, error) {
-	data, err := raw(path)
-	if text, decoding := decoded(data); decoding == nil && bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
-		return text, err
-	}
-	return data, err
-}
-
-// CheckUTF8 names the first line that is in another encoding, whose letters a JSON decoder would replace without a word.
-func CheckUTF8(path string, text []byte) error {
-	number := 0
-	for line := range bytes.Lines(text) {
-		if number++; !utf8.Valid(line) {
-			return fmt.Errorf("%s:%d: this line is not UTF-8: save the file as UTF-8", path, number)
-		}
-	}
-	return nil
-}
 
 // Value is a JSON value and the line on which it starts.
 type Value struct {
@@ -69,7 +20,7 @@ type Value struct {
 
 // Values reads JSON values that follow one another, however they are laid out. An array stands for its elements.
 func Values(path string) ([]Value, error) {
-	data, err := Text(path)
+	data, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +28,7 @@ func Values(path string) ([]Value, error) {
 }
 
 func values(path string, data []byte) (values []Value, err error) {
-	if err := CheckUTF8(path, data); err != nil {
+	if err := textfile.CheckUTF8(path, data); err != nil {
 		return nil, err
 	}
 	in := json.NewDecoder(bytes.NewReader(data))
@@ -112,7 +63,7 @@ func values(path string, data []byte) (values []Value, err error) {
 // Columns reads a column file: an array of columns, or an object that has one under "columns" or "schema".
 // It also returns that object's key, if it has one.
 func Columns(path string) (columns []events.Column, key []string, err error) {
-	text, err := Text(path)
+	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, nil, err
 	}

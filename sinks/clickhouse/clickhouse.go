@@ -17,9 +17,9 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/internal/credentials"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
-	"github.com/driftgate/driftgate/sinks/internal/certificates"
 	"github.com/driftgate/driftgate/sinks/internal/journal"
 	"github.com/driftgate/driftgate/sinks/internal/remedy"
 	"github.com/driftgate/driftgate/sinks/state"
@@ -77,11 +77,15 @@ func parseURL(address string) (*clickhouse.Options, dialect, error) {
 	}
 	query := parsed.Query()
 	d := dialect{stateDatabase: cmp.Or(query.Get("state_database"), "driftgate")}
-	files, secure, err := certificates.Take(query)
+	files := credentials.TLS{On: true, CAFile: query.Get("ca_file"), CertFile: query.Get("cert_file"), KeyFile: query.Get("key_file")}
+	certificates, err := files.Config()
 	if err != nil {
 		return nil, d, err
 	}
-	if query.Del("state_database"); secure {
+	for _, ours := range []string{"state_database", "ca_file", "cert_file", "key_file"} {
+		query.Del(ours)
+	}
+	if files.CAFile+files.CertFile+files.KeyFile != "" {
 		query.Set("secure", "true")
 	}
 	parsed.RawQuery = query.Encode()
@@ -95,7 +99,7 @@ func parseURL(address string) (*clickhouse.Options, dialect, error) {
 	case len(options.Addr) != 1:
 		return nil, d, errors.New("name one server: the marks are kept on it, and another replica would load everything again")
 	case options.TLS != nil:
-		options.TLS.RootCAs, options.TLS.Certificates = files.RootCAs, files.Certificates
+		options.TLS.RootCAs, options.TLS.GetClientCertificate = certificates.RootCAs, certificates.GetClientCertificate
 	}
 	// The database need not exist yet, so the session does not enter it.
 	d.database, options.Auth.Database = cmp.Or(options.Auth.Database, "default"), ""

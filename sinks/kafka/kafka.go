@@ -7,11 +7,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/driftgate/driftgate/internal/signin"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -26,12 +28,8 @@ import (
 // patience is how long another instance's transaction, or its change of a schema, is waited for.
 const patience = 3 * time.Second
 
-// Parameters are those that a URL may have.
-var Parameters = []string{"format", "state_topic", "partitions", "replication_factor", "max_message_bytes"}
-
-// Options say how to sign in, and where the schemas are kept.
+// Options say where the schemas are kept.
 type Options struct {
-	SignIn   []kgo.Opt
 	Registry *registry.Client // with none, records are plain JSON and nothing evolves
 	Register bool             // whether schemas may be added to it
 }
@@ -48,6 +46,7 @@ type sink struct {
 // settings are a URL's.
 type settings struct {
 	dialect
+	cluster         *signin.Kafka
 	client          []kgo.Opt
 	partitions      int32
 	replicas        int16
@@ -60,7 +59,11 @@ func Open(ctx context.Context, address string, options Options) (sinks.Sink, err
 	if err != nil {
 		return nil, err
 	}
-	settings.client = append(settings.client, options.SignIn...)
+	client, err := settings.cluster.Connect(ctx) // its failure names the cause
+	if err != nil {
+		return nil, err
+	}
+	client.Close()
 	s := &sink{Options: options, settings: settings}
 	if s.admin, err = kadm.NewOptClient(s.client...); err != nil {
 		return nil, err
@@ -74,26 +77,24 @@ func Open(ctx context.Context, address string, options Options) (sinks.Sink, err
 }
 
 func parseURL(address string, hasRegistry bool) (s settings, err error) {
-	parsed, err := url.Parse(address)
-	if err != nil || parsed.Host == "" || parsed.User != nil { // url's own message quotes the URL
-		return s, errors.New("not a valid URL: write kafka://host:9092")
+	signIn, query, err := signin.ParseURL(address, "format", "state_topic", "partitions", "replication_factor", "max_message_bytes")
+	if err == nil {
+		s.cluster, err = signin.New(signIn)
 	}
-	query := parsed.Query()
-	take := func(name string) string {
-		defer query.Del(name)
-		return query.Get(name)
+	if err != nil {
+		return s, err
 	}
 	number := func(name string, bits int, usual int64) int64 {
-		n, failure := strconv.ParseInt(cmp.Or(take(name), fmt.Sprint(usual)), 10, bits)
+		n, failure := strconv.ParseInt(cmp.Or(query.Get(name), fmt.Sprint(usual)), 10, bits)
 		if failure != nil || (n < 1 && n != usual) {
 			err = fmt.Errorf("%s must be a whole number above 0", name)
 		}
 		return n
 	}
 	s.partitions, s.replicas, s.maxMessageBytes = int32(number("partitions", 32, -1)), int16(number("replication_factor", 16, -1)), int32(number("max_message_bytes", 27, 1_000_000))
-	s.stateTopic = cmp.Or(take("state_topic"), usualStateTopic)
-	s.client = []kgo.Opt{kgo.SeedBrokers(strings.Split(parsed.Host, ",")...), kgo.ClientID("driftgate"), kgo.MetadataMinAge(20 * time.Millisecond)}
-	switch format := strings.ToLower(take("format")); {
+	s.stateTopic = cmp.Or(query.Get("state_topic"), usualStateTopic)
+	s.client = slices.Concat(s.cluster.Options(), []kgo.Opt{kgo.ClientID("driftgate"), kgo.MetadataMinAge(20 * time.Millisecond)})
+	switch format := strings.ToLower(query.Get("format")); {
 	case format == "json" && hasRegistry:
 		s.language = jsonLanguage{}
 	case format == "avro" && !hasRegistry:
@@ -102,9 +103,6 @@ func parseURL(address string, hasRegistry bool) (s settings, err error) {
 		return s, errors.New("format must be avro or json")
 	case hasRegistry:
 		s.language = avroLanguage{}
-	}
-	for name := range query {
-		return s, fmt.Errorf("%q is none of %s", name, strings.Join(Parameters, ", "))
 	}
 	return s, err
 }

@@ -1,24 +1,52 @@
 package kafka
 
 import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/driftgate/driftgate/internal/acl"
 	"github.com/driftgate/driftgate/sinks"
 )
 
-// Topics names the state topic of a URL, whose name starts the transactional ids, and the topics of a scope.
-func Topics(address string, scope sinks.Scope) (state string, topics, prefixes []string, err error) {
+// Lacks lists the rights that the URL's user needs and does not have.
+func Lacks(ctx context.Context, address string, scope sinks.Scope) ([]sinks.Lack, error) {
 	s, err := parseURL(address, true)
+	if err != nil {
+		return nil, err
+	}
+	auditor, err := acl.Open(ctx, s.cluster)
+	if err != nil {
+		return nil, err
+	}
+	defer auditor.Close()
+	writing, prefixes := []acl.Operation{acl.Write, acl.Create}, prefixesOf(scope)
+	needs := []acl.Need{
+		{To: "keep its state in " + s.stateTopic, Kind: acl.Topic, Name: s.stateTopic, Operations: []acl.Operation{acl.Read, acl.Write, acl.Create}},
+		{To: "write in transactions", Kind: acl.Transaction, Name: s.stateTopic + "-", Prefix: true, Operations: []acl.Operation{acl.Write}},
+	}
+	for _, prefix := range prefixes { // nobody is told that they must open every topic
+		needs = append(needs, acl.Need{To: "write the topics that events will name", Kind: acl.Topic, Name: prefix, Prefix: true, Operations: writing, Optional: prefix == ""})
+	}
 	for _, area := range (sinks.Scope{Tables: scope.Tables}).Areas(s.dialect) {
-		for _, table := range area.Tables {
-			topics = append(topics, table.Table)
+		for _, topic := range area.Tables {
+			if !slices.ContainsFunc(prefixes, func(prefix string) bool { return prefix != "" && strings.HasPrefix(topic.Table, prefix) }) {
+				needs = append(needs, acl.Need{To: "write " + topic.Table, Kind: acl.Topic, Name: topic.Table, Operations: writing})
+			}
 		}
+	}
+	return auditor.Lacks(ctx, needs...)
+}
+
+// prefixesOf lists what the topics start with that events will name.
+func prefixesOf(scope sinks.Scope) (prefixes []string) {
+	if scope.AnySchema {
+		return []string{""}
 	}
 	for _, open := range scope.Open {
 		if prefix := open.String(); !notInTopic.MatchString(prefix) {
 			prefixes = append(prefixes, prefix)
 		}
 	}
-	if scope.AnySchema {
-		prefixes = []string{""}
-	}
-	return s.stateTopic, topics, prefixes, err
+	return prefixes
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/driftgate/driftgate/internal/testservers"
@@ -127,5 +128,27 @@ func TestInstancesThatRaceCommitEachBatchOnce(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestSigningIn(t *testing.T) {
+	t.Parallel()
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.EnableSASL(), kfake.Superuser("SCRAM-SHA-512", "us@er", "se/cret"), kfake.Superuser("PLAIN", "plain", "se/cret"))
+	must(t, err)
+	defer cluster.Close()
+	for address, want := range map[string]string{
+		"us%40er:se%2Fcret@HOST?sasl=SCRAM-SHA-512": "<nil>",
+		"plain:se%2Fcret@HOST":                      "<nil>",
+		"plain:se%2Fcret@HOST?sasl=magic":           "sasl must be",
+		"plain:se%2Fcret@HOST?fromat=json":          "is none of format",
+		"plain:se%2Fcret@HOST?format=avro":          "needs schema_registry.url",
+		"plain:se%2Fcret@HOST/orders":               "sink.table names the topic",
+	} {
+		s, err := Open(t.Context(), "kafka://"+strings.Replace(address, "HOST", cluster.ListenAddrs()[0], 1), Options{})
+		if got := fmt.Sprint(err); !strings.Contains(got, want) || strings.Contains(got, "cret") {
+			t.Errorf("%s gives %s, want %s", address, got, want)
+		} else if err == nil {
+			must(t, s.Close())
+		}
 	}
 }

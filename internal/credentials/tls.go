@@ -1,4 +1,4 @@
-package signin
+package credentials
 
 import (
 	"cmp"
@@ -8,8 +8,6 @@ import (
 	"encoding/asn1"
 	"errors"
 	"fmt"
-
-	"github.com/driftgate/driftgate/internal/userfile"
 )
 
 // TLS is a client's settings. Its files are in PEM form.
@@ -28,7 +26,7 @@ func (t TLS) Config() (*tls.Config, error) {
 	if t.CAFile != "" {
 		config.RootCAs = x509.NewCertPool()
 	}
-	if err := t.trust(config.RootCAs); err != nil || t.CertFile+t.KeyFile == "" {
+	if err := t.Trust(config.RootCAs); err != nil || t.CertFile+t.KeyFile == "" {
 		return config, err
 	}
 	// Read for each connection, since certificates are renewed while a daemon runs.
@@ -37,8 +35,8 @@ func (t TLS) Config() (*tls.Config, error) {
 	return config, err
 }
 
-// trust adds the authorities of CAFile, if there is one.
-func (t TLS) trust(pool *x509.CertPool) error {
+// Trust adds the authorities of CAFile, if there is one.
+func (t TLS) Trust(pool *x509.CertPool) error {
 	if t.CAFile == "" {
 		return nil
 	}
@@ -60,13 +58,13 @@ func (t TLS) certificate() (*tls.Certificate, error) {
 	}
 	pair, err := tls.X509KeyPair(certificate, key)
 	if err != nil {
-		return nil, credentialError{fmt.Errorf("cert_file and key_file must be a certificate and its key, in PEM form and with no passphrase: %w", err)}
+		return nil, Error{fmt.Errorf("cert_file and key_file must be a certificate and its key, in PEM form and with no passphrase: %w", err)}
 	}
 	return &pair, nil
 }
 
-// subject is the distinguished name in the client's certificate, with its parts in the order that Kafka has them, or "".
-func (t TLS) subject() string {
+// Subject is the distinguished name in the client's certificate, with its parts in the order that Kafka has them, or "".
+func (t TLS) Subject() string {
 	pair, err := t.certificate()
 	if err != nil {
 		return ""
@@ -74,19 +72,4 @@ func (t TLS) subject() string {
 	var name pkix.RDNSequence
 	_, _ = asn1.Unmarshal(pair.Leaf.RawSubject, &name) // it has been parsed before
 	return name.String()
-}
-
-// credentialError is a failure on our side, before anything was put to the broker. It says its own fix.
-type credentialError struct{ error }
-
-// readFile does not quote the path, since a secret is easily given in its place.
-func readFile(setting, path string) ([]byte, error) {
-	data, err := userfile.Text(path)
-	if err == nil {
-		return data, nil
-	}
-	if cause := errors.Unwrap(err); cause != nil {
-		return nil, credentialError{fmt.Errorf("%s must be the path of a file: %w", setting, cause)}
-	}
-	return nil, credentialError{fmt.Errorf("%s must be a text file in UTF-8; convert a JKS or PKCS#12 store to PEM", setting)}
 }
