@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/driftgate/driftgate/sinks/internal/lock"
+
 	bq "cloud.google.com/go/bigquery"
 	api "google.golang.org/api/bigquery/v2"
 
@@ -32,11 +34,11 @@ type sink struct {
 	service *api.Service // for what client lacks
 	journal journal.Journal[work]
 	pacer   *pacer
-	jobs    chan struct{} // a place for each running job
+	jobs    lock.Lock // a place for each running job
 	// firstPause is how long to wait after a job has failed for a passing reason. It doubles each time.
 	firstPause time.Duration
 
-	locks   sync.Map // by state table, a channel with one place
+	locks   lock.Set // by state table
 	made    sync.Map // the state tables known to exist
 	waiting updates  // for the common state table
 }
@@ -65,7 +67,7 @@ func connect(ctx context.Context, address string) (*sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &sink{settings: settings, pacer: newPacer(settings.loadsPerDay), jobs: make(chan struct{}, mostJobs), firstPause: time.Second}
+	s := &sink{settings: settings, pacer: newPacer(settings.loadsPerDay), jobs: lock.New(mostJobs), firstPause: time.Second}
 	// Waiting for another instance's DDL only spares calls: anybody may finish it at any time.
 	s.journal.Store, s.journal.Finish, s.journal.Patience = s, s.finish, 10*time.Second
 	lasting := context.WithoutCancel(ctx) // tokens are renewed under it
@@ -116,21 +118,6 @@ func within[T any](ctx context.Context, patience time.Duration, call func(contex
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	return call(ctx)
-}
-
-// take waits for a place, which the caller gives back with leave.
-func take(ctx context.Context, places chan struct{}) (leave func(), err error) {
-	select {
-	case places <- struct{}{}:
-		return func() { <-places }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-func (s *sink) lockOf(name string) chan struct{} {
-	lock, _ := s.locks.LoadOrStore(name, make(chan struct{}, 1))
-	return lock.(chan struct{})
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

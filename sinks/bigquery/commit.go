@@ -127,7 +127,7 @@ func (s *sink) Record(ctx context.Context, u state.Update) error {
 	if own < 0 {
 		return s.recordCommon(ctx, u)
 	}
-	leave, err := take(ctx, s.lockOf(homeOf(u[own].Key)))
+	leave, err := s.locks.Of(homeOf(u[own].Key)).Take(ctx)
 	if err != nil {
 		return err
 	}
@@ -170,7 +170,7 @@ func (w *updates) remove(match func(*queued) bool) (removed []*queued) {
 func (s *sink) recordCommon(ctx context.Context, u state.Update) error {
 	mine := &queued{u, make(chan error, 1)}
 	s.waiting.add(mine)
-	turn := s.lockOf(commonTable)
+	turn := s.locks.Of(commonTable)
 	for {
 		select {
 		case err := <-mine.done:

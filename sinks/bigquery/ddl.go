@@ -91,7 +91,7 @@ func grownRecords(a sinks.Alteration) (records bq.Schema) {
 
 // attempt does w on a table that is still as seen, and writes u if, and only if, all of w is done.
 func (s *sink) attempt(ctx context.Context, seen schema.Table, w work, u state.Update) error {
-	leave, err := take(ctx, s.lockOf(ownTable(state.TableID(seen.Name))))
+	leave, err := s.locks.Of(ownTable(state.TableID(seen.Name))).Take(ctx)
 	if err != nil {
 		return err
 	}

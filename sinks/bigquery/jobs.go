@@ -31,7 +31,7 @@ func newName(purpose string) string {
 // run sees a job through, and returns its error as BigQuery gave it. The attempts have the ids name_0, name_1 and so on,
 // and one starts only when the one before it is known to have failed. So whoever runs a name, and however often, at most one job succeeds.
 func (s *sink) run(ctx context.Context, name string, start starter) (*bq.Job, error) {
-	leave, err := take(ctx, s.jobs)
+	leave, err := s.jobs.Take(ctx)
 	if err != nil {
 		return nil, err
 	}

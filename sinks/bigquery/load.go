@@ -57,7 +57,7 @@ func (s *sink) Load(ctx context.Context, l sinks.Load, u state.Update) (err erro
 
 // commitTo commits to a table that is still as seen. This process's commits to a table take turns, since they would only cancel each other.
 func (s *sink) commitTo(ctx context.Context, seen schema.Table, u state.Update, rows script) error {
-	leave, err := take(ctx, s.lockOf(ownTable(state.TableID(seen.Name))))
+	leave, err := s.locks.Of(ownTable(state.TableID(seen.Name))).Take(ctx)
 	if err != nil {
 		return err
 	}

@@ -127,7 +127,7 @@ func (s *sink) ensureState(ctx context.Context, tables ...string) error {
 }
 
 func (s *sink) ensureTable(ctx context.Context, table string) error {
-	leave, err := take(ctx, s.lockOf("making "+table))
+	leave, err := s.locks.Of("making " + table).Take(ctx)
 	if err != nil {
 		return err
 	}

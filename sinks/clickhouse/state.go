@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/driftgate/driftgate/sinks/internal/lock"
+
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 	"github.com/driftgate/driftgate/sinks/state"
@@ -18,7 +20,7 @@ type store struct {
 	database string
 	serverID string
 	exists   atomic.Bool
-	writing  chan struct{} // spares the server our own collisions
+	writing  lock.Lock // spares the server our own collisions
 }
 
 func (s *store) table() string { return quote(s.database) + ".state" }
@@ -101,12 +103,11 @@ func (s *store) Put(ctx context.Context, u state.Update) error {
 // nothing more from us once it is sent, so a frozen instance cannot keep the others out.
 // With firstStamp, it throws unless the format has been stamped just once, which spares a query to read it.
 func (s *store) write(ctx context.Context, u state.Update, firstStamp bool) error {
-	select {
-	case s.writing <- struct{}{}:
-		defer func() { <-s.writing }()
-	case <-ctx.Done():
-		return ctx.Err()
+	leave, err := s.writing.Take(ctx)
+	if err != nil {
+		return err
 	}
+	defer leave()
 	keys, entries := make([]string, len(u)), make([]string, len(u))
 	for i, e := range u {
 		keys[i] = text(e.Key)

@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/driftgate/driftgate/sinks/internal/lock"
+
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -34,7 +36,7 @@ type store struct {
 	exists atomic.Bool
 	idle   chan *transaction
 	// writing keeps this process's own transactions from undoing one another, table by table.
-	writing [16]chan struct{}
+	writing [16]lock.Lock
 	seed    maphash.Seed
 }
 
@@ -51,7 +53,7 @@ func newStore(settings settings, admin *kadm.Client) *store {
 		s.idle <- &transaction{store: s, id: s.stateTopic + "-" + rand.Text()[:12]}
 	}
 	for i := range s.writing {
-		s.writing[i] = make(chan struct{}, 1)
+		s.writing[i] = lock.New(1)
 	}
 	return s
 }
@@ -184,19 +186,18 @@ func (txn *transaction) commit(ctx context.Context, u state.Update) error {
 	if len(u) == 0 {
 		return txn.EndTransaction(ctx, kgo.TryCommit)
 	}
-	lock := s.writing[maphash.String(s.seed, state.Owner(u[len(u)-1].Key))%uint64(len(s.writing))]
-	select {
-	case lock <- struct{}{}:
-		defer func() { <-lock }()
-	case <-ctx.Done():
-		return ctx.Err()
+	writing := s.writing[maphash.String(s.seed, state.Owner(u[len(u)-1].Key))%uint64(len(s.writing))]
+	leave, err := writing.Take(ctx)
+	if err != nil {
+		return err
 	}
+	defer leave()
 	versions := map[string]int64{}
 	for _, e := range u {
 		versions[e.Key] = 0
 	}
 	ours := func(key string) bool { _, ok := versions[key]; return ok }
-	err := s.log.read(ctx, atEnd, "", ours, func(stored map[string]state.Entry) {
+	err = s.log.read(ctx, atEnd, "", ours, func(stored map[string]state.Entry) {
 		for key := range versions {
 			versions[key] = stored[key].Version
 		}

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/driftgate/driftgate/sinks/internal/lock"
+
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -25,8 +27,8 @@ type stateLog struct {
 	settings
 	admin *kadm.Client
 
-	turn     chan struct{} // guards all below
-	consumer *kgo.Client   // nil until the topic exists
+	turn     lock.Lock   // guards all below
+	consumer *kgo.Client // nil until the topic exists
 	next     int64
 	stored   map[string]state.Entry
 	open     map[int64][]written // by producer id
@@ -39,7 +41,7 @@ type written struct {
 }
 
 func newStateLog(settings settings, admin *kadm.Client) *stateLog {
-	return &stateLog{settings: settings, admin: admin, turn: make(chan struct{}, 1), stored: map[string]state.Entry{}, open: map[int64][]written{}}
+	return &stateLog{settings: settings, admin: admin, turn: lock.New(1), stored: map[string]state.Entry{}, open: map[int64][]written{}}
 }
 
 func (l *stateLog) close() {
@@ -59,25 +61,24 @@ func (l *stateLog) read(ctx context.Context, end int64, self string, wanted func
 		}
 	}
 	for since := time.Now(); ; {
-		select {
-		case l.turn <- struct{}{}:
-		case <-ctx.Done():
-			return ctx.Err()
+		leave, err := l.turn.Take(ctx)
+		if err != nil {
+			return err
 		}
 		var blocker string
 		if l.next >= end {
 			if blocker = l.blocker(end, self, wanted); blocker == "" {
 				use(l.stored)
-				<-l.turn
+				leave()
 				return nil
 			}
 		}
 		before := l.next
-		err := l.poll(ctx)
+		err = l.poll(ctx)
 		if l.next > before && blocker == "" {
 			since = time.Now()
 		}
-		<-l.turn
+		leave()
 		switch waited := time.Since(since); {
 		case err != nil:
 			return err

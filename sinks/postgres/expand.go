@@ -41,12 +41,11 @@ func twinOf(column string) string { return usable(twinPrefix+column, false) }
 
 // Expand implements sinks.Expander.
 func (s *sink) Expand(ctx context.Context, seen schema.Table, widenings []evolution.Change, budget time.Duration, progress sinks.Progress) (result sinks.Expansion, err error) {
-	select {
-	case s.expanding <- struct{}{}:
-		defer func() { <-s.expanding }()
-	case <-ctx.Done():
-		return result, ctx.Err()
+	leave, err := s.expanding.Take(ctx)
+	if err != nil {
+		return result, err
 	}
+	defer leave()
 	x := &expansion{sink: s, seen: seen, changes: widenings, budget: budget, progress: progress}
 	x.table = x.QuoteTable(seen.Name)
 	err = s.Transact(ctx, budget, func(guard sqlsink.Conn) error {

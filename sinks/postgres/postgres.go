@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/driftgate/driftgate/sinks/internal/lock"
+
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
@@ -28,7 +30,7 @@ const (
 type sink struct {
 	*sqlsink.Sink
 	// expanding admits one expansion at a time: each takes two connections and much of the disk's time.
-	expanding chan struct{}
+	expanding lock.Lock
 	idleLimit time.Duration
 }
 
@@ -65,7 +67,7 @@ func Open(ctx context.Context, url string) (sinks.Sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &sink{Sink: shared, expanding: make(chan struct{}, 1), idleLimit: idleLimit}, nil
+	return &sink{Sink: shared, expanding: lock.New(1), idleLimit: idleLimit}, nil
 }
 
 func (s *sink) Load(ctx context.Context, l sinks.Load, u state.Update) error {

@@ -8,8 +8,9 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
+
+	"github.com/driftgate/driftgate/sinks/internal/lock"
 
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
@@ -37,7 +38,7 @@ type Journal[W any] struct {
 	// Patience is how long work is left to the process that began it.
 	Patience time.Duration
 
-	locks sync.Map // a channel for each head's key
+	locks lock.Set // by head's key
 }
 
 type head[W any] struct {
@@ -56,24 +57,13 @@ type Turn[W any] struct {
 	End     func()
 }
 
-func (j *Journal[W]) lock(ctx context.Context, key string) (unlock func(), err error) {
-	stored, _ := j.locks.LoadOrStore(key, make(chan struct{}, 1))
-	lock := stored.(chan struct{})
-	select {
-	case lock <- struct{}{}:
-		return func() { <-lock }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
 // Take waits for the table's unfinished work, or finishes it.
 func (j *Journal[W]) Take(ctx context.Context, table schema.Name) (*Turn[W], error) {
 	return j.take(ctx, state.JournalKey(state.TableID(table)))
 }
 
 func (j *Journal[W]) take(ctx context.Context, key string) (*Turn[W], error) {
-	unlock, err := j.lock(ctx, key)
+	unlock, err := j.locks.Of(key).Take(ctx)
 	if err != nil {
 		return nil, err
 	}
