@@ -66,10 +66,7 @@ func (s *sink) Alter(ctx context.Context, a sinks.Alteration, u state.Update) er
 	if len(r.Schemas) > 0 && !s.Register {
 		return &sinks.Denied{Reason: "subject " + t.Name.Table + "-value needs a new schema: register it, or set schema_registry.auto_register_schemas"}
 	}
-	err = turn.Attempt(ctx, r, u, func() error {
-		_, err := s.register(ctx, r)
-		return err
-	})
+	err = turn.Attempt(ctx, r, u, nil)
 	if errors.Is(err, journal.ErrOvertaken) {
 		return sinks.ErrStale
 	}
@@ -101,7 +98,7 @@ func (s *sink) finish(ctx context.Context, r registration, _ int64) (journal.Out
 	}
 	id, err := s.register(ctx, r)
 	if sinks.IsDenied(err) {
-		return journal.Outcome{CalledOff: true}, nil
+		return journal.Outcome{CalledOff: true, Refusal: err}, nil
 	}
 	return journal.Outcome{Entries: state.Update{state.Record[string]{Key: state.AdoptionKey(r.Topic), Value: id}.Put()}}, err
 }

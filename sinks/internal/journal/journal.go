@@ -5,6 +5,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -27,6 +28,7 @@ type Store interface {
 type Outcome struct {
 	CalledOff bool         // it had no effect, and never will
 	Entries   state.Update // to write as it ends
+	Refusal   error        // why it was called off, if Finish knows
 }
 
 // Journal keeps work of type W, which must survive encoding as JSON.
@@ -97,7 +99,7 @@ func (j *Journal[W]) await(ctx context.Context, key string, wanted func(head[W])
 			stamp, since = h.Value.Stamp, time.Now()
 		}
 		if max(time.Since(since), time.Since(time.UnixMicro(stamp))) > j.Patience {
-			if _, err := j.settle(ctx, h); err != nil {
+			if _, _, err := j.settle(ctx, h); err != nil {
 				return h, err
 			}
 			continue
@@ -110,10 +112,10 @@ func (j *Journal[W]) await(ctx context.Context, key string, wanted func(head[W])
 	}
 }
 
-// settle finishes the head's work, and reports whether that took effect and this call recorded it.
-func (j *Journal[W]) settle(ctx context.Context, h state.Record[head[W]]) (bool, error) {
+// settle finishes the head's work, and reports whether this call recorded how it ended.
+func (j *Journal[W]) settle(ctx context.Context, h state.Record[head[W]]) (outcome Outcome, recorded bool, err error) {
 	stamp := h.Value.Stamp
-	outcome, err := j.Finish(ctx, *h.Value.Work, stamp)
+	outcome, err = j.Finish(ctx, *h.Value.Work, stamp)
 	for err == nil && h.Value.Work != nil && h.Value.Stamp == stamp {
 		u := slices.Clone(outcome.Entries)
 		if !outcome.CalledOff {
@@ -124,11 +126,11 @@ func (j *Journal[W]) settle(ctx context.Context, h state.Record[head[W]]) (bool,
 		}
 		h.Value = head[W]{Stamp: stamp}
 		if err = j.Store.Put(ctx, append(u, h.Put())); !errors.Is(err, sinks.ErrFenced) {
-			return err == nil && !outcome.CalledOff, err
+			return outcome, err == nil, err
 		}
 		h, err = state.Get[head[W]](ctx, j.Store, h.Key)
 	}
-	return false, err
+	return outcome, false, err
 }
 
 // begin writes u and the head. It tells a head that has moved from a u that is out of date.
@@ -171,11 +173,12 @@ func (t *Turn[W]) Commit(ctx context.Context, work W, u state.Update) error {
 	if err := t.begin(ctx, work, u, nil); err != nil {
 		return err
 	}
-	_, err := t.journal.settle(ctx, t.head)
+	_, _, err := t.journal.settle(ctx, t.head)
 	return err
 }
 
 // Attempt runs work that the target may refuse. u is written if, and only if, the work takes effect.
+// run is nil if Finish does all of it, and then gives any Refusal.
 func (t *Turn[W]) Attempt(ctx context.Context, work W, u state.Update, run func() error) error {
 	if err := t.journal.verify(ctx, u); err != nil {
 		return err
@@ -183,11 +186,15 @@ func (t *Turn[W]) Attempt(ctx context.Context, work W, u state.Update, run func(
 	if err := t.begin(ctx, work, nil, u); err != nil {
 		return err
 	}
-	failure := run()
-	if tookEffect, err := t.journal.settle(ctx, t.head); err != nil || tookEffect {
+	var failure error
+	if run != nil {
+		failure = run()
+	}
+	outcome, recorded, err := t.journal.settle(ctx, t.head)
+	if err != nil || (recorded && !outcome.CalledOff) {
 		return err
 	}
-	return failure
+	return cmp.Or(failure, outcome.Refusal)
 }
 
 // Write hands u to put, which must act as Store.Put does, with what keeps it from undercutting an Attempt.
