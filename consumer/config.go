@@ -103,8 +103,8 @@ func (c Config) impatient() Config {
 	return c
 }
 
-// groupOf gives each of several pipelines its own group, since each must see every partition of its topics.
-func (c Config) groupOf(p Pipeline) string {
+// GroupOf is the consumer group that a pipeline joins. Each of several has its own, since each must see every partition of its topics.
+func (c Config) GroupOf(p Pipeline) string {
 	if len(c.Pipelines) == 1 {
 		return c.Group
 	}

@@ -3,6 +3,7 @@ package consumer
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -82,6 +83,28 @@ func (s *session) forget(ctx context.Context, sink sinks.Sink, floors []state.Re
 	}
 	if err = sink.Record(ctx, update); err == nil {
 		s.Log.Info("forgot the marks of a topic that has been gone for 30 days", "pipeline", floors[0].Value.Pipeline, "topic", floors[0].Value.Topic)
+	}
+	return err
+}
+
+// sweep drops the tables that a recreate set aside, once their time is up.
+func sweep(ctx context.Context, sink sinks.Sink, log *slog.Logger) error {
+	retired, err := state.List[state.Retired](ctx, sink, state.RetiredTables)
+	for _, record := range retired {
+		if err != nil || time.Now().Before(record.Value.Until) {
+			continue
+		}
+		const budget = 200 * time.Millisecond
+		err = sink.Drop(ctx, record.Value.Name, budget, state.Update{record.Delete()})
+		switch {
+		case err == nil:
+			log.Info("dropped a table that was recreated a week ago", "table", record.Value.Name.String())
+		case sinks.IsDenied(err) || errors.Is(err, sinks.ErrBusy):
+			log.Warn("keeping an old table that is still in use", "table", record.Value.Name.String(), "reason", err)
+			err = nil
+		case errors.Is(err, sinks.ErrFenced):
+			err = nil
+		}
 	}
 	return err
 }

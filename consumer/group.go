@@ -58,7 +58,7 @@ func (m *member) subscribe(topic string) (err error) {
 	if m.client == nil {
 		config := m.pipeline.config
 		m.client, err = config.client(
-			kgo.ConsumerGroup(config.groupOf(m.pipeline.Pipeline)), kgo.ConsumeTopics(topic), kgo.DisableAutoCommit(),
+			kgo.ConsumerGroup(config.GroupOf(m.pipeline.Pipeline)), kgo.ConsumeTopics(topic), kgo.DisableAutoCommit(),
 			kgo.SessionTimeout(sessionTimeout), kgo.HeartbeatInterval(time.Second),
 			kgo.OnPartitionsAssigned(m.gain), kgo.OnPartitionsRevoked(m.lose), kgo.OnPartitionsLost(m.lose),
 			kgo.WithHooks(m))

@@ -181,7 +181,7 @@ func (s *session) newPipeline(config Pipeline) *pipeline {
 	case s.outbox == nil:
 		p.assigner = everything{}
 	case s.draining:
-		p.assigner = everything{s.admin, s.groupOf(config)}
+		p.assigner = everything{s.admin, s.GroupOf(config)}
 	default:
 		p.assigner = &member{pipeline: p, assigned: map[string][]int32{}}
 	}

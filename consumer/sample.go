@@ -10,7 +10,6 @@ import (
 
 	"github.com/driftgate/driftgate/consumer/internal/decode"
 	"github.com/driftgate/driftgate/schema"
-	"github.com/driftgate/driftgate/sinks/state"
 )
 
 // Sample is what the first and the last records of a pipeline's partitions show.
@@ -77,17 +76,3 @@ func (s *session) look(ctx context.Context, sample *Sample, p Pipeline, stream *
 	}
 	return nil
 }
-
-// LoadedTables lists those that a pipeline has marks for.
-func LoadedTables(ctx context.Context, pipeline string, target state.Source) (tables []schema.Name, err error) {
-	lanes, err := state.List[state.Lane](ctx, target, state.Lanes)
-	for _, lane := range lanes {
-		if lane.Value.Pipeline == pipeline && lane.Value.Table.Table != "" {
-			tables = append(tables, lane.Value.Table)
-		}
-	}
-	return slices.Compact(tables), err
-}
-
-// GroupOf is the consumer group that a pipeline joins.
-func (c Config) GroupOf(p Pipeline) string { return c.groupOf(p) }

@@ -163,7 +163,7 @@ func Stalls(ctx context.Context, config Config) (all []Stall, err error) {
 
 func (s *session) stalls(ctx context.Context) (all []Stall, err error) {
 	for _, p := range s.Pipelines {
-		group := s.groupOf(p)
+		group := s.GroupOf(p)
 		described, err := s.admin.DescribeGroups(ctx, group)
 		if err = cmp.Or(err, described[group].Err); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 			return nil, err

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/driftgate/driftgate/schema"
+
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/state"
 )
@@ -87,4 +89,15 @@ func (c Config) find(ctx context.Context, name string) ([]table, error) {
 		return nil, unknownTable{name, names(all)}
 	}
 	return found, nil
+}
+
+// LoadedTables lists those that a pipeline has marks for.
+func LoadedTables(ctx context.Context, pipeline string, target state.Source) (tables []schema.Name, err error) {
+	lanes, err := state.List[state.Lane](ctx, target, state.Lanes)
+	for _, lane := range lanes {
+		if lane.Value.Pipeline == pipeline && lane.Value.Table.Table != "" {
+			tables = append(tables, lane.Value.Table)
+		}
+	}
+	return slices.Compact(tables), err
 }

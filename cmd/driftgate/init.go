@@ -51,13 +51,3 @@ func create(path string, content []byte) error {
 	_, err = file.Write(content)
 	return errors.Join(err, file.Close())
 }
-
-func (a *app) configSchema() *cobra.Command {
-	return &cobra.Command{
-		Use: "config", Short: "Print the JSON Schema of the configuration, for editors", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			_, err := a.out.w.Write(config.Schema)
-			return err
-		},
-	}
-}

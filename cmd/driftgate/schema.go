@@ -180,3 +180,13 @@ func (a *app) printComparison(table schema.Name, plan evolution.Plan) {
 	a.out.changes(consumer.Changes(plan))
 	a.out.list(title, evolution.SQL(plan.DDL()))
 }
+
+func (a *app) configSchema() *cobra.Command {
+	return &cobra.Command{
+		Use: "config", Short: "Print the JSON Schema of the configuration, for editors", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			_, err := a.out.w.Write(config.Schema)
+			return err
+		},
+	}
+}
