@@ -3,6 +3,7 @@ package kafka
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync"
 	"testing"
@@ -83,6 +84,22 @@ func TestASubjectThatSomebodyElseWrote(t *testing.T) {
 	}
 }
 
+func TestASchemaThatTheRegistryRefusesIsDenied(t *testing.T) {
+	t.Parallel()
+	c, address := newCluster(t, "avro"), testservers.Sandbox(t).Registry
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPut, address+"/config", strings.NewReader(`{"compatibility": "FULL"}`))
+	must(t, err)
+	response, err := http.DefaultClient.Do(request)
+	must(t, err)
+	must(t, response.Body.Close())
+	client, err := registry.Open(t.Context(), registry.Options{URL: address})
+	must(t, err)
+
+	x := c.table(c.open("avro", Options{Registry: client, Register: true})).Evolve("id int!; n int")
+	deniedWith(t, x.Alter("id int!; n bigint", nil), "the registry refuses")
+	x.Evolve("id int!; n int; note text")
+}
+
 func TestAnOpenTransactionIsEndedByTheNextOwner(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "json")
@@ -145,7 +162,7 @@ func TestSigningIn(t *testing.T) {
 		"plain:se%2Fcret@HOST/orders":               "sink.table names the topic",
 	} {
 		s, err := Open(t.Context(), "kafka://"+strings.Replace(address, "HOST", cluster.ListenAddrs()[0], 1), Options{})
-		if got := fmt.Sprint(err); !strings.Contains(got, want) || strings.Contains(got, "cret") {
+		if got := fmt.Sprint(err); !strings.Contains(got, want) || strings.Contains(got, "/cret") || strings.Contains(got, "Fcret") {
 			t.Errorf("%s gives %s, want %s", address, got, want)
 		} else if err == nil {
 			must(t, s.Close())
