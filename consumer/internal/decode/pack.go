@@ -78,7 +78,7 @@ func (e *Event) Absorb(next *Event, following int) bool {
 func (p *pack) add(m packed, e *Event) {
 	if len(e.Headers) > 0 || p.headers != nil {
 		p.headers = append(append(p.headers, make([][]Header, len(p.members)-len(p.headers))...), e.Headers)
-		p.size += e.Record.size() // they keep what was fetched in memory
+		p.size += e.size() // they keep what was fetched in memory
 	}
 	m.start = int32(len(p.data))
 	p.members, p.data = append(p.members, m), append(append(p.data, e.Key...), e.Value...)
