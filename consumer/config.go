@@ -1,5 +1,7 @@
 // Package consumer reads Kafka for driftgate: partitions, routing, batching,
 // floors and catching up. What happens to each table is its gate's to decide.
+//
+// It is a part of the driftgate binary. Package events is the one that is meant for other programs.
 package consumer
 
 import (

@@ -1,6 +1,8 @@
 // Package events is driftgate's wire contract: the ExtractResult that producers
 // send, and the DriftReport that subscribers receive. Both are plain JSON.
 // A [Publisher] sends the one, and [Subscribe] reads the other.
+//
+// It is the one package of this module that is meant for other programs, and it imports no database driver.
 package events
 
 import (

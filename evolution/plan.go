@@ -1,5 +1,7 @@
 // Package evolution decides what a source's schema means for a target table.
 // It does no I/O and reads no clock: the same Input always gives the same Plan.
+//
+// It is a part of the driftgate binary. Package events is the one that is meant for other programs.
 package evolution
 
 import (

@@ -1,5 +1,7 @@
 // Package registry speaks to a Confluent-compatible Schema Registry: it finds the schemas that records name,
 // and asks for verdicts on new ones.
+//
+// It is, like the packages under it, a part of the driftgate binary. Package events is the one that is meant for other programs.
 package registry
 
 import (

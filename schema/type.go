@@ -1,5 +1,7 @@
 // Package schema describes columns without regard to any database, reads the
 // type names of each source system, and holds checked values in column batches.
+//
+// It is a part of the driftgate binary. Package events is the one that is meant for other programs.
 package schema
 
 import (

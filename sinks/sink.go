@@ -1,5 +1,7 @@
 // Package sinks is the contract between the consumer and a target. A sink
 // describes its tables, runs DDL and loads rows; it decides nothing about drift.
+//
+// It is, like the packages under it, a part of the driftgate binary. Package events is the one that is meant for other programs.
 package sinks
 
 import (

@@ -1,4 +1,4 @@
-// Package avro writes columns as an Avro schema.
+// Package avro reads Avro schemas and the messages written with them, and writes columns as a schema.
 package avro
 
 import (
