@@ -5,12 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"strings"
 	"sync"
-	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
@@ -38,59 +34,6 @@ func Drain(ctx context.Context, config Config, progress func(Progress)) (summary
 		return err
 	})
 	return summary, err
-}
-
-// session is one use of a Config.
-type session struct {
-	Config
-	admin    *kadm.Client
-	outbox   *outbox.Outbox // nil in a preview
-	tally    *tally
-	budget   *budget
-	draining bool
-	progress func(Progress)
-	daemon   *Daemon // nil unless this is one's
-}
-
-func (c Config) withSession(ctx context.Context, use func(*session) error) error {
-	client, err := c.connect(ctx)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	return use(c.newSession(kadm.NewClient(client)))
-}
-
-func (c Config) newSession(admin *kadm.Client) *session {
-	return &session{Config: c, admin: admin, budget: newBudget(budgetBytes, 2*len(c.Pipelines)), tally: newTally(c.Log)}
-}
-
-// connect returns a client that has reached a broker.
-func (c Config) connect(ctx context.Context, options ...kgo.Opt) (*kgo.Client, error) {
-	client, err := c.client(options...)
-	if err != nil {
-		return nil, fmt.Errorf("kafka: %w", err)
-	}
-	reach := c.Reach
-	if reach == nil {
-		reach = ping
-	}
-	if err := reach(ctx, client); err != nil {
-		client.Close()
-		return nil, err
-	}
-	return client, nil
-}
-
-func ping(ctx context.Context, client *kgo.Client) error {
-	const patience = 10 * time.Second
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	if err := client.Ping(ctx); err != nil {
-		brokers, _ := client.OptValue(kgo.SeedBrokers).([]string)
-		return fmt.Errorf("cannot reach Kafka at %s: %w", strings.Join(brokers, ", "), err)
-	}
-	return nil
 }
 
 func (s *session) load(ctx context.Context) (err error) {
@@ -186,59 +129,4 @@ func (s *session) newPipeline(config Pipeline) *pipeline {
 		p.assigner = &member{pipeline: p, assigned: map[string][]int32{}}
 	}
 	return p
-}
-
-func (s *session) eachTarget(do func(sinks.Sink) error) (err error) {
-	for _, sink := range s.targets() {
-		err = errors.Join(err, do(sink))
-	}
-	return err
-}
-
-func (s *session) relayOnce(ctx context.Context) error {
-	if err := s.eachTarget(func(sink sinks.Sink) error { return s.outbox.Relay(ctx, sink) }); err != nil {
-		return fmt.Errorf("relaying reports, which stay in the ledger: %w", err)
-	}
-	return nil
-}
-
-func (s *session) relay(ctx context.Context) {
-	trouble := newTrouble(s.Log, "the reports topic is waiting")
-	for pause(ctx, paced(relayEvery, s.targets()...), s.tally.reported) {
-		// An attempt under way is finished, or its reports would be sent twice.
-		attempt, done := gate.Lingering(ctx)
-		trouble.note(ctx, s.relayOnce(attempt))
-		done()
-	}
-}
-
-func (s *session) finishLoads(ctx context.Context) error {
-	return s.eachTarget(func(sink sinks.Sink) error {
-		if finisher, ok := sink.(sinks.Finisher); ok {
-			return finisher.Finish(ctx)
-		}
-		return nil
-	})
-}
-
-func (s *session) finishOften(ctx context.Context) {
-	trouble := newTrouble(s.Log, "committed rows are waiting")
-	for alive := true; alive; alive = pause(ctx, paced(relayEvery, s.targets()...), nil) {
-		trouble.note(ctx, s.finishLoads(ctx))
-	}
-}
-
-func (s *session) sweep(ctx context.Context) error {
-	err := s.eachTarget(func(sink sinks.Sink) error { return sweep(ctx, sink, s.Log) })
-	for _, p := range s.Pipelines {
-		err = errors.Join(err, s.forgetTopics(ctx, p))
-	}
-	return err
-}
-
-func (s *session) sweepOften(ctx context.Context) {
-	trouble := newTrouble(s.Log, "clearing away old tables and marks is waiting")
-	for alive := true; alive; alive = pause(ctx, sweepEvery, nil) {
-		trouble.note(ctx, s.sweep(ctx))
-	}
 }

@@ -3,11 +3,9 @@ package config
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"slices"
 	"strings"
 	"time"
@@ -16,12 +14,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/driftgate/driftgate/consumer"
 	"github.com/driftgate/driftgate/internal/signin"
 	"github.com/driftgate/driftgate/internal/targets"
-	"github.com/driftgate/driftgate/registry"
 	"github.com/driftgate/driftgate/schema"
-	"github.com/driftgate/driftgate/sinks"
 )
 
 // Config is a configuration that has been checked.
@@ -146,68 +141,4 @@ func (c *Config) SystemOf(topic string) schema.System {
 		}
 	}
 	return ""
-}
-
-// Kafka is the part of the configuration that needs no connection, and has no pipelines.
-func (c *Config) Kafka(log *slog.Logger) consumer.Config {
-	return consumer.Config{
-		Kafka: c.cluster.Options(), Reach: c.cluster.Reach, Group: c.group, ReportsTopic: c.reports, DeadLettersTopic: c.deadLetters,
-		Subject: c.subjectOf, Register: c.register, TargetTimeout: c.targetTimeout, Log: log,
-	}
-}
-
-// Unconnected is Kafka with the pipelines, which have no sinks.
-func (c *Config) Unconnected(log *slog.Logger) consumer.Config {
-	unconnected := c.Kafka(log)
-	for _, p := range c.pipelines {
-		unconnected.Pipelines = append(unconnected.Pipelines, p.Pipeline)
-	}
-	return unconnected
-}
-
-// Needs says what a command does.
-type Needs struct{ Writes, Registry bool }
-
-// With connects to the targets, each once, and closes them after use.
-func (c *Config) With(ctx context.Context, log *slog.Logger, needs Needs, use func(consumer.Config) error) (err error) {
-	if len(c.pipelines) == 0 {
-		return errors.New("there is no pipeline: give --config FILE, or --topic and --target")
-	}
-	if err := c.requireRegistry(); err != nil {
-		return err
-	}
-	framed := c.reportsFormat == "json_schema"
-	connected := c.Kafka(log)
-	if c.registry.URL != "" && (needs.Registry || (framed && needs.Writes)) {
-		if connected.Registry, err = registry.Open(ctx, c.registry.Options); err != nil {
-			return err
-		}
-	}
-	if framed {
-		connected.ReportsRegistry = connected.Registry
-	}
-	open := map[string]sinks.Sink{}
-	defer func() {
-		for _, sink := range open {
-			err = errors.Join(err, sink.Close())
-		}
-	}()
-	for _, p := range c.pipelines {
-		if open[p.target.ID()] == nil {
-			sink, err := p.target.Open(ctx, targets.Use{ReadOnly: !needs.Writes, Registry: connected.Registry, Register: c.register})
-			if err != nil {
-				return fmt.Errorf("pipeline %s: %w", p.Name, err)
-			}
-			open[p.target.ID()] = sink
-		}
-		if p.target.Dialect().Name() == "kafka" {
-			p.ownsTopic = func(name string) bool {
-				return strings.EqualFold(name, c.reports) || strings.EqualFold(name, c.deadLetters)
-			}
-		}
-		pipeline := p.Pipeline
-		pipeline.Sink = open[p.target.ID()]
-		connected.Pipelines = append(connected.Pipelines, pipeline)
-	}
-	return use(connected)
 }

@@ -1,0 +1,106 @@
+package config
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+
+	"github.com/driftgate/driftgate/internal/signin"
+
+	"github.com/driftgate/driftgate/consumer"
+	"github.com/driftgate/driftgate/internal/targets"
+	"github.com/driftgate/driftgate/registry"
+	"github.com/driftgate/driftgate/sinks"
+)
+
+// Kafka is the part of the configuration that needs no connection, and has no pipelines.
+func (c *Config) Kafka(log *slog.Logger) consumer.Config {
+	return consumer.Config{
+		Kafka: c.cluster.Options(), Reach: c.cluster.Reach, Group: c.group, ReportsTopic: c.reports, DeadLettersTopic: c.deadLetters,
+		Subject: c.subjectOf, Register: c.register, TargetTimeout: c.targetTimeout, Log: log,
+	}
+}
+
+// Unconnected is Kafka with the pipelines, which have no sinks.
+func (c *Config) Unconnected(log *slog.Logger) consumer.Config {
+	unconnected := c.Kafka(log)
+	for _, p := range c.pipelines {
+		unconnected.Pipelines = append(unconnected.Pipelines, p.Pipeline)
+	}
+	return unconnected
+}
+
+// Needs says what a command does.
+type Needs struct{ Writes, Registry bool }
+
+// With connects to the targets, each once, and closes them after use.
+func (c *Config) With(ctx context.Context, log *slog.Logger, needs Needs, use func(consumer.Config) error) (err error) {
+	if len(c.pipelines) == 0 {
+		return errors.New("there is no pipeline: give --config FILE, or --topic and --target")
+	}
+	if err := c.requireRegistry(); err != nil {
+		return err
+	}
+	framed := c.reportsFormat == "json_schema"
+	connected := c.Kafka(log)
+	if c.registry.URL != "" && (needs.Registry || (framed && needs.Writes)) {
+		if connected.Registry, err = registry.Open(ctx, c.registry.Options); err != nil {
+			return err
+		}
+	}
+	if framed {
+		connected.ReportsRegistry = connected.Registry
+	}
+	open := map[string]sinks.Sink{}
+	defer func() {
+		for _, sink := range open {
+			err = errors.Join(err, sink.Close())
+		}
+	}()
+	for _, p := range c.pipelines {
+		if open[p.target.ID()] == nil {
+			sink, err := p.target.Open(ctx, targets.Use{ReadOnly: !needs.Writes, Registry: connected.Registry, Register: c.register})
+			if err != nil {
+				return fmt.Errorf("pipeline %s: %w", p.Name, err)
+			}
+			open[p.target.ID()] = sink
+		}
+		if p.target.Dialect().Name() == "kafka" {
+			p.ownsTopic = func(name string) bool {
+				return strings.EqualFold(name, c.reports) || strings.EqualFold(name, c.deadLetters)
+			}
+		}
+		pipeline := p.Pipeline
+		pipeline.Sink = open[p.target.ID()]
+		connected.Pipelines = append(connected.Pipelines, pipeline)
+	}
+	return use(connected)
+}
+
+// Cluster is the Kafka that the pipelines read.
+func (c *Config) Cluster() *signin.Kafka { return c.cluster }
+
+func (c *Config) requireRegistry() error {
+	switch {
+	case c.registry.URL != "":
+	case c.registry.RequireRegistered:
+		return errors.New("require_registered needs schema_registry.url")
+	case c.reportsFormat == "json_schema":
+		return errors.New("reports.format json_schema needs schema_registry.url")
+	}
+	return nil
+}
+
+// Registry connects to it, or is nil if there is none. registers says whether schemas will be added to it.
+func (c *Config) Registry(ctx context.Context) (_ *registry.Client, registers bool, err error) {
+	if c.registry.URL == "" {
+		return nil, false, c.requireRegistry()
+	}
+	client, err := registry.Open(ctx, c.registry.Options)
+	if err != nil {
+		return nil, false, err
+	}
+	return client, c.register || c.reportsFormat == "json_schema", nil
+}
