@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/driftgate/driftgate/sinks"
@@ -76,11 +77,12 @@ func (v *view) readKafka(ctx context.Context, s *session) (err error) {
 			}
 		}
 	}
-	if v.retention, err = s.retention(ctx, slices.Compact(slices.Sorted(slices.Values(held)))); err != nil {
-		return err
+	retention, unread := s.retention(ctx, slices.Compact(slices.Sorted(slices.Values(held))))
+	if unread == nil { // or else what was known of it stays, so that no deadline is lost from sight
+		v.retention = retention
 	}
 	v.stalls, err = s.stalls(ctx)
-	return err
+	return errors.Join(unread, err)
 }
 
 // withoutKafka takes every table to be stalled. What was known of retention stays true.
