@@ -70,7 +70,7 @@ func TestABadRecordAmongManyShortOnesGoesAlone(t *testing.T) {
 		w.expect("SELECT count(DISTINCT id) FROM t WHERE id = __dpone__offset", fmt.Sprint(records-2))
 		var offsets []string
 		for _, letter := range w.deadLetters() {
-			offsets = append(offsets, letter["driftgate.offset"])
+			offsets = append(offsets, letter["offset"])
 		}
 		w.same("dead letters", strings.Join(offsets, " "), fmt.Sprint(unreadable, refused))
 	})

@@ -112,7 +112,7 @@ func TestAFullBudgetHurriesOnlyTheTablesThatFillIt(t *testing.T) {
 	w := newWorld(t, sqliteURL)
 	w.options["batch"] = object{"max_bytes": "1GiB"}
 	w.send(extract("small", "id int", "[1]"))
-	for range 40 {
+	for range 80 { // more than the process's whole budget
 		w.send(extract("large", "body text", `["`+strings.Repeat("x", 900_000)+`"]`))
 	}
 	w.running(&metered{pace: sinks.Pace{Gather: time.Hour}}, func() {
