@@ -78,19 +78,19 @@ const (
 		ORDER BY n.nspname = $1 DESC, c.oid LIMIT 1`
 )
 
-// listColumns sees through domains to their base types.
+// listColumns sees through domains to their base types. Each OFFSET 0 keeps a lookup from becoming a scan of all types.
 const listColumns = `
 SELECT a.attname, format_type(a.atttypid, a.atttypmod), format_type(b.oid, b.typmod), format_type(b.oid, -1), b.enum,
   NOT a.attnotnull, a.atthasdef OR a.attidentity <> '' OR t.typdefault IS NOT NULL, a.attgenerated <> '',
   CASE WHEN a.attcollation <> t.typcollation THEN a.attcollation::regcollation::text ELSE '' END,
   (SELECT coalesce(json_agg(DISTINCT 'view ' || r.ev_class::regclass), '[]') FROM pg_depend d JOIN pg_rewrite r ON r.oid = d.objid
    WHERE d.classid = 'pg_rewrite'::regclass AND d.refclassid = 'pg_class'::regclass AND d.refobjid = a.attrelid AND d.refobjsubid = a.attnum)
-FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid,
-LATERAL (WITH RECURSIVE base(oid, typmod) AS (
-    SELECT a.atttypid, a.atttypmod
-    UNION ALL SELECT d.typbasetype, d.typtypmod FROM base JOIN pg_type d ON d.oid = base.oid WHERE d.typtype = 'd')
-  SELECT base.oid, base.typmod, p.typtype = 'e' OR EXISTS (SELECT FROM pg_type e WHERE e.oid = p.typelem AND e.typtype = 'e') AS enum
-  FROM base JOIN pg_type p ON p.oid = base.oid WHERE p.typtype <> 'd') b
+FROM pg_attribute a, LATERAL (SELECT * FROM pg_type WHERE oid = a.atttypid OFFSET 0) t,
+LATERAL (WITH RECURSIVE base(oid, typmod, kind, element, under, undermod) AS (
+    SELECT t.oid, a.atttypmod, t.typtype, t.typelem, t.typbasetype, t.typtypmod
+    UNION ALL SELECT u.oid, undermod, u.typtype, u.typelem, u.typbasetype, u.typtypmod
+    FROM base, LATERAL (SELECT * FROM pg_type WHERE oid = under OFFSET 0) u WHERE kind = 'd')
+  SELECT oid, typmod, kind = 'e' OR EXISTS (SELECT FROM pg_type WHERE oid = element AND typtype = 'e' OFFSET 0) AS enum FROM base WHERE kind <> 'd') b
 WHERE a.attrelid = $1::bigint::oid AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum`
 
 // jsonInto scans a JSON value into what it points to.
