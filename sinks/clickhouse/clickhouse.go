@@ -107,6 +107,8 @@ func parseURL(address string) (*clickhouse.Options, dialect, error) {
 	d.database, options.Auth.Database = cmp.Or(options.Auth.Database, "default"), ""
 	options.MaxOpenConns = cmp.Or(options.MaxOpenConns, connections)
 	options.MaxIdleConns = options.MaxOpenConns
+	// A block is sent as it is encoded, so that no connection keeps room for a whole one.
+	options.MaxCompressionBuffer = cmp.Or(options.MaxCompressionBuffer, 64<<10)
 	options.ClientInfo.Products = append(options.ClientInfo.Products, struct{ Name, Version string }{"driftgate", "1"})
 	maps.Copy(options.Settings, session)
 	return options, d, nil

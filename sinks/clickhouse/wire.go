@@ -46,13 +46,12 @@ func block(columns []*wireColumn) (*ext.Table, error) {
 
 func (c *wireColumn) appendNullable(out []byte, v *schema.Vector, at []int, t schema.Type) []byte {
 	if !t.Nested() {
-		out = slices.Grow(out, len(at))
-		for _, i := range at {
-			var null byte
+		out = append(out, make([]byte, len(at))...)
+		nulls := out[len(out)-len(at):]
+		for n, i := range at {
 			if v.Null(i) {
-				null = 1
+				nulls[n] = 1
 			}
-			out = append(out, null)
 		}
 	}
 	return c.appendValues(out, v, at, t)

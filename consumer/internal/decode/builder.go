@@ -45,7 +45,7 @@ type origin struct{ event, row int32 }
 
 // NewBuilder needs a shape whose types are all known.
 func (s *Shape) NewBuilder() *Builder {
-	if b, ok := s.builders.Get().(*Builder); ok {
+	if b := s.spare.take(); b != nil {
 		return b
 	}
 	b := &Builder{shape: s, checks: make([]*schema.Vector, len(s.Columns)), spares: map[any]*schema.Vector{}}
@@ -64,7 +64,7 @@ func (b *Builder) Recycle() {
 	clear(b.events)
 	b.batch.Truncate(0)
 	b.events, b.origins, b.value, b.key = b.events[:0], b.origins[:0], wire.Message{}, wire.Message{}
-	b.shape.builders.Put(b)
+	b.shape.spare.put(b)
 }
 
 // Add reads an event's rows, then its deletes, and returns those that it set

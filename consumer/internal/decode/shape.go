@@ -3,7 +3,6 @@ package decode
 import (
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/driftgate/driftgate/evolution"
@@ -63,7 +62,7 @@ type Shape struct {
 	ownKey       bool // some of Key is not in the record's
 	placeholder  *placeholder
 
-	builders sync.Pool
+	spare spareBuilders
 }
 
 const excluded = -1

@@ -1,0 +1,28 @@
+package decode
+
+import (
+	"sync"
+	"weak"
+)
+
+// spareBuilders keeps builders until the next collection at most. A sync.Pool would keep one for each
+// core, and count it as in use, where a builder is as large as a batch.
+type spareBuilders struct {
+	mu  sync.Mutex
+	all []weak.Pointer[Builder]
+}
+
+func (s *spareBuilders) put(b *Builder) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.all = append(s.all, weak.Make(b))
+}
+
+func (s *spareBuilders) take() (b *Builder) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for ; b == nil && len(s.all) > 0; s.all = s.all[:len(s.all)-1] {
+		b = s.all[len(s.all)-1].Value()
+	}
+	return b
+}
