@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strconv"
 	"strings"
 	"time"
@@ -164,6 +165,17 @@ func await(ctx context.Context, every time.Duration, done func() (bool, error)) 
 			return ctx.Err()
 		}
 	}
+}
+
+// warmUp leaves the heap with pages that are free and resident. Else a baseline would pay for its first touch
+// of each, which on a virtual machine can triple its time.
+func warmUp() {
+	runtime.GC()
+	pages := make([]byte, 1<<30)
+	for i := 0; i < len(pages); i += os.Getpagesize() {
+		pages[i] = 1
+	}
+	runtime.GC()
 }
 
 // timed is the result of a baseline.

@@ -110,5 +110,6 @@ func (b *bench) inMemory(driver string, amount func(cents int64) any) [][]any {
 			b.values[driver] = append(b.values[driver], []any{o.id, o.customer, amount(o.cents), o.ratio, o.paid, o.status, o.note, o.at})
 		}
 	}
+	warmUp()
 	return b.values[driver]
 }

@@ -182,7 +182,8 @@ func (b *bench) decoding(ctx context.Context) (lines []line, err error) {
 		for _, m := range decodingLine.FindAllStringSubmatch(string(out), -1) {
 			if theirs, _ := strconv.ParseFloat(m[3], 64); m[1] == f.name {
 				ours, _ := strconv.ParseFloat(m[4], 64)
-				l.ours, l.theirs, l.note = append(l.ours, 1e9/ours), append(l.theirs, 1e9/theirs), fmt.Sprintf(", %.5s allocations a row", m[2])
+				allocations, _ := strconv.ParseFloat(m[2], 64)
+				l.ours, l.theirs, l.note = append(l.ours, 1e9/ours), append(l.theirs, 1e9/theirs), fmt.Sprintf(", %.4f allocations a row", allocations)
 			}
 		}
 		if len(l.ours) == 0 {
