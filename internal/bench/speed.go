@@ -50,12 +50,20 @@ func (b *bench) trials() map[string]trial {
 	}
 }
 
-// comparisons are lines of the table: the rate of one trial over that of another, times a factor for their sizes.
-var comparisons = []struct {
+// sequence keeps each trial near those that it is compared with, since a shared machine's speed wanders.
+var sequence = []string{
+	"inserts", "avro", "copy", "events", "drift", "tables", "few tables", "few rows", "wide", "one core", "partitions", "two instances",
+	"upsert", "merge", "held", "no hold", "catching up", "native", "native avro", "engine", "native json", "jdbc", "connect",
+}
+
+// comparison is a line of the table: the rate of one trial over that of another, times a factor for their sizes.
+type comparison struct {
 	work, baseline string
 	ours, theirs   string
 	factor, goal   float64
-}{
+}
+
+var comparisons = []comparison{
 	{"append to PostgreSQL from `ExtractResult`", "binary `COPY` through staging", "events", "copy", 1, 0.8},
 	{"append to PostgreSQL from Avro", "binary `COPY` through staging", "avro", "copy", 1, 0.8},
 	{"append to PostgreSQL from `ExtractResult`", "batched single-row `INSERT`s", "events", "inserts", 1, 3},
@@ -105,17 +113,17 @@ func (b *bench) speed(ctx context.Context) error {
 		fmt.Fprintln(os.Stderr)
 		return nil
 	}
-	lines := make([]line, len(comparisons))
+	wanted := slices.DeleteFunc(slices.Clone(comparisons), func(c comparison) bool { return !b.wants(c.work + " against " + c.baseline) })
+	lines := make([]line, len(wanted))
 	for round := range b.rounds {
-		for i, c := range comparisons {
-			if !b.wants(c.work + " against " + c.baseline) {
-				continue
-			}
-			for _, name := range []string{c.theirs, c.ours} {
+		for _, name := range sequence {
+			if slices.ContainsFunc(wanted, func(c comparison) bool { return name == c.ours || name == c.theirs }) {
 				if err := try(name, round); err != nil {
 					return err
 				}
 			}
+		}
+		for i, c := range wanted {
 			lines[i] = line{c.work, c.baseline, append(lines[i].ours, c.factor*results[c.ours][round].rate), append(lines[i].theirs, results[c.theirs][round].rate), c.goal, ""}
 		}
 	}
@@ -123,7 +131,7 @@ func (b *bench) speed(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	lines = append(slices.DeleteFunc(lines, func(l line) bool { return l.work == "" }), decoding...)
+	lines = append(lines, decoding...)
 	printRatios(lines)
 
 	fmt.Print("\n| Measure | Result | Limit |\n|---|---|---|\n")
