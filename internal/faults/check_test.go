@@ -70,6 +70,7 @@ func (r *run) settled(query, after string, wrong func([]string) string) {
 	for deadline := time.Now().Add(patience / 5); time.Now().Before(deadline); time.Sleep(300 * time.Millisecond) {
 		if got, err := r.query(query); err != nil {
 			why = err.Error()
+			r.supervise()
 		} else if why = wrong(got); why == "" {
 			return
 		}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"net/url"
 	"os"
 	"os/exec"
@@ -157,6 +158,21 @@ func (r *run) restart(server string) {
 	must(r.t, command.Run())
 }
 
+// supervise starts the target again if it has died unasked, as its service manager would. The ClickHouse library sometimes crashes.
+func (r *run) supervise() {
+	address, err := url.Parse(r.url)
+	must(r.t, err)
+	conn, err := new(net.Dialer).DialContext(r.t.Context(), "tcp", address.Host)
+	if !errors.Is(err, syscall.ECONNREFUSED) {
+		must(r.t, err)
+		must(r.t, conn.Close())
+		return
+	}
+	log, _ := os.ReadFile(filepath.Join(r.env["SCRIPTS"], r.kind+".log")) // not every server has one
+	r.t.Logf("the target has died unasked, and is started again. Its last words:\n%s", log[max(len(log)-3000, 0):])
+	r.restart(r.kind)
+}
+
 // command returns what it prints. Exit 2 says only that a table is held.
 func (r *run) command(args ...string) ([]byte, error) {
 	command := exec.CommandContext(r.t.Context(), r.binary, append(args, "--config", r.config, "-o", "json")...)
@@ -181,7 +197,7 @@ func (r *run) fail(format string, args ...any) {
 func (r *run) eventually(what string, holds func() bool) {
 	r.t.Helper()
 	for deadline := time.Now().Add(patience); !holds(); time.Sleep(600 * time.Millisecond) {
-		if time.Now().After(deadline) {
+		if r.supervise(); time.Now().After(deadline) {
 			r.fail("gave up waiting for %s", what)
 		}
 	}
