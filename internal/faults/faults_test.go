@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/driftgate/driftgate/internal/testservers"
 )
 
@@ -124,6 +126,18 @@ func (r *run) inMidCommit(strike func(*instance)) *instance {
 	}
 }
 
+// race sends records while drains, which join no group, load the same partitions as the instances. A zombie commits
+// after its successor only by chance; here two owners are sure to meet, with nothing but the compare-and-set between them.
+func (r *run) race(records [][]*kgo.Record) {
+	sent := make(chan error, 1)
+	go func() { sent <- r.send(records) }()
+	for len(sent) == 0 {
+		_, err := r.command("run", "--drain")
+		must(r.t, err)
+	}
+	must(r.t, <-sent)
+}
+
 func (r *run) pick(round int) int {
 	if round <= len(faults) {
 		return round - 1
@@ -174,8 +188,8 @@ func TestFaults(t *testing.T) {
 			t.Parallel()
 			r := newRun(t, kind, binary, *seed)
 			perRound := *rowCount/(*faultCount+1) + 100
-			must(t, r.send(r.round(0, perRound)))
-			r.awaitFlow("the start")
+			r.race(r.round(0, perRound))
+			r.awaitFlow("the start, with drains beside the instances")
 			counts, slowest := map[string]int{}, map[string]time.Duration{}
 			for round := 1; round <= *faultCount; round++ {
 				fault, records, sent := faults[r.pick(round)], r.round(round, perRound), make(chan error, 1)
