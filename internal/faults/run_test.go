@@ -134,10 +134,16 @@ func (r *run) start(x *instance) {
 	must(r.t, err)
 	x.Cmd = exec.CommandContext(r.t.Context(), r.binary, "run", "--config", x.config)
 	x.Stderr = log
-	starts := func() int { return strings.Count(x.logged(), "driftgate is running") }
-	before := starts()
+	before := len(x.logged())
 	must(r.t, errors.Join(x.Start(), log.Close()))
-	r.eventually("an instance to start", func() bool { return starts() > before })
+	says := func(words string) bool { return strings.Contains(x.logged()[before:], words) }
+	const running, refusing = "driftgate is running", "cannot use the target"
+	r.eventually("an instance to start", func() bool { return says(running) || says(refusing) })
+	if !says(running) { // it exits if the target is down at its start, and a service manager would try again
+		_ = x.Wait()
+		r.supervise()
+		r.start(x)
+	}
 }
 
 func (x *instance) logged() string {
@@ -168,8 +174,7 @@ func (r *run) supervise() {
 		must(r.t, conn.Close())
 		return
 	}
-	log, _ := os.ReadFile(filepath.Join(r.env["SCRIPTS"], r.kind+".log")) // not every server has one
-	r.t.Logf("the target has died unasked, and is started again. Its last words:\n%s", log[max(len(log)-3000, 0):])
+	r.t.Log("the target has died unasked, and is started again")
 	r.restart(r.kind)
 }
 
