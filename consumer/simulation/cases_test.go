@@ -11,8 +11,9 @@ func TestScenarios(t *testing.T) {
 	good, bad := []rowSpec{{Key: 1}}, []rowSpec{{Key: 2}, {Key: 3, Bad: unfit}}
 	first := step{Kind: send, Rows: good}
 	for name, c := range map[string]struct {
-		table tableSpec
-		steps []step
+		table  tableSpec
+		steps  []step
+		visits []visit
 	}{
 		"an empty refresh whose schema needs an approval too": {
 			steps: []step{first, {Kind: sendRun, Change: drop}},
@@ -24,6 +25,10 @@ func TestScenarios(t *testing.T) {
 		"an unfinished run behind a record that is skipped": {
 			steps: []step{{Kind: mistake}, {Kind: sendRun, Run: runSpec{Parts: 1, Unfinished: true}}, first},
 		},
+		"a column dropped by hand while a run that begins with it is held": {
+			steps:  []step{first, {Kind: sendRun, Change: drop, Pick: 3, Rows: good, Run: runSpec{Parts: 1, Refresh: true}}},
+			visits: []visit{{After: 1500, ByHand: true}, {After: 3000, ByHand: true}},
+		},
 		"a superseded part that is sent again": {
 			steps: []step{{Kind: mistake}, first, {Kind: sendRun, Rows: good}, {Kind: resend, Pick: 1}},
 		},
@@ -33,7 +38,7 @@ func TestScenarios(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.table.Feed, c.table.Mode = extracts, gate.Append
-			s := scenario{Tables: []tableSpec{c.table}, Steps: c.steps}
+			s := scenario{Tables: []tableSpec{c.table}, Steps: c.steps, Visits: c.visits}
 			if w, broken := play(t, s, nil); broken != nil {
 				t.Fatal(w.account(s, broken))
 			}

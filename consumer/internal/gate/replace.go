@@ -9,6 +9,7 @@ import (
 
 	"github.com/driftgate/driftgate/consumer/internal/decode"
 	"github.com/driftgate/driftgate/events"
+	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/state"
 )
@@ -33,6 +34,7 @@ func (g *Gate) replace(ctx context.Context, r *run) error {
 	}
 	x := &replacement{run: r, refused: map[int64][]sinks.RefusedRow{}}
 	for _, head := range r.heads {
+		before := g.table
 		route, err := g.prepare(ctx, head)
 		if b, ok := errors.AsType[*block](err); ok && r.first().refreshes() && g.recreates(b) {
 			if x.rebuild, err = g.planRebuild(ctx, r, b); err != nil {
@@ -43,6 +45,9 @@ func (g *Gate) replace(ctx context.Context, r *run) error {
 		}
 		if err != nil {
 			return err
+		}
+		if len(x.routes) > 0 && !extends(g.table, before) {
+			return sinks.ErrStale // the earlier routes may lead to a column that a person has since dropped or narrowed
 		}
 		x.routes = append(x.routes, route)
 	}
@@ -63,6 +68,14 @@ func (g *Gate) replace(ctx context.Context, r *run) error {
 			return b
 		}
 	}
+}
+
+// extends reports whether a table takes all that it took before.
+func extends(now, before schema.Table) bool {
+	return !slices.ContainsFunc(before.Columns, func(was schema.Column) bool {
+		is, ok := now.Column(was.Name)
+		return !ok || (!is.Type.Same(was.Type) && !is.Type.Accepts(was.Type)) || (was.Nullable && !is.Nullable)
+	})
 }
 
 // checkRefresh stops a full refresh that would take away more than it is likely to mean to.
