@@ -13,7 +13,7 @@ import (
 func (e engine) Convert(table schema.Table, from, to schema.Column) []string {
 	name := sqltext.Quote(from.Name)
 	alter := "ALTER TABLE " + e.QuoteTable(table.Name) + " ALTER COLUMN " + name
-	using := name + "::text::" + e.StageType(to)
+	using := name + "::text::" + unmodified(to.Type)
 	if to.Type.Kind == schema.JSON {
 		using = "to_jsonb(" + name + ")"
 	}

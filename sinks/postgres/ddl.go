@@ -49,7 +49,7 @@ func (e engine) Lock(ctx context.Context, c sqlsink.Conn, table schema.Table, ac
 	case sqlsink.Maintain:
 		// Autovacuum gives way only to a session that has waited for deadlock_timeout, which may be over the budget.
 		lock = `SELECT set_config('driftgate.lock_timeout', current_setting('lock_timeout'), true), set_config('lock_timeout',
-			(SELECT 2 * setting::bigint FROM pg_settings WHERE name = 'deadlock_timeout')::text, true); ` +
+			(2000 * extract(epoch FROM current_setting('deadlock_timeout')::interval))::bigint::text, true); ` +
 			lock + `SHARE UPDATE EXCLUSIVE MODE; SELECT set_config('lock_timeout', current_setting('driftgate.lock_timeout'), true)`
 	case sqlsink.Define:
 		lock += "ACCESS EXCLUSIVE MODE"

@@ -17,11 +17,20 @@ import (
 	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
 )
 
+// StageType keeps a column's length or precision: where no value needs a cast, the server moves the staged rows without taking them apart.
 func (engine) StageType(target schema.Column) string {
-	if target.Type.Kind == schema.Array {
-		return wireTypeOf(target.Type.Elem()).name + "[]"
+	if t := target.Type; target.Native == "" && (t.Kind == schema.Decimal || t.Kind == schema.Text) {
+		return typeName(t)
 	}
-	return wireTypeOf(target.Type).name
+	return unmodified(target.Type)
+}
+
+// unmodified names a type without its length or precision.
+func unmodified(t schema.Type) string {
+	if t.Kind == schema.Array {
+		return wireTypeOf(t.Elem()).name + "[]"
+	}
+	return wireTypeOf(t).name
 }
 
 func (engine) FromStage(value string, target schema.Column) string {
