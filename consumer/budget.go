@@ -6,10 +6,10 @@ import (
 )
 
 // budgetBytes bounds the messages that the process has read and not yet loaded.
-const budgetBytes = 64 << 20
+const budgetBytes = 80 << 20
 
-// budget is the process's. Half of it is shared out among the accounts, so that
-// one whose target has stalled cannot stop the others. Any may borrow from the other half.
+// budget is the process's. A quarter of it is shared out among the accounts, so that
+// one whose target has stalled cannot stop the others. Any may borrow from the rest.
 type budget struct {
 	mu     sync.Mutex
 	common int64
@@ -18,7 +18,7 @@ type budget struct {
 }
 
 func newBudget(bytes int64, accounts int) *budget {
-	return &budget{common: bytes / 2, share: bytes / 2 / int64(max(accounts, 1))}
+	return &budget{common: bytes - bytes/4, share: bytes / 4 / int64(max(accounts, 1))}
 }
 
 // account is one reader's part of the budget.
