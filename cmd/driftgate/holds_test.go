@@ -274,6 +274,25 @@ func TestAHoldStopsOneTableAndLiftsUnderARunningDaemon(t *testing.T) {
 	})
 }
 
+func TestAColumnAddedByHandUnderARunningDaemonIsNeitherAddedAgainNorHeld(t *testing.T) {
+	for _, mode := range []string{"online", "manual_approval"} {
+		t.Run(mode, func(t *testing.T) {
+			onEachTarget(t, func(w *world) {
+				w.policy["ddl_mode"] = mode
+				w.daemon()
+				w.send(extract("t", "id int", "[1]"))
+				w.await("SELECT id FROM t", "1")
+				w.exec("ALTER TABLE t ADD COLUMN note text")
+				w.send(extract("t", "id int; note text", `[2, "x"]`))
+				w.await("SELECT id FROM t WHERE note = 'x'", "2")
+				if history, _ := w.cli(0, "history", "t"); strings.Contains(history, events.Held) || strings.Contains(history, "ADD COLUMN") {
+					w.t.Errorf("the history is:\n%s", history)
+				}
+			})
+		})
+	}
+}
+
 func TestPartitionsThatMeetOnePlanShareOneReport(t *testing.T) {
 	onEachTarget(t, func(w *world) {
 		w.send(extract("t", "id int; n int", "[0, 0]"))

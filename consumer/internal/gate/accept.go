@@ -64,7 +64,7 @@ func (g *Gate) prepare(ctx context.Context, e *Event) (*route, error) {
 	if r := g.routes[key]; r != nil && (r.until == nil || g.position(e).Before(*r.until)) {
 		return r, nil
 	}
-	d, err := g.decide(ctx, e)
+	d, err := g.presume(ctx, e)
 	if err == nil && d.isNews() {
 		// An event of a schema that came before is now a newer one again, and a tombstone may have a key to go by.
 		maps.DeleteFunc(g.routes, func(_ routeKey, r *route) bool { return !d.schema.OneRow || r.idle })
@@ -89,7 +89,7 @@ func (g *Gate) prepare(ctx context.Context, e *Event) (*route, error) {
 	if g.routes == nil || len(g.routes) >= mostRoutes || !table.Equal(g.table) {
 		g.routes, g.table = map[routeKey]*route{}, table
 	}
-	g.routes[key] = d.route()
+	g.routes[key], g.recordVersion = d.route(), d.record.Version
 	return g.routes[key], nil
 }
 

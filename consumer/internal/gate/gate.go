@@ -74,10 +74,11 @@ type Gate struct {
 	wait    *wait    // set while the lane is stopped
 	moves   int      // counts the times that the lane has stopped waiting
 
-	table  schema.Table // as the routes were made for it
-	routes map[routeKey]*route
-	flood  flood
-	ahead  *batch // the beginning of the next, read while the last one loaded
+	table         schema.Table // as the routes were made for it
+	recordVersion int64        // of the table's record at that time
+	routes        map[routeKey]*route
+	flood         flood
+	ahead         *batch // the beginning of the next, read while the last one loaded
 
 	activity activity
 }
