@@ -57,7 +57,7 @@ func run(ctx context.Context, args []string) (err error) {
 	}
 	flags := flag.NewFlagSet(args[0], flag.ContinueOnError)
 	flags.IntVar(&b.rows, "rows", benchmarks[args[0]].rows, "how many rows")
-	flags.IntVar(&b.rounds, "rounds", 3, "how many times each ratio is measured")
+	flags.IntVar(&b.rounds, "rounds", 5, "how many times each ratio is measured")
 	flags.StringVar(&b.binary, "binary", "", "measure this binary, and build none")
 	flags.StringVar(&b.chart, "chart", "", "draw the ratios into this SVG file")
 	flags.Func("only", "measure only the lines that this regular expression matches", func(text string) (err error) {
