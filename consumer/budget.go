@@ -5,20 +5,33 @@ import (
 	"sync"
 )
 
-// budgetBytes bounds the messages that the process has read and not yet loaded.
-const budgetBytes = 80 << 20
+const (
+	// budgetBytes bounds the messages that the process has read and not yet loaded.
+	budgetBytes = 64 << 20
+	// Many lanes need more, for batches that are worth a load. With few, more would only be work for the collector.
+	laneBytes, mostStretch = 80 << 10, 24 << 20
+)
 
-// budget is the process's. A quarter of it is shared out among the accounts, so that
-// one whose target has stalled cannot stop the others. Any may borrow from the rest.
+// budget is the process's. Half of it is shared out among the accounts, so that
+// one whose target has stalled cannot stop the others. Any may borrow from the other half.
 type budget struct {
-	mu     sync.Mutex
-	common int64
-	share  int64
-	freed  chan struct{} // closed at the next release; nil if nobody waits
+	mu        sync.Mutex
+	common    int64
+	share     int64
+	stretched int64
+	freed     chan struct{} // closed at the next release; nil if nobody waits
 }
 
 func newBudget(bytes int64, accounts int) *budget {
-	return &budget{common: bytes - bytes/4, share: bytes / 4 / int64(max(accounts, 1))}
+	return &budget{common: bytes / 2, share: bytes / 2 / int64(max(accounts, 1))}
+}
+
+// stretch adds to the common half, for a pipeline of so many lanes.
+func (b *budget) stretch(lanes int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	more := max(min(lanes*laneBytes, mostStretch)-b.stretched, 0)
+	b.stretched, b.common = b.stretched+more, b.common+more
 }
 
 // account is one reader's part of the budget.

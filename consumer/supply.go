@@ -32,6 +32,7 @@ func (p *pipeline) reserve(ctx context.Context, from *supply, bytes int64) error
 			lanes += int64(len(part.lanes))
 			part.mu.Unlock()
 		}
+		from.stretch(lanes)
 		from.crowding.Store(max((from.own-bytes)/max(lanes, 1), 1))
 		from.since.Store(new(time.Now()))
 		from.waiting.Add(1)
