@@ -39,7 +39,7 @@ func printRatios(lines []line) {
 
 // chart draws a bar from 1 to each ratio that has a goal, on a logarithmic axis.
 func chart(lines []line) []byte {
-	const width, left, top, pitch, perDoubling = 960, 520, 34, 22, 64
+	const width, left, top, pitch, perDoubling = 1000, 520, 34, 22, 64
 	lines = slices.DeleteFunc(slices.Clone(lines), func(l line) bool { return l.goal == 0 })
 	x := func(ratio float64) float64 { return left + perDoubling*math.Log2(max(ratio, 0.25)/0.25) }
 	bottom := top + pitch*len(lines)
