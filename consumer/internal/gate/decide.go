@@ -52,14 +52,11 @@ func (g *Gate) decide(ctx context.Context, e *Event) (*decision, error) {
 // presume is decide for a caller that runs the plan at once. DDL checks the table under its lock, so
 // a safe change may be planned against the table as last seen. Anything else needs a fresh look.
 func (g *Gate) presume(ctx context.Context, e *Event) (*decision, error) {
-	if g.routes == nil {
-		return g.decide(ctx, e)
-	}
 	record, err := TableRecord(ctx, g.Sink, g.name)
 	if err != nil {
 		return nil, err
 	}
-	if record.Version == g.recordVersion {
+	if g.routes != nil && record.Version == g.recordVersion {
 		if d := g.compare(e, record, g.table); len(d.plan.DDL()) > 0 && !d.plan.Breaking() {
 			d, err = g.vet(ctx, d)
 			if _, blocked := errors.AsType[*block](err); !blocked {
@@ -67,16 +64,25 @@ func (g *Gate) presume(ctx context.Context, e *Event) (*decision, error) {
 			}
 		}
 	}
-	return g.decide(ctx, e)
+	d, err := g.inspect(ctx, e, record)
+	if err != nil {
+		return nil, err
+	}
+	return g.vet(ctx, d)
 }
 
 // consider plans under the configured policy.
 func (g *Gate) consider(ctx context.Context, e *Event) (*decision, error) {
-	// DDL and record change together, so the record is read on both sides of the table to get a pair that belongs together.
 	record, err := TableRecord(ctx, g.Sink, g.name)
 	if err != nil {
 		return nil, err
 	}
+	return g.inspect(ctx, e, record)
+}
+
+// inspect plans against the table as it is now. DDL and record change together, so the
+// record is read again after the table, to get a pair that belongs together.
+func (g *Gate) inspect(ctx context.Context, e *Event, record state.Record[state.Table]) (*decision, error) {
 	table, err := g.Sink.Inspect(ctx, record.Value.Name)
 	if err != nil {
 		return nil, err
@@ -84,7 +90,7 @@ func (g *Gate) consider(ctx context.Context, e *Event) (*decision, error) {
 	if now, err := TableRecord(ctx, g.Sink, g.name); err != nil {
 		return nil, err
 	} else if now.Version != record.Version {
-		return g.consider(ctx, e)
+		return g.inspect(ctx, e, now)
 	}
 	return g.compare(e, record, table), nil
 }
