@@ -66,6 +66,7 @@ linters:
             - github.com/driftgate/driftgate/internal/acl
             - github.com/driftgate/driftgate/internal/credentials
             - github.com/driftgate/driftgate/internal/kafkaauth
+            - github.com/driftgate/driftgate/internal/position
             - github.com/driftgate/driftgate/internal/retry
             - github.com/driftgate/driftgate/internal/shell
             - github.com/driftgate/driftgate/internal/topic
@@ -81,6 +82,7 @@ linters:
           files: ["${base-path}/consumer/**", "!$test"]
           list-mode: lax
           allow:
+            - github.com/driftgate/driftgate/internal/position
             - github.com/driftgate/driftgate/internal/retry
             - github.com/driftgate/driftgate/internal/shell
             - github.com/driftgate/driftgate/internal/topic

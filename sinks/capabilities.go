@@ -30,6 +30,9 @@ const (
 	Versions    Feature = "version_column"            // Version
 	SoftDeletes Feature = "soft deletes"              // OnDelete
 	KnowingKeys Feature = "telling which keys it has" // OnlyNew
+
+	Ordering Feature = "order between partitions" // Position, Truncate, Sweep or Forget
+	Matching Feature = "deletes without a key"    // Match
 )
 
 // CapabilitiesOf returns what the dialect declares. One that declares nothing supports every Feature, and no Layout.
@@ -52,6 +55,8 @@ func (c Capabilities) CheckLoad(table schema.Table, l Load) error {
 		{Versions, l.Version != ""},
 		{SoftDeletes, len(l.OnDelete) > 0},
 		{KnowingKeys, l.OnlyNew},
+		{Ordering, l.Position != "" || l.Truncate != "" || l.Sweep != nil || l.Forget != nil},
+		{Matching, len(l.Match) > 0},
 	} {
 		if reason, unsupported := c.Unsupported[feature.name]; unsupported && feature.used {
 			return &Denied{Reason: reason}

@@ -14,6 +14,11 @@ var (
 	ErrBusy = errors.New("another session holds a lock on the table")
 	// ErrOverrun means that DDL would keep readers waiting for longer than the budget.
 	ErrOverrun = errors.New("rewriting the table takes longer than lock_budget")
+	// ErrOvertaken means that a row comes after a later change of its key, from another stream, which had absent cells.
+	// The row loses, so those cells may stay stale. Record that doubt, and load again with Load.MayOvertake.
+	ErrOvertaken = errors.New("a change that left out unchanged values overtook an older change from another partition")
+	// ErrUntouched means that a Sweep found no row that a change has touched, and did nothing.
+	ErrUntouched = errors.New("no row was loaded since the resync began")
 )
 
 // Denied means that the target refuses a statement, and that retrying will not help. The table is then held. Reason

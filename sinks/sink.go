@@ -3,6 +3,22 @@
 //
 // It is, like the packages under it, a part of the driftgate binary. Package events is the one that is meant for other
 // programs.
+//
+// # Order
+//
+// Package internal/position has the format of [Load.Position], and the rules Wins, Won, Lost and Touched. Loads with a
+// Position take effect one after another, even from several instances. Each change of a key is applied so:
+//
+//  1. It loses unless it Wins against the table's remembered truncate, and against the key's remembered delete.
+//  2. Otherwise, if it is a delete, it is remembered: hard or soft, and whether or not the table has the row.
+//  3. Against a stored row, the higher Version wins. If the versions are equal, or one is NULL, Wins decides.
+//  4. A winner is applied as in any load, and the row's position becomes Won. A loser only sets it to Lost.
+//
+// Without a key, a change that loses against the truncate is dropped. A delete takes an equal row that is not later
+// than the latest delete of such a row. If there is none yet, it takes the next to come.
+//
+// Of several positions for one thing, the greatest is remembered. That is committed with the rows, outlasts a wider
+// type of the key, and lasts until [Load.Forget], or until the table is created anew.
 package sinks
 
 import (
@@ -72,6 +88,22 @@ type Load struct {
 	OnDelete []string
 	// OnlyNew refuses, with KeyIsStored, each row or delete whose Key was in the table before the load.
 	OnlyNew bool
+	// Match, for a table without a Key, are the columns in which a delete must equal a row, NULL being equal to NULL.
+	// It removes one such row. It excludes Version and OnDelete.
+	Match []string
+
+	// Position is the column that orders changes between partitions. Every row and delete has a value for it. See
+	// "Order" in the package's comment.
+	Position string
+	// Truncate is the position of a truncate, which removes the rows that it wins against, also under OnDelete. It
+	// needs Position, and the load has no rows.
+	Truncate string
+	// Sweep ends a resync. It needs Position, and the load has no rows.
+	Sweep *Sweep
+	// Forget comes before all else in the load. It does not need Position.
+	Forget *Forget
+	// MayOvertake loads the rows even where ErrOvertaken would be returned.
+	MayOvertake bool
 
 	ReplaceAll bool     // all existing rows are deleted
 	ReplaceBy  []string // existing rows are deleted if they match a new row in these columns
@@ -84,6 +116,28 @@ type Part struct {
 	Batch   *schema.Batch
 	Columns []string
 	Skip    map[int]bool // rows to leave out
+}
+
+// Forget drops positions that the sink remembers for a table: those of deletes, of the truncate, and of rows with
+// absent cells.
+type Forget struct {
+	All bool
+	// Before has, by stream, the first offset to keep. All positions of other streams are kept.
+	Before map[string]int64
+}
+
+// Sweep deletes the rows that no change has touched since a resync began. A change also touches a row that it loses
+// against. If no row was touched, Load returns ErrUntouched.
+type Sweep struct {
+	// From has, by stream, the first offset that counts. No change of another stream counts, so the partitions that
+	// were added during the resync must be here too.
+	From map[string]int64
+	// EvenAll sweeps even if no row was touched.
+	EvenAll bool
+	// Under Load.OnDelete the rows stay, and get the values of Marks, which has one row of those columns. Rows that
+	// have a value in the column DeletedAt are deleted already, and stay as they are.
+	Marks     Part
+	DeletedAt string
 }
 
 // Rebuild replaces a table with a new one of another shape, which gets the old one's grants. The old table is kept

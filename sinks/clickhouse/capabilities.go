@@ -10,7 +10,10 @@ import (
 
 // Capabilities denies no feature outright. What a table can take depends on its engine.
 func (dialect) Capabilities() sinks.Capabilities {
-	return sinks.Capabilities{Layout: true, CheckTable: checkEngine}
+	return sinks.Capabilities{Layout: true, CheckTable: checkEngine, Unsupported: map[sinks.Feature]string{
+		sinks.Ordering: "this target does not order changes between partitions",
+		sinks.Matching: "this target does not delete from a table without a key",
+	}}
 }
 
 // native encodes what checkEngine needs as a schema.Table's Native. An engine's name has no space.

@@ -25,6 +25,8 @@ func (dialect) Capabilities() sinks.Capabilities {
 			sinks.Versions:    noLastRecord,
 			sinks.SoftDeletes: noLastRecord,
 			sinks.KnowingKeys: "a topic does not know which keys it has: --overwrite writes the record all the same",
+			sinks.Ordering:    "a topic does not know a key's last record, so it cannot order changes between partitions",
+			sinks.Matching:    "a topic cannot delete a record that has no key",
 		},
 		CheckTable: checkKeySchema,
 	}

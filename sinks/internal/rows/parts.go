@@ -11,6 +11,9 @@ import (
 // refuse more of its rows. It stops at the first error, and at the first part that has refused rows, for which it
 // returns a *sinks.Refused.
 func EachScreened(l sinks.Load, table schema.Table, checker Checker, write func(*Sieve) error) error {
+	if l.Parts == nil {
+		return nil
+	}
 	for part, err := range l.Parts {
 		if err != nil {
 			return err
