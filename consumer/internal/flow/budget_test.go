@@ -7,15 +7,15 @@ import (
 	"time"
 )
 
-// someLanes is a number of lanes that do nothing but call wake, if that is set.
-type someLanes struct {
+// someQueues is a number of tables that do nothing but call wake, if that is set.
+type someQueues struct {
 	count int
 	wake  func()
 }
 
-func (l someLanes) Count() int { return l.count }
+func (l someQueues) Count() int { return l.count }
 
-func (l someLanes) WakeFull() {
+func (l someQueues) WakeFull() {
 	if l.wake != nil {
 		l.wake()
 	}
@@ -28,7 +28,7 @@ func TestAStalledPoolLeavesTheOthersTheirShare(t *testing.T) {
 		gets := func(p *Pool, bytes int64) bool {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
-			return p.Reserve(ctx, bytes, someLanes{}) == nil
+			return p.Reserve(ctx, bytes, someQueues{}) == nil
 		}
 		for _, step := range []struct {
 			what  string
@@ -54,13 +54,13 @@ func TestAStalledPoolLeavesTheOthersTheirShare(t *testing.T) {
 	})
 }
 
-func TestOnlyLanesAboveAnEvenShareFlushForAReaderThatWaits(t *testing.T) {
+func TestOnlyTablesAboveAnEvenShareFlushForAReaderThatWaits(t *testing.T) {
 	p := NewBudget(0, 1).NewPool(1000)
-	if err := p.Reserve(t.Context(), 1000, someLanes{}); err != nil || p.MustFlush(1000) {
+	if err := p.Reserve(t.Context(), 1000, someQueues{}); err != nil || p.MustFlush(1000) {
 		t.Fatalf("with no reader waiting: %v, and must flush: %t", err, p.MustFlush(1000))
 	}
 	woken := false
-	err := p.Reserve(t.Context(), 200, someLanes{4, func() {
+	err := p.Reserve(t.Context(), 200, someQueues{4, func() {
 		_, waiting := p.WaitingSince()
 		woken = waiting && p.MustFlush(200) && !p.MustFlush(199)
 		p.Release(1000)
@@ -70,14 +70,14 @@ func TestOnlyLanesAboveAnEvenShareFlushForAReaderThatWaits(t *testing.T) {
 	}
 }
 
-func TestTheBudgetGrowsForManyLanesAndNoFurther(t *testing.T) {
+func TestTheBudgetGrowsForManyTablesAndNoFurther(t *testing.T) {
 	b := NewBudget(0, 1)
-	for _, step := range []struct{ lanes, want int64 }{
-		{10, 10 * bytesPerLane}, {10, 10 * bytesPerLane}, {1, 10 * bytesPerLane}, {1_000_000, maxGrowth},
+	for _, step := range []struct{ tables, want int64 }{
+		{10, 10 * bytesPerTable}, {10, 10 * bytesPerTable}, {1, 10 * bytesPerTable}, {1_000_000, maxGrowth},
 	} {
-		b.growFor(step.lanes)
+		b.growFor(step.tables)
 		if b.common != step.want {
-			t.Errorf("at %d lanes there are %d bytes to borrow, want %d", step.lanes, b.common, step.want)
+			t.Errorf("at %d tables there are %d bytes to borrow, want %d", step.tables, b.common, step.want)
 		}
 	}
 }

@@ -12,7 +12,7 @@ type Pool struct {
 	own    int64
 	used   int64 // under budget.mu
 
-	// While readers wait for memory, a lane that has queued flushAt bytes must load them at once.
+	// While readers wait for memory, a table that has queued flushAt bytes must load them at once.
 	waiting      atomic.Int32
 	flushAt      atomic.Int64
 	waitingSince atomic.Pointer[time.Time]
@@ -21,27 +21,27 @@ type Pool struct {
 // NewPool returns a pool with its share of the budget, or with atLeast bytes if that is more.
 func (b *Budget) NewPool(atLeast int64) *Pool { return &Pool{budget: b, own: max(b.share, atLeast)} }
 
-// Lanes are those whose queues hold a pool's memory.
-type Lanes interface {
+// Queues are the tables' queues, which hold a pool's memory.
+type Queues interface {
 	Count() int
-	// WakeFull wakes each lane for which MustFlush now holds.
+	// WakeFull wakes each table for which MustFlush now holds.
 	WakeFull()
 }
 
-// Reserve waits until the pool has room for so many bytes, and takes them. If it has to wait, some lane has more than
-// an even share of the memory, and is made to load. The other lanes are spared a small load.
-func (p *Pool) Reserve(ctx context.Context, bytes int64, lanes Lanes) error {
+// Reserve waits until the pool has room for so many bytes, and takes them. If it has to wait, some table has more than
+// an even share of the memory, and is made to load. The other tables are spared a small load.
+func (p *Pool) Reserve(ctx context.Context, bytes int64, queues Queues) error {
 	freed := p.tryReserve(bytes)
 	if freed == nil {
 		return nil
 	}
-	count := int64(lanes.Count())
+	count := int64(queues.Count())
 	p.budget.growFor(count)
 	p.flushAt.Store(max((p.own-bytes)/max(count, 1), 1))
 	p.waitingSince.Store(new(time.Now())) // This comes first, so that WaitingSince never finds a wait without its time.
 	p.waiting.Add(1)
 	defer p.waiting.Add(-1)
-	lanes.WakeFull()
+	queues.WakeFull()
 	for ; freed != nil; freed = p.tryReserve(bytes) {
 		select {
 		case <-freed:
@@ -88,7 +88,7 @@ func (p *Pool) Release(bytes int64) {
 	}
 }
 
-// MustFlush reports whether a lane that has queued so many bytes must load them now, because a reader waits for memory.
+// MustFlush reports whether a table that has queued so many bytes must load them now, because a reader waits for memory.
 func (p *Pool) MustFlush(queued int64) bool {
 	return p.waiting.Load() > 0 && queued >= p.flushAt.Load()
 }

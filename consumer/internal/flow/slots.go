@@ -6,10 +6,10 @@ import (
 	"time"
 )
 
-// slotLease is how long a lane keeps its slot, so that lanes which wait for a lock or a slow target do not stop the rest.
+// slotLease is how long a table keeps its slot, so that tables which wait for a lock or a slow target do not stop the rest.
 const slotLease = time.Second
 
-// Slots lets a number of lanes work at a time, in the order in which they come. The batches of the others grow
+// Slots lets a number of tables work at a time, in the order in which they come. The batches of the others grow
 // meanwhile, so that the fixed cost of a load is paid less often.
 type Slots struct{ taken chan struct{} }
 
@@ -31,5 +31,5 @@ func (s Slots) Acquire(ctx context.Context) (release func(), err error) {
 	}, nil
 }
 
-// HasSpare reports whether few lanes are at work, so that cores may be idle.
+// HasSpare reports whether few tables are at work, so that cores may be idle.
 func (s Slots) HasSpare() bool { return len(s.taken) <= cap(s.taken)/2 }

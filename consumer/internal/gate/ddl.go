@@ -15,58 +15,21 @@ import (
 	"github.com/driftgate/driftgate/sinks/state"
 )
 
-// prepareTable makes the table ready for an event, and returns the event's mapping, or a *plan.Block.
-// For a schema that it has seen, it does no I/O.
-func (g *Gate) prepareTable(ctx context.Context, e *routing.Event) (*plan.Mapping, error) {
-	cached := g.mappings.get(e)
-	if cached != nil && (cached.ValidUntil == nil || g.planLane().Position(e.Record).Before(*cached.ValidUntil)) {
-		return cached, nil
-	}
-	d, err := g.planAndAlter(ctx, e)
-	if err != nil {
-		return nil, err
-	}
-	m := d.Mapping()
-	if m.Fault != "" || (m.NoOp && !d.Table().Exists) {
-		return m, nil // It is not cached, because the next record may fare better.
-	}
-	subject, refusal, err := g.planner.Register(ctx, d)
-	if err != nil {
-		return nil, err
-	}
-	if refusal != "" {
-		g.logger().Warn("the table has taken a schema that the registry will not register", "subject", subject, "reason", refusal)
-	}
-	g.mappings.put(d, m)
-	return m, nil
-}
-
-// planAndAlter returns a decision that needs no more DDL.
-func (g *Gate) planAndAlter(ctx context.Context, e *routing.Event) (*plan.Decision, error) {
-	d, err := g.planner.DecideFromCache(ctx, g.planLane(), e, g.mappings.cachedTable())
-	if err != nil || !d.MustBeStored() {
-		return d, err
-	}
-	g.mappings.forgetOutdatedBy(e)
-	if err := g.applyDecision(ctx, d); err != nil || !d.AltersTable() {
-		return d, err
-	}
-	// Rows are loaded by the table as it is, never as it was meant to become.
-	d, err = g.planner.Decide(ctx, g.planLane(), e)
-	if err == nil && d.AltersTable() {
-		return nil, sinks.ErrStale
-	}
-	return d, err
-}
-
 // applyDecision runs a decision's DDL and stores its schema. It returns a *plan.Block if the target will not have that.
 func (g *Gate) applyDecision(ctx context.Context, d *plan.Decision) error {
 	a := sinks.Alteration{
 		Seen: d.Table(), After: d.Plan.After, DDL: d.Plan.DDL(), Budget: d.Event.Options.LockBudget,
 		MayBlock: d.Approval != nil && plan.Cause(d.Approval.Cause) == plan.LockBudget,
 	}
+	if !a.Seen.Exists || len(a.DDL) == 0 {
+		return g.attemptDDL(ctx, d, a) // No reader can be kept waiting.
+	}
+	return g.paceDDL(ctx, d, a, func() error { return g.attemptDDL(ctx, d, a) })
+}
+
+func (g *Gate) attemptDDL(ctx context.Context, d *plan.Decision, a sinks.Alteration) error {
 	if a.MayBlock {
-		g.log.Detach()
+		g.stepAside()
 	}
 	err := g.alter(ctx, d, a, nil)
 	if errors.Is(err, sinks.ErrOverrun) {
@@ -81,7 +44,7 @@ func (g *Gate) applyDecision(ctx context.Context, d *plan.Decision) error {
 // alterBeyondBudget deals with DDL that takes longer than lock_budget. It widens online if the target can, and
 // otherwise makes readers wait only if a person or the maintenance window allows that.
 func (g *Gate) alterBeyondBudget(ctx context.Context, d *plan.Decision, a sinks.Alteration) error {
-	g.log.Detach()
+	g.stepAside()
 	err := g.widenOnline(ctx, d, a)
 	denied, ok := errors.AsType[*sinks.Denied](err)
 	if !ok {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -60,6 +61,7 @@ type Observer interface {
 // Gate loads one lane.
 type Gate struct {
 	*Env
+	writer    *Writer
 	log       Log
 	planner   plan.Planner
 	name      schema.Name
@@ -81,12 +83,15 @@ type Gate struct {
 	badRows    plan.BadRows
 	prefetched *batch.Batch // the beginning of the next batch, or nil
 	activity   activity
+	// endPlanning lets the table's other gates plan. It may be called more than once.
+	endPlanning func()
 }
 
 // New returns the gate of a lane. stored must be the record from which the log's starting offset was worked out.
-func New(env *Env, stored state.Record[state.Lane], log Log) *Gate {
-	g := &Gate{Env: env, log: log, name: stored.Value.Table, partition: stored.Value.Partition, lane: stored}
-	g.planner = plan.Planner{Target: env.Sink, Registry: env.Registry, Table: g.name, Observer: planObserver{g}}
+func New(w *Writer, stored state.Record[state.Lane], log Log) *Gate {
+	g := &Gate{Env: w.env, writer: w, log: log, name: stored.Value.Table, partition: stored.Value.Partition, lane: stored}
+	g.mappings = mappingCache{shared: &w.mappings, topic: g.partition.Topic}
+	g.planner = plan.Planner{Target: g.Sink, Registry: g.Registry, Table: g.name, Observer: planObserver{g}}
 	g.version.Store(stored.Version)
 	return g
 }
@@ -100,7 +105,8 @@ func NewLane(table schema.Name, partition state.Partition) state.Record[state.La
 func (g *Gate) Version() int64 { return g.version.Load() }
 
 // Run loads until ctx ends or the log does. After any other failure it logs, waits and tries again.
-// It returns why it has stopped: ctx's error, ErrEndOfLog, ErrGivenUp, ErrRewound or ErrOtherLog.
+// It returns why it has stopped: ctx's error, ErrEndOfLog, ErrGivenUp, ErrRewound or ErrOtherLog; or ErrIdle, after
+// which it may be called again.
 func (g *Gate) Run(ctx context.Context) error {
 	work, cancel := deadline.WithGrace(ctx)
 	defer cancel()
@@ -129,7 +135,8 @@ func (g *Gate) Run(ctx context.Context) error {
 }
 
 func endsRun(err error) bool {
-	return errors.Is(err, ErrEndOfLog) || errors.Is(err, ErrGivenUp) || errors.Is(err, ErrRewound) || errors.Is(err, ErrOtherLog)
+	is := func(end error) bool { return errors.Is(err, end) }
+	return slices.ContainsFunc([]error{ErrIdle, ErrEndOfLog, ErrGivenUp, ErrRewound, ErrOtherLog}, is)
 }
 
 func isConflict(err error) bool {
@@ -140,7 +147,9 @@ func isConflict(err error) bool {
 // budget stops the reader. For a failure that other tables may not share, it lets them go on without it.
 func (g *Gate) pauseAfter(ctx context.Context, failure error, pause time.Duration) {
 	locked := errors.Is(failure, sinks.ErrBusy)
-	if locked {
+	if paused, ok := errors.AsType[pausedError](failure); ok {
+		pause = min(pause, time.Until(paused.until))
+	} else if locked {
 		g.Observer.Waited(g.partition.Pipeline, g.lane.Value.Name())
 	}
 	if _, elsewhere := errors.AsType[plan.SideOutage](failure); elsewhere || locked {
@@ -190,6 +199,10 @@ func (g *Gate) receive(ctx, work context.Context) (err error) {
 		timeout = firstBackoff // The commit that failed may have been the last, and have got through after all.
 	}
 	g.pending, err = g.log.Next(ctx, g.firstUncommitted(), timeout)
+	if errors.Is(err, ErrIdle) {
+		g.mappings.mappingSet = mappingSet{} // An idle lane must not keep mappings alive that the table has replaced.
+		return err
+	}
 	g.activity.begin()
 	drained := errors.Is(err, ErrEndOfLog)
 	if !drained && (err != nil || len(g.pending) > 0) {

@@ -130,7 +130,7 @@ func (f *fixture) drain() *Gate {
 	}
 	lane := f.storedLane()
 	f.log.next = lane.Value.Mark
-	g := New(env, lane, &f.log)
+	g := New(NewWriter(env), lane, &f.log)
 	if err := g.Run(f.t.Context()); !errors.Is(err, ErrEndOfLog) {
 		f.t.Fatalf("the gate has ended with %v", err)
 	}

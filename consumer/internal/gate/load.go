@@ -28,10 +28,6 @@ func (g *Gate) commitEvents(ctx context.Context, events []*routing.Event) error 
 		return g.truncate(ctx, head)
 	}
 	m, err := g.prepareTable(ctx, head)
-	if err == nil && head.Schema.Inferred && m.Fault == "" && m.Shape.Outgrown(head.Event) {
-		g.mappings.forget(head)
-		m, err = g.prepareTable(ctx, head)
-	}
 	switch {
 	case err != nil:
 		return err
@@ -70,21 +66,21 @@ func (g *Gate) passNoOps(ctx context.Context, events []*routing.Event) error {
 // loadRows commits the rows of the events, or of as many of the first ones as may pass with their bad rows. Each turn
 // of its loop either commits, or learns of more bad rows, or goes on with fewer events.
 func (g *Gate) loadRows(ctx context.Context, mappings []*plan.Mapping, events []*routing.Event) error {
-	b := g.decodeBatch(mappings, events)
+	b := g.decodeBatch(mappings, events, nil)
 	for {
 		if mappings, events := b.UnpackRefused(); events != nil {
-			b = g.decodeBatch(mappings, events)
+			b = g.decodeBatch(mappings, events, b.Refusals())
 			continue
 		}
 		passing, badRows, block := g.badRows.Check(g.planLane(), b.Events, b.Bad)
 		if block != nil && passing == 0 {
-			if len(b.Part.Skip) > 0 {
+			if b.HasRefusals() {
 				block.Recheck = plan.ByTrying // The target has refused the rows, and may come to take them.
 			}
 			return block
 		}
 		if block != nil {
-			b = g.decodeBatch(b.Mappings, b.Events[:passing])
+			b = g.decodeBatch(b.Mappings, b.Events[:passing], b.Refusals())
 			continue
 		}
 		err := g.commitBatch(ctx, b)
@@ -104,20 +100,22 @@ func (g *Gate) loadRows(ctx context.Context, mappings []*plan.Mapping, events []
 
 // decodeBatch reads the events' rows. An event with so many bad rows that it would hold is left for a batch of its
 // own, because the events before it may change how it is judged.
-func (g *Gate) decodeBatch(mappings []*plan.Mapping, events []*routing.Event) *batch.Batch {
-	b := g.newBatch(mappings, events, g.sureToHold)
+func (g *Gate) decodeBatch(mappings []*plan.Mapping, events []*routing.Event, refused batch.Refusals) *batch.Batch {
+	b := g.newBatch(mappings, events, refused, g.sureToHold)
 	for b.LastIsPartial && len(b.Events) > 1 {
-		b = g.newBatch(b.Mappings, b.Events[:len(b.Events)-1], g.sureToHold)
+		b = g.newBatch(b.Mappings, b.Events[:len(b.Events)-1], refused, g.sureToHold)
 	}
 	return b
 }
 
-// newBatch reads the events' rows, going on from those that were prefetched if it can. holds may be nil.
-func (g *Gate) newBatch(mappings []*plan.Mapping, events []*routing.Event, holds batch.HoldCheck) *batch.Batch {
+// newBatch reads the events' rows, going on from those that were prefetched if it can. refused and holds may be nil.
+func (g *Gate) newBatch(
+	mappings []*plan.Mapping, events []*routing.Event, refused batch.Refusals, holds batch.HoldCheck,
+) *batch.Batch {
 	b := g.prefetched
 	g.prefetched = nil
-	if b == nil || !b.ContinueWith(mappings, events) {
-		b = &batch.Batch{}
+	if b == nil || len(refused) > 0 || !b.ContinueWith(mappings, events) {
+		b = batch.Without(refused)
 	}
 	b.Read(mappings, events, holds)
 	b.Finish(g.mappings.table())
@@ -128,7 +126,7 @@ func (g *Gate) sureToHold(e *routing.Event, bad []decode.BadRow) bool {
 	return g.badRows.SureToHold(g.planLane(), e, bad)
 }
 
-// commitBatch loads a batch's rows and moves the mark past its events, in one call to the sink.
+// commitBatch loads a batch's rows and moves the mark past its events, in one of the writer's commits.
 func (g *Gate) commitBatch(ctx context.Context, b *batch.Batch) error {
 	c := g.begin()
 	if err := c.advance(ctx, b.Events[len(b.Events)-1].End(), nil, ""); err != nil {
@@ -143,12 +141,15 @@ func (g *Gate) commitBatch(ctx context.Context, b *batch.Batch) error {
 		lane.Feed = &feed
 	}
 	c.countRows(b.Rows())
-	load := b.Mappings[0].Load
-	load.Seen, load.Parts = g.mappings.table(), func(yield func(sinks.Part, error) bool) { g.stage(ctx, b, yield) }
+	s := &share{ctx: ctx, gate: g, batch: b, load: b.Mappings[0].Load, result: make(chan error, 1)}
+	s.load.Seen = g.mappings.table()
 	return c.apply(func(u state.Update) error {
-		stopPrefetch := g.prefetch(ctx, lane.Mark)
-		defer stopPrefetch()
-		return g.Sink.Load(ctx, load, u)
+		s.update, s.alone = u, len(u) > 1 // Any entry but the lane's own could be in another share too.
+		if b.Large() {
+			stopPrefetch := g.prefetch(ctx, lane.Mark)
+			defer stopPrefetch()
+		}
+		return g.writer.load(s)
 	})
 }
 
@@ -158,14 +159,18 @@ func (g *Gate) stage(ctx context.Context, b *batch.Batch, yield func(sinks.Part,
 	if !yield(b.Part, nil) {
 		return false
 	}
-	if !b.HasBadRows() {
-		return true
-	}
-	err := g.sendLetters(ctx, b.Letters)
+	err := g.sendLettersOf(ctx, b)
 	if err != nil {
 		yield(sinks.Part{}, err)
 	}
 	return err == nil
+}
+
+func (g *Gate) sendLettersOf(ctx context.Context, b *batch.Batch) error {
+	if !b.HasBadRows() {
+		return nil
+	}
+	return g.sendLetters(ctx, b.Letters)
 }
 
 // blockIfDenied turns the target's denial of a load into a *plan.Block, and returns any other error as it is.

@@ -17,6 +17,7 @@ const NoOffset = -1
 type Log interface {
 	// Next waits for the next events. It returns none if timeout, unless that is 0, has passed, or if the stored lane
 	// may have changed. It returns ErrEndOfLog at the end of a drain, and *landmark.Lost if records are gone.
+	// With a timeout of 0 it may return ErrIdle instead of waiting.
 	// The gate has finished with all the events that it was given before, except from the offset uncommitted on.
 	Next(ctx context.Context, uncommitted int64, timeout time.Duration) ([]*routing.Event, error)
 	// Peek waits until Next would return more than seen events, and returns those after the first seen. It returns
@@ -33,6 +34,8 @@ type Log interface {
 	Reread(ctx context.Context, from, to int64, use func(iter.Seq2[*routing.Event, error]) error) error
 	// AtEnd reports whether Next has returned all that the partition has.
 	AtEnd() bool
+	// FollowsOtherTopic reports whether an earlier topic of the same name may have left lanes in the target.
+	FollowsOtherTopic() bool
 	// Landmarks identify the log that all the events so far have come from.
 	Landmarks() landmark.List
 	// Generation counts how often Kafka has replaced the record at an offset.
@@ -41,6 +44,8 @@ type Log interface {
 
 // These errors of a Log end the gate's Run.
 var (
+	// ErrIdle says that there are no events now, and that the Log will run the gate again when there are.
+	ErrIdle = errors.New("the lane has nothing to load")
 	// ErrEndOfLog says that a drain has given the lane all its events. It is not io.EOF, because a connection that
 	// closes without an answer returns that too.
 	ErrEndOfLog = errors.New("the lane has been given every event of the drain")
@@ -55,6 +60,7 @@ func (*emptyLog) Peek(context.Context, int) []*routing.Event { return nil }
 func (*emptyLog) MoveTo(int64, int)                          {}
 func (*emptyLog) Detach()                                    {}
 func (*emptyLog) AtEnd() bool                                { return true }
+func (*emptyLog) FollowsOtherTopic() bool                    { return true }
 func (*emptyLog) Landmarks() landmark.List                   { return nil }
 func (l *emptyLog) Generation(int64) int                     { return l.generation }
 

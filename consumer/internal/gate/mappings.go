@@ -2,6 +2,7 @@ package gate
 
 import (
 	"maps"
+	"sync"
 
 	"github.com/driftgate/driftgate/consumer/internal/gate/plan"
 	"github.com/driftgate/driftgate/consumer/internal/routing"
@@ -10,12 +11,39 @@ import (
 
 const maxCachedMappings = 64
 
-// mappingCache has the mappings of the schemas that the table is ready for, so that their events need no planning.
+// mappingSet has the mappings of the schemas that a table is ready for, so that their events need no planning.
 // It can be out of date without harm: every load checks, under the table's lock, that the table is still as seen.
-type mappingCache struct {
+type mappingSet struct {
 	// seen is the table that the mappings were made for.
-	seen     plan.Cached
+	seen plan.Cached
+	// bySchema is never changed in place, because gates share it.
 	bySchema map[routing.SchemaKey]*plan.Mapping
+	// generation rises with each set that a table's gates publish. It is 0 for one that has not been published.
+	generation int64
+}
+
+// sharedMappings has the latest set that any of a table's gates has made. There is one for each topic, because the
+// options that a mapping follows may depend on the topic.
+type sharedMappings struct {
+	mu          sync.Mutex
+	byTopic     map[string]mappingSet
+	generations int64
+}
+
+// ForgetPlans has the gates of some topics plan each schema again. That is needed when a partition starts, since the
+// configuration or the stored state may have changed.
+func (w *Writer) ForgetPlans(topics map[string]bool) {
+	w.mappings.mu.Lock()
+	defer w.mappings.mu.Unlock()
+	maps.DeleteFunc(w.mappings.byTopic, func(topic string, _ mappingSet) bool { return topics[topic] })
+}
+
+// mappingCache is the set that one gate works with. It changes only when that gate changes it, so the mappings of a
+// batch and the table that they were made for always belong together.
+type mappingCache struct {
+	mappingSet
+	shared *sharedMappings
+	topic  string
 }
 
 func (c *mappingCache) table() schema.Table { return c.seen.Table }
@@ -33,21 +61,53 @@ func (c *mappingCache) get(e *routing.Event) *plan.Mapping { return c.bySchema[e
 
 // put adds the mapping of a decision that needs no more DDL.
 func (c *mappingCache) put(d *plan.Decision, m *plan.Mapping) {
-	if c.bySchema == nil || len(c.bySchema) >= maxCachedMappings || !d.Table().Equal(c.seen.Table) {
-		c.bySchema, c.seen.Table = map[routing.SchemaKey]*plan.Mapping{}, d.Table()
+	next := map[routing.SchemaKey]*plan.Mapping{}
+	if len(c.bySchema) < maxCachedMappings && d.Table().Equal(c.seen.Table) {
+		maps.Copy(next, c.bySchema)
 	}
-	c.bySchema[d.Event.SchemaKey()], c.seen.RecordVersion = m, d.Record.Version
+	next[d.Event.SchemaKey()] = m
+	c.bySchema, c.seen = next, plan.Cached{Table: d.Table(), RecordVersion: d.Record.Version}
 }
-
-func (c *mappingCache) forget(e *routing.Event) { delete(c.bySchema, e.SchemaKey()) }
 
 // forgetOutdatedBy removes the mappings that a newly accepted schema makes wrong. After an ExtractResult's, a schema
 // that came before counts as the newer one if it comes again. After any, a tombstone may have a key to delete by.
 func (c *mappingCache) forgetOutdatedBy(e *routing.Event) {
+	c.bySchema = maps.Clone(c.bySchema)
 	maps.DeleteFunc(c.bySchema, func(_ routing.SchemaKey, m *plan.Mapping) bool { return !e.OneRow() || m.NoOp })
 }
 
-func (c *mappingCache) invalidate() { c.bySchema = nil }
+// adopt takes the set that the table's gates share.
+func (c *mappingCache) adopt() {
+	c.shared.mu.Lock()
+	defer c.shared.mu.Unlock()
+	c.mappingSet = c.shared.byTopic[c.topic]
+}
 
-// reset empties the cache, and notes the table as it has just been seen.
-func (c *mappingCache) reset(table schema.Table) { c.bySchema, c.seen.Table = nil, table }
+// publish gives the gate's set to the table's other gates.
+func (c *mappingCache) publish() {
+	s := c.shared
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.byTopic == nil {
+		s.byTopic = map[string]mappingSet{}
+	}
+	s.generations++
+	c.generation = s.generations
+	s.byTopic[c.topic] = c.mappingSet
+}
+
+// invalidate empties the gate's set, and the shared one unless another gate has made that since.
+func (c *mappingCache) invalidate() {
+	c.shared.mu.Lock()
+	defer c.shared.mu.Unlock()
+	if c.generation == 0 || c.shared.byTopic[c.topic].generation == c.generation {
+		delete(c.shared.byTopic, c.topic)
+	}
+	c.bySchema = nil
+}
+
+// reset is like invalidate, and notes the table as it has just been seen.
+func (c *mappingCache) reset(table schema.Table) {
+	c.invalidate()
+	c.seen.Table = table
+}

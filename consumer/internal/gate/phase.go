@@ -87,7 +87,11 @@ func (g *Gate) markStale() {
 // reload reads the stored lane, and follows whatever a person or another instance has done to it, such as an approval
 // or a reset. It reports whether that has moved the gate to the stored mark.
 func (g *Gate) reload(ctx context.Context) (moved bool, err error) {
-	lanes, err := g.tableLanes(ctx)
+	prefix := g.lane.Key
+	if g.log.FollowsOtherTopic() {
+		prefix = state.LanesOf(g.name)
+	}
+	lanes, err := state.List[state.Lane](ctx, g.Sink, prefix)
 	if err != nil {
 		return false, err
 	}

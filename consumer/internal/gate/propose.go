@@ -18,7 +18,7 @@ const ProposedOffset = -1
 // env's sink must be one that changes nothing.
 func Propose(ctx context.Context, env *Env, partition state.Partition, e *routing.Event) error {
 	name := evolution.TableFor(env.Sink.Dialect(), e.Configured)
-	g := New(env, NewLane(name, partition), &emptyLog{})
+	g := New(NewWriter(env), NewLane(name, partition), &emptyLog{})
 	e.Offset, e.Time = ProposedOffset, time.Now()
 	_, err := g.prepareTable(ctx, e)
 	if b, blocked := errors.AsType[*plan.Block](err); blocked {

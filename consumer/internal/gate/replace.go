@@ -230,7 +230,7 @@ func (l *runLoad) stage(ctx context.Context, events []*routing.Event, yield func
 		holds = nil
 	}
 	i := slices.IndexFunc(l.run.Schemas, func(e *routing.Event) bool { return routing.SameSchema(e, events[0]) })
-	l.current = l.g.newBatch(slices.Repeat(l.mappings[i:i+1], len(events)), events, holds)
+	l.current = l.g.newBatch(slices.Repeat(l.mappings[i:i+1], len(events)), events, nil, holds)
 	l.current.MarkRefused(l.refused[events[0].Offset])
 	if b := l.badRowBlock(); b != nil {
 		yield(sinks.Part{}, b)

@@ -47,7 +47,7 @@ type Replayer struct {
 func NewReplayer(env Env, lane state.Record[state.Lane], overwrite bool) *Replayer {
 	env.Sink, lane.Value.Hold = laneless{env.Sink}, nil
 	log := &emptyLog{}
-	return &Replayer{New(&env, lane, log), log, overwrite}
+	return &Replayer{New(NewWriter(&env), lane, log), log, overwrite}
 }
 
 // Replay deals with the first letter, and with as many after it as can share its commit, which includes the receipt.
@@ -59,9 +59,6 @@ func (r *Replayer) Replay(ctx context.Context, letters []*Letter, receipt Receip
 	}
 	letters = cutLetters(letters)
 	r.log.generation = head.Generation // Only a letter that goes alone gives rise to new ones.
-	if m := g.mappings.get(head.Event); m != nil && head.Schema.Inferred && m.Shape.Outgrown(head.Event.Event) {
-		g.mappings.forget(head.Event)
-	}
 	m, err := g.prepareTable(ctx, head.Event)
 	if err == nil && m.Fault != "" {
 		err = &plan.Block{Reason: m.Fault}
@@ -120,7 +117,7 @@ func (r *Replayer) load(ctx context.Context, m *plan.Mapping, letters []*Letter,
 	if m.NoOp {
 		return markLoaded(letters, g.Sink.Record(ctx, state.Update{receipt(ids)}))
 	}
-	b := g.newBatch(slices.Repeat([]*plan.Mapping{m}, len(events)), events, nil)
+	b := g.newBatch(slices.Repeat([]*plan.Mapping{m}, len(events)), events, nil, nil)
 	letters, ids = letters[:len(b.Events)], ids[:len(b.Events)]
 	load := m.Load
 	load.Seen, load.ReplaceBy, load.OnlyNew = g.mappings.table(), nil, len(load.Key) > 0 && !r.overwrite

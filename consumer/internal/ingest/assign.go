@@ -162,10 +162,22 @@ func (r *mainReader) storedStates(
 	return all
 }
 
+// forgetPlans has the schemas in these partitions' topics planned again.
+func (r *mainReader) forgetPlans(starting []*storedPartition) {
+	topics := map[string]bool{}
+	for _, stored := range starting {
+		topics[stored.topic.Name] = true
+	}
+	for _, t := range r.tables.list() {
+		t.writer.ForgetPlans(topics)
+	}
+}
+
 // startAll starts each partition whose log is the one that its stored offsets refer to. The stored state of any other
 // is repaired first, and that partition starts in the next round.
 func (r *mainReader) startAll(ctx context.Context, all []*storedPartition) error {
 	logs := r.describeLogs(ctx, all)
+	r.forgetPlans(all)
 	for _, stored := range all {
 		log := logs[stored.key()]
 		verdicts, err := log.verify(ctx, stored)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync/atomic"
 
@@ -187,12 +188,17 @@ func (c *checkpointer) write(ctx context.Context, checkpoints []checkpoint) erro
 // readVersions returns, by key, the stored versions of the floors and of the lanes that the checkpoints rest on.
 func (c *checkpointer) readVersions(ctx context.Context, checkpoints []checkpoint) (map[string]int64, error) {
 	const maxSingleReads = 16
-	var prefixes []string
+	byTable := map[string]string{} // the key of a table's only such lane, or the prefix of all its lanes
 	for _, each := range checkpoints {
 		for l := range each.laneVersions {
-			prefixes = append(prefixes, state.LaneKey(l.table, each.partition.id))
+			prefix := state.LaneKey(l.table, each.partition.id)
+			if byTable[l.tableID] != "" {
+				prefix = state.LanesOf(l.table)
+			}
+			byTable[l.tableID] = prefix
 		}
 	}
+	prefixes := slices.Collect(maps.Values(byTable))
 	if len(prefixes) > maxSingleReads {
 		prefixes = []string{state.Lanes}
 	}

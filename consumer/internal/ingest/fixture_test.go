@@ -39,6 +39,7 @@ func newFixture(t *testing.T) *fixture {
 	pipeline := New(session.Offline(config, session.Daemon)).pipelines[0]
 	floor := state.Floor{Partition: state.Partition{Pipeline: "p", Topic: "t", TopicID: "id"}}
 	p := pipeline.reader.newPartition(t.Context(), &topic{}, storedFloor{Value: floor})
+	t.Cleanup(pipeline.tables.stop)
 	p.catchUpRunning = true // The tests play the catch-up reader's part.
 	pipeline.partitions[p.key()] = p
 	return &fixture{t, target, p}
@@ -48,7 +49,9 @@ func newFixture(t *testing.T) *fixture {
 func (f *fixture) lane(table string, from, version int64) *lane {
 	record := gate.NewLane(schema.Name{Table: table}, f.partition.id)
 	record.Version = version
-	return f.partition.addLane(record, from)
+	l := f.partition.addLane(record, from)
+	l.goroutine = running // The tests play the gate's part.
+	return l
 }
 
 // eventsOf returns an event of one row for a lane at each offset.
@@ -73,7 +76,7 @@ func (f *fixture) readCatchUp(from, until int64, events ...routedEvent) {
 // next returns the offsets of a lane's next batch, or none if it has none at once.
 func (f *fixture) next(l *lane, uncommitted int64) []int64 {
 	f.t.Helper()
-	events, err := l.Next(f.t.Context(), uncommitted, time.Millisecond)
+	events, err := l.Next(f.t.Context(), uncommitted, 50*time.Millisecond)
 	if err != nil {
 		f.t.Fatal(err)
 	}

@@ -1,10 +1,6 @@
 package ingest
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"math"
 	"time"
 
 	"github.com/driftgate/driftgate/consumer/internal/gate"
@@ -15,17 +11,24 @@ import (
 )
 
 // lane is one table's share of one partition. It queues the table's events, and is the gate.Log of the gate that loads
-// them. Its unexported methods, except run, need the caller to hold partition.mu.
+// them. Its unexported methods need the caller to hold partition.mu, unless they take it themselves.
 type lane struct {
 	partition *partition
 	table     schema.Name
 	tableID   string
 	gate      *gate.Gate
+	// scheduler is the table that calls the lane when it is to load, and offered is what that knows of the queue.
+	scheduler *table
+	offered   offer
 	// woken tells the gate's goroutine that something below has changed.
 	woken chan struct{}
 
 	// The rest is under partition.mu, except where it says otherwise.
 	feed feedState
+	// goroutine says whether the gate is running. See lane_run.go.
+	goroutine goroutineState
+	// wantsEvents says that the gate is waiting in Next, or is idle.
+	wantsEvents bool
 	// waitingSince is when the catch-up reader was last asked to read for the lane, or last did.
 	waitingSince time.Time
 	// next is where the lane's feed goes on: no event below it is wanted from a reader any more. While the lane is
@@ -57,8 +60,8 @@ type lane struct {
 	// inFlightBytes is the memory of the batch that the gate has, and catchUpBytes the part of all the lane's memory
 	// that is from the catch-up pool.
 	inFlightBytes, catchUpBytes int64
-	// releaseSlot is nil unless the gate has a load slot. Only the gate's goroutine uses it.
-	releaseSlot func()
+	// calledTo is the round that the lane may take its next batch in, and loadingIn that of the batch which it has.
+	calledTo, loadingIn *round
 
 	// checkpointedVersion is the version of the stored lane that the stored floor rests on; under checkpointer.busy.
 	checkpointedVersion int64
@@ -71,60 +74,14 @@ func (p *partition) addLane(record storedLane, from int64) *lane {
 		feed: initialFeed(from, p.position), next: from, resets: record.Value.Resets,
 		uncommitted: gate.NoOffset, toldExpired: gate.NoOffset,
 	}
-	l.gate = gate.New(p.pipeline.env, record, l)
+	l.scheduler = p.pipeline.tables.get(l.tableID)
+	l.gate = gate.New(l.scheduler.writer, record, l)
 	p.lanes[l.tableID] = l
 	delete(p.dormant, l.tableID)
 	return l
 }
 
-// startLane is like addLane, and also starts the lane's goroutine.
-func (p *partition) startLane(record storedLane, from int64) *lane {
-	l := p.addLane(record, from)
-	// A new lane that starts below the stored floor must be listed in that before it commits. Otherwise, after a crash,
-	// it would count as a lane that had kept up, and go on from the floor.
-	mustBeListed := record.Version == 0 && l.feed != live
-	p.pipeline.runningLanes.Add(1)
-	p.goroutines.Go(func() {
-		if mustBeListed {
-			p.pipeline.checkpointer.saveUntilDone(p)
-		}
-		l.run(p.ctx)
-		p.pipeline.runningLanes.Add(-1)
-		notify(p.pipeline.laneEnded)
-	})
-	return l
-}
-
-// run is the lane's goroutine. A gate that ends before its partition or its drain does has the partition start again,
-// so that no table stops unnoticed. Afterwards the lane holds no memory, but still knows its offset for the last floor.
-func (l *lane) run(ctx context.Context) {
-	p := l.partition
-	err := l.gate.Run(ctx)
-	p.mu.Lock()
-	drained := p.state == finished && l.feed == live && l.queue.empty()
-	p.mu.Unlock()
-	switch {
-	case errors.Is(err, gate.ErrRewound):
-		p.rewind()
-	case ctx.Err() != nil:
-	case errors.Is(err, gate.ErrGivenUp): // The drain will fail with the cause.
-	case errors.Is(err, gate.ErrEndOfLog) && drained:
-	default:
-		p.restart(fmt.Errorf("%s has stopped: %w", l.name(), err))
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if offset, unfinished := l.firstUnfinished(); unfinished {
-		l.uncommitted = offset
-	}
-	l.releaseBatch()
-	l.leaveCatchUp()
-	l.dropBelow(math.MaxInt64)
-}
-
 func (l *lane) name() string { return state.Lane{Table: l.table, Partition: l.partition.id}.Name() }
-
-func (l *lane) wake() { notify(l.woken) }
 
 // notify leaves a signal in a channel with room for one, unless one is there.
 func notify(c chan<- struct{}) {
@@ -150,19 +107,18 @@ func (l *lane) firstUnfinished() (offset int64, ok bool) {
 
 // enqueue takes an event, and with it the memory that was reserved for it.
 func (l *lane) enqueue(e *routing.Event, bytes int64) {
-	changed := l.queue.push(e, bytes)
-	if changed || l.mustFlush() {
-		l.wake()
+	if changed := l.queue.push(e, bytes); changed {
+		notify(l.woken) // for Peek
+	}
+	l.offerBatch()
+}
+
+func (l *lane) dropBelow(offset int64) {
+	l.releaseMemory(l.queue.dropBelow(offset))
+	if l.queue.empty() {
+		l.scheduler.withdraw(l)
 	}
 }
-
-// mustFlush reports whether the lane must load what it has queued, because a reader is waiting for that memory.
-func (l *lane) mustFlush() bool {
-	p, queued := l.partition.pipeline, l.queue.size.bytes
-	return !l.queue.empty() && (p.liveMemory.MustFlush(queued) || (l.catchUpBytes > 0 && p.catchUpMemory.MustFlush(queued)))
-}
-
-func (l *lane) dropBelow(offset int64) { l.releaseMemory(l.queue.dropBelow(offset)) }
 
 // releaseMemory gives memory back. The oldest events are those of the catch-up reader, so its pool comes first.
 func (l *lane) releaseMemory(bytes int64) {
@@ -175,8 +131,8 @@ func (l *lane) releaseMemory(bytes int64) {
 // releaseBatch gives back the memory and the load slot of the batch that the gate was given last.
 func (l *lane) releaseBatch() {
 	l.releaseMemory(l.inFlightBytes)
-	if l.releaseSlot != nil {
-		l.releaseSlot()
+	if l.loadingIn != nil {
+		l.loadingIn.leave()
 	}
-	l.inFlightBytes, l.releaseSlot = 0, nil
+	l.inFlightBytes, l.loadingIn = 0, nil
 }

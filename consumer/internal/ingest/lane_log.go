@@ -9,7 +9,6 @@ import (
 	"github.com/driftgate/driftgate/consumer/internal/gate"
 	"github.com/driftgate/driftgate/consumer/internal/routing"
 	"github.com/driftgate/driftgate/consumer/internal/source/landmark"
-	"github.com/driftgate/driftgate/sinks"
 )
 
 // This file implements gate.Log, which documents the exported methods.
@@ -26,29 +25,46 @@ func (l *lane) Next(ctx context.Context, uncommitted int64, timeout time.Duratio
 	}
 	for {
 		p.mu.Lock()
-		l.reattach()
-		interrupted, err := l.takeInterruption()
-		wait, hasBatch := l.batchReadyIn()
+		events, done, err := l.poll(timeout == 0)
 		p.mu.Unlock()
-
-		var batchReady <-chan time.Time
-		switch {
-		case interrupted:
-			return nil, err
-		case hasBatch && wait <= 0:
-			return l.giveBatch(ctx)
-		case hasBatch:
-			batchReady = time.After(wait)
+		if done {
+			return events, err
 		}
 		select {
 		case <-l.woken:
-		case <-batchReady:
+			continue
 		case <-timedOut:
-			return nil, nil
 		case <-ctx.Done():
-			return nil, ctx.Err()
 		}
+		p.mu.Lock()
+		l.wantsEvents = false
+		l.leaveRound()
+		p.mu.Unlock()
+		return nil, ctx.Err()
 	}
+}
+
+// poll returns what Next does, or false if Next must wait. mayIdle says that the gate need not run until there is work.
+func (l *lane) poll(mayIdle bool) (events []*routing.Event, done bool, err error) {
+	l.reattach()
+	l.wantsEvents = false
+	interrupted, err := l.takeInterruption()
+	if !interrupted && l.calledTo != nil && !l.queue.empty() {
+		return l.takeBatch(), true, nil
+	}
+	l.leaveRound()
+	switch {
+	case interrupted:
+		return nil, true, err
+	case !mayIdle && l.feed == live && l.queue.empty() && l.partition.state == finished:
+		return nil, true, gate.ErrEndOfLog
+	}
+	l.wantsEvents = true
+	l.offerBatch()
+	if mayIdle && !l.hasWork() {
+		return nil, true, gate.ErrIdle
+	}
+	return nil, false, nil
 }
 
 // takeInterruption reports whether Next must return without events, and with which error. It clears the cause.
@@ -62,46 +78,10 @@ func (l *lane) takeInterruption() (interrupted bool, err error) {
 		return false, nil
 	case l.catchUpError != nil:
 		err, l.catchUpError = l.catchUpError, nil
-	case l.feed == live && l.partition.state == finished:
-		err = gate.ErrEndOfLog
 	default:
 		return false, nil
 	}
 	return true, err
-}
-
-// batchReadyIn returns how much longer the queued events should wait for more, or false if there are none.
-func (l *lane) batchReadyIn() (wait time.Duration, ok bool) {
-	if l.queue.empty() {
-		return 0, false
-	}
-	nothingToWaitFor := l.catchUpError != nil || (l.feed == live && l.partition.state == finished)
-	justCaughtUp := l.feed == live && l.catchUpBytes > 0
-	if l.queue.full() || l.mustFlush() || nothingToWaitFor || justCaughtUp {
-		return 0, true
-	}
-	maxWait := max(l.queue.events[0].Options.MaxWait, sinks.PaceOf(l.partition.pipeline.sink).Gather)
-	return maxWait - time.Since(l.queue.since), true
-}
-
-// giveBatch waits for a load slot, and only then cuts the batch, which may have grown meanwhile. It returns no events
-// if the lane has been detached meanwhile.
-func (l *lane) giveBatch(ctx context.Context) (events []*routing.Event, err error) {
-	l.releaseSlot, err = l.partition.pipeline.slots.Acquire(ctx)
-	if err != nil {
-		return nil, err
-	}
-	l.partition.mu.Lock()
-	defer l.partition.mu.Unlock()
-	if l.queue.empty() {
-		return nil, nil
-	}
-	events, l.inFlightBytes = l.queue.popBatch()
-	l.next = max(l.next, events[len(events)-1].End())
-	if l.uncommitted == gate.NoOffset {
-		l.uncommitted = events[0].Offset
-	}
-	return events, nil
 }
 
 func (l *lane) Peek(ctx context.Context, seen int) []*routing.Event {
@@ -144,6 +124,7 @@ func (l *lane) Detach() {
 	l.partition.mu.Lock()
 	defer l.partition.mu.Unlock()
 	l.releaseBatch()
+	l.leaveRound()
 	l.detach()
 }
 
@@ -179,6 +160,8 @@ func (l *lane) AtEnd() bool {
 	defer p.mu.Unlock()
 	return l.feed == live && l.queue.empty() && p.position >= p.end
 }
+
+func (l *lane) FollowsOtherTopic() bool { return l.partition.followsOtherTopic }
 
 func (l *lane) Landmarks() landmark.List { return l.partition.currentLandmarks() }
 

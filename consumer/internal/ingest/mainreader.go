@@ -3,8 +3,11 @@ package ingest
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/driftgate/driftgate/consumer/internal/deadline"
 	"github.com/driftgate/driftgate/consumer/internal/routing"
@@ -69,18 +72,19 @@ func (r *mainReader) run(ctx context.Context) (err error) {
 			return err
 		}
 		started = started || err == nil
-		if err == nil && r.draining && r.allRead() {
-			if r.runningLanes.Load() == 0 && r.allRead() { // A lane that ends may have stopped its partition.
+		r.setReadAll(err == nil && r.draining && r.allRead())
+		if r.hasReadAll.Load() {
+			if r.workers.Load() == 0 && r.allRead() { // A lane that ends may have stopped its partition.
 				return nil
 			}
-			_ = retry.SleepOrWake(ctx, pollTimeout, r.laneEnded) // The loop looks at ctx.
+			_ = retry.SleepOrWake(ctx, pollTimeout, r.workerEnded) // The loop looks at ctx.
 			continue
 		}
 		r.health.reading.Record(err)
 		r.resumeAfterSchemaWaits()
 		r.retrySetbacks()
-		for _, fetch := range r.fetcher.Poll(ctx, pollTimeout) {
-			r.receive(ctx, fetch)
+		for fetches := r.fetcher.Poll(ctx, pollTimeout); len(fetches) > 0; {
+			fetches = r.receive(ctx, fetches)
 		}
 	}
 	return nil
@@ -110,6 +114,15 @@ func (r *mainReader) allRead() bool {
 	return !slices.ContainsFunc(r.current(), unread) && r.allStarted()
 }
 
+// setReadAll notes whether a drain has read all its partitions. Once it has, the events that are queued load at once.
+func (r *mainReader) setReadAll(now bool) {
+	if before := r.hasReadAll.Swap(now); now && !before {
+		for _, part := range r.current() {
+			part.offerBatches()
+		}
+	}
+}
+
 // startFetching has the fetcher go on from the partition's position.
 func (r *mainReader) startFetching(part *partition) {
 	epoch := int32(source.NoEpoch)
@@ -126,17 +139,40 @@ func (r *mainReader) resumeFetching(part *partition) {
 	r.startFetching(part)
 }
 
-// receive deals with what a poll has brought of one partition.
-func (r *mainReader) receive(ctx context.Context, fetch source.Fetch) {
-	part := r.partitionAt(fetch.PartitionKey)
-	if part == nil || !fetch.IsOfTopic(part.id) || !part.isFetching() {
-		return
+// receive deals with what a poll has brought, and decodes the partitions' records in parallel. It stops before a second
+// fetch of the same partition, and returns the fetches from there on.
+func (r *mainReader) receive(ctx context.Context, fetches []source.Fetch) (rest []source.Fetch) {
+	received := map[*partition]source.Fetch{}
+	var decoding errgroup.Group
+	decoding.SetLimit(runtime.GOMAXPROCS(0))
+	for ; len(fetches) > 0; fetches = fetches[1:] {
+		fetch, part := fetches[0], r.partitionAt(fetches[0].PartitionKey)
+		if _, second := received[part]; second {
+			break
+		}
+		if part == nil || !fetch.IsOfTopic(part.id) || !part.isFetching() {
+			continue
+		}
+		if err := r.confirmLog(ctx, part, fetch); err != nil {
+			r.setBack(part, err)
+			continue
+		}
+		received[part] = fetch
+		decoding.Go(func() error {
+			part.dispatch(fetch)
+			return nil
+		})
 	}
-	if err := r.confirmLog(ctx, part, fetch); err != nil {
-		r.setBack(part, err)
-		return
+	_ = decoding.Wait() // None of them fails.
+	for part, fetch := range received {
+		if r.partitionAt(part.key()) == part { // The error of another fetch may have had it removed.
+			r.afterDispatch(ctx, part, fetch)
+		}
 	}
-	part.dispatch(fetch)
+	return fetches
+}
+
+func (r *mainReader) afterDispatch(ctx context.Context, part *partition, fetch source.Fetch) {
 	switch {
 	case part.state != fetching:
 		r.fetcher.Remove(part.id)

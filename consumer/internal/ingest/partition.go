@@ -42,6 +42,8 @@ type partition struct {
 	tableLimit *routing.TableLimit
 	// admitted is the offsets whose tables an earlier owner let in under max_tables.
 	admitted struct{ from, until int64 }
+	// followsOtherTopic says that an earlier topic of the same name had lanes in the target when it started.
+	followsOtherTopic bool
 
 	ctx        context.Context //nolint:containedctx // It is the partition's lifetime, which later lanes share.
 	cancel     context.CancelFunc
@@ -111,8 +113,11 @@ func (p *partition) startStoredLanes(floor state.Floor, end int64, topicLanes []
 	defer p.mu.Unlock()
 	p.end, p.contents = end, routing.StoredContents(p.id, topicLanes)
 	for _, record := range topicLanes {
-		if record.Value.Partition == p.id {
+		id := record.Value.Partition
+		if id == p.id {
 			p.dormant[state.TableID(record.Value.Table)] = record
+		} else if id.Pipeline == p.id.Pipeline && id.TopicID != p.id.TopicID {
+			p.followsOtherTopic = true
 		}
 	}
 	// Records over the limit go to the lane with no table. Those that it is already past cannot have been among them.
@@ -177,6 +182,15 @@ func (p *partition) finish() {
 func (p *partition) wakeLanes() {
 	for _, l := range p.lanes {
 		l.wake()
+	}
+}
+
+// offerBatches has every lane tell its table anew when its events are due.
+func (p *partition) offerBatches() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, l := range p.lanes {
+		l.offerBatch()
 	}
 }
 
@@ -260,6 +274,11 @@ func (p *partition) requestStop() {
 func (p *partition) stop() {
 	p.requestStop()
 	p.goroutines.Wait()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, l := range p.lanes {
+		l.end() // Those that were idle may have queued events.
+	}
 }
 
 // restart stops the partition, so that it starts again from what is stored, with its log verified.

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// loadSlots is how many of a pipeline's lanes decode and load at a time.
+	// loadSlots is how many rounds of a pipeline's tables decode and load at a time.
 	loadSlots = 6
 	// catchUpReaders is how many of a pipeline's partitions can be read a second time at once.
 	catchUpReaders = 3
@@ -50,6 +50,7 @@ type pipeline struct {
 	slots                     flow.Slots
 	catchUpFetchers           source.FetcherPool
 
+	tables       *tables
 	reader       *mainReader
 	checkpointer *checkpointer
 	committer    *offsetCommitter
@@ -57,9 +58,11 @@ type pipeline struct {
 
 	// reloaded is a new configuration that the main reader has yet to take.
 	reloaded atomic.Pointer[session.Pipeline]
-	// runningLanes counts the lanes' goroutines, and laneEnded wakes a drain that waits for the last of them.
-	runningLanes atomic.Int64
-	laneEnded    chan struct{}
+	// workers counts the goroutines of lanes and tables, and workerEnded wakes a drain that waits for the last of them.
+	workers     atomic.Int64
+	workerEnded chan struct{}
+	// hasReadAll says that a drain has read all its partitions, so that no batch need wait for more events.
+	hasReadAll atomic.Bool
 
 	mu         sync.Mutex
 	partitions map[source.PartitionKey]*partition // Only the main reader adds and removes them.
@@ -74,8 +77,9 @@ func newPipeline(s *session.Session, config session.Pipeline, budget *flow.Budge
 		env: env, decoder: session.NewDecoder(s.Config, config),
 		liveMemory: budget.NewPool(buffer), catchUpMemory: budget.NewPool(buffer),
 		slots: flow.NewSlots(loadSlots), catchUpFetchers: s.Cluster.NewFetcherPool(catchUpReaders),
-		health: newHealth(env.Logger), laneEnded: make(chan struct{}, 1), partitions: map[source.PartitionKey]*partition{},
+		health: newHealth(env.Logger), workerEnded: make(chan struct{}, 1), partitions: map[source.PartitionKey]*partition{},
 	}
+	p.tables = newTables(p)
 	p.reader, p.checkpointer, p.committer = newMainReader(p, config), newCheckpointer(p), newOffsetCommitter(p)
 	switch s.Mode {
 	case session.Preview:
@@ -93,6 +97,7 @@ func newPipeline(s *session.Session, config session.Pipeline, budget *flow.Budge
 func (p *pipeline) run(ctx context.Context) error {
 	defer p.catchUpFetchers.Close()
 	defer p.leaveGroup(ctx)
+	defer p.tables.stop()
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 
@@ -170,29 +175,16 @@ func (p *pipeline) stopAndCheckpoint(ctx context.Context, partitions []*partitio
 
 // reserve waits for memory from one of the pipeline's pools.
 func (p *pipeline) reserve(ctx context.Context, pool *flow.Pool, bytes int64) error {
-	return pool.Reserve(ctx, bytes, allLanes{p})
+	return pool.Reserve(ctx, bytes, p.tables)
 }
 
-// allLanes implements flow.Lanes for a pipeline.
-type allLanes struct{ pipeline *pipeline }
-
-func (a allLanes) Count() (lanes int) {
-	for _, part := range a.pipeline.current() {
-		part.mu.Lock()
-		lanes += len(part.lanes)
-		part.mu.Unlock()
-	}
-	return lanes
-}
-
-func (a allLanes) WakeFull() {
-	for _, part := range a.pipeline.current() {
-		part.mu.Lock()
-		for _, l := range part.lanes {
-			if l.mustFlush() {
-				l.wake()
-			}
+// startWorker runs the goroutine of a lane or a table, for which its owner and a drain both wait.
+func (p *pipeline) startWorker(owner *sync.WaitGroup, work func()) {
+	p.workers.Add(1)
+	owner.Go(func() {
+		work()
+		if p.workers.Add(-1) == 0 {
+			notify(p.workerEnded)
 		}
-		part.mu.Unlock()
-	}
+	})
 }

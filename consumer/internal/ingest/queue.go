@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"slices"
 	"time"
 
 	"github.com/driftgate/driftgate/consumer/internal/routing"
@@ -20,7 +19,23 @@ type queueSize struct {
 }
 
 func (s queueSize) plus(e *routing.Event, bytes int64) queueSize {
-	return queueSize{s.rows + e.Rows + e.Deletes, s.bytes + bytes}
+	return s.add(queueSize{e.Rows + e.Deletes, bytes})
+}
+
+func (s queueSize) add(other queueSize) queueSize {
+	return queueSize{s.rows + other.rows, s.bytes + other.bytes}
+}
+
+func (s queueSize) minus(other queueSize) queueSize {
+	return queueSize{s.rows - other.rows, s.bytes - other.bytes}
+}
+
+// fills reports whether it has reached max_rows or max_bytes, and fits whether it is within both.
+func (s queueSize) fills(o *routing.Options) bool {
+	return s.rows >= o.MaxRows || s.bytes >= int64(o.MaxBytes)
+}
+func (s queueSize) fits(o *routing.Options) bool {
+	return s.rows <= o.MaxRows && s.bytes <= int64(o.MaxBytes)
 }
 
 // eventQueue is a lane's events that its gate has not been given yet, in order of offset. The zero value is empty.
@@ -37,13 +52,7 @@ type eventQueue struct {
 func (q *eventQueue) empty() bool { return len(q.events) == 0 }
 
 // full reports whether the queue has reached max_rows or max_bytes.
-func (q *eventQueue) full() bool {
-	if q.empty() {
-		return false
-	}
-	options := q.events[0].Options
-	return q.size.rows >= options.MaxRows || q.size.bytes >= int64(options.MaxBytes)
-}
+func (q *eventQueue) full() bool { return !q.empty() && q.size.fills(q.events[0].Options) }
 
 // push adds an event that takes so many bytes, and reports whether the queue has just stopped being empty or become full.
 func (q *eventQueue) push(e *routing.Event, bytes int64) (changed bool) {
@@ -99,7 +108,7 @@ func (q *eventQueue) measureWhile(include func(e *routing.Event, before queueSiz
 
 func (q *eventQueue) pop(n int, size queueSize) []*routing.Event {
 	popped := q.events[:n:n]
-	q.events = slices.Clone(q.events[n:]) // A copy, so that the queue does not keep the popped events in memory.
-	q.size, q.batchLen = queueSize{q.size.rows - size.rows, q.size.bytes - size.bytes}, 0
+	q.events = append([]*routing.Event(nil), q.events[n:]...) // A copy, so as not to keep the popped events in memory.
+	q.size, q.batchLen = q.size.minus(size), 0
 	return popped
 }

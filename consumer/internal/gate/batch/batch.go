@@ -39,7 +39,17 @@ type Batch struct {
 	closed bool
 	groups []*schemaRows
 	spans  []span
+	// refused has the records that are known to be bad before they are read.
+	refused Refusals
+	size    Size // of Events, once it is finished
 }
+
+// Refusals has, by offset, the records of one row that the target has refused.
+type Refusals map[int64]decode.BadRow
+
+// Without returns an empty batch that leaves out the records which the target has refused in an earlier one, so that
+// it need not judge them again. None of them may be in a pack.
+func Without(refused Refusals) *Batch { return &Batch{refused: refused} }
 
 // schemaRows is the batch's rows of one mapping.
 type schemaRows struct {
@@ -98,6 +108,8 @@ func (b *Batch) addEvent(e *routing.Event, m *plan.Mapping, stop func([]decode.B
 	b.Events, b.Mappings, b.Bad = append(b.Events, e), append(b.Mappings, m), append(b.Bad, nil)
 	if e.Fault != "" {
 		b.Bad[i] = []decode.BadRow{{Reason: e.Fault}}
+	} else if bad, known := b.refused[e.Offset]; known {
+		b.Bad[i] = []decode.BadRow{bad}
 	} else if !m.NoOp && !b.repeatsDelete(i) {
 		b.addRows(i, stop)
 	}
@@ -179,6 +191,13 @@ func (b *Batch) ContinueWith(mappings []*plan.Mapping, events []*routing.Event) 
 // Rows counts the rows that are to load.
 func (b *Batch) Rows() int { return b.Part.Batch.Len() - len(b.Part.Skip) }
 
+// Large reports whether a finished batch is so large that the fixed cost of a commit hardly counts, and that more
+// events are likely to be waiting.
+func (b *Batch) Large() bool { return b.size.large(b.Events[0].Options) }
+
+// HasRefusals reports whether the target has refused any row, in this batch or in the one that it stands in for.
+func (b *Batch) HasRefusals() bool { return len(b.Part.Skip) > 0 || len(b.refused) > 0 }
+
 // HasBadRows reports whether any event has one.
 func (b *Batch) HasBadRows() bool {
 	return slices.ContainsFunc(b.Bad, func(bad []decode.BadRow) bool { return len(bad) > 0 })
@@ -196,13 +215,33 @@ func (b *Batch) MarkRefused(refused []sinks.RefusedRow) {
 			r.Column = s.Shape.Columns[i].Name
 		}
 		b.Part.Skip[r.Row] = true
-		if event := s.events[added]; b.Events[event].Op == decode.Extract || b.Bad[event] == nil {
+		event := s.events[added]
+		if e := b.Events[event]; e.Op == decode.Extract || e.Packed() || b.Bad[event] == nil {
 			b.Bad[event] = append(b.Bad[event], decode.BadRow{Row: row, Column: r.Column, Reason: r.Reason, Refused: true})
 		}
 	}
 	for _, bad := range b.Bad {
 		slices.SortFunc(bad, func(x, y decode.BadRow) int { return x.Row - y.Row })
 	}
+}
+
+// Refusals returns the batch's refused records, for Without.
+func (b *Batch) Refusals() Refusals {
+	refused := Refusals{}
+	for i, e := range b.Events {
+		if len(b.Bad[i]) == 0 || !e.OneRow() {
+			continue
+		}
+		records := slices.Collect(e.Records())
+		for _, bad := range b.Bad[i] {
+			if bad.Refused {
+				offset := records[bad.Row].Offset
+				bad.Row = 0
+				refused[offset] = bad
+			}
+		}
+	}
+	return refused
 }
 
 // UnpackRefused returns the events for a new batch, in which each pack with a refused row is unpacked, because a dead

@@ -26,6 +26,12 @@ func (s Size) Fits(o *routing.Options) bool {
 	return s.rows <= o.MaxRows && s.bytes <= o.MaxBytes && s.cells <= maxCells
 }
 
+// large reports whether it is a quarter or more of what one batch may be.
+func (s Size) large(o *routing.Options) bool {
+	const parts = 4
+	return s.rows*parts >= o.MaxRows || s.bytes*parts >= o.MaxBytes || s.cells*parts >= maxCells
+}
+
 // CutAlike returns the first event and those right after it that are like it, as far as they fit in a batch: events
 // of the same schema, or else bad records. history is the lane's stored runs.
 func CutAlike(events []*routing.Event, history []state.Run) []*routing.Event {

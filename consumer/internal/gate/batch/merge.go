@@ -13,41 +13,39 @@ import (
 // is absent from that row.
 func (b *Batch) Finish(table schema.Table) {
 	now := time.Now()
-	b.Part.Skip = map[int]bool{}
+	for _, e := range b.Events {
+		b.size = b.size.Plus(e)
+	}
 	if len(b.groups) == 1 {
-		b.Part.Batch, b.Part.Columns = b.groups[0].builder.Batch(now), b.groups[0].Columns
+		only := b.groups[0]
+		b.Part = sinks.Part{Batch: only.builder.Batch(now), Columns: only.Columns, Skip: map[int]bool{}}
 		return
 	}
 	var merged mergedColumns
 	for _, group := range b.groups {
 		merged.add(group.Mapping, table)
 	}
-	b.Part.Batch, b.Part.Columns = &schema.Batch{}, merged.names
-	for _, t := range merged.types {
-		b.Part.Batch.Vectors = append(b.Part.Batch.Vectors, schema.NewVector(t))
-	}
-	// Each group's rows get a vector, or nil, for each of the part's columns.
+	b.Part = merged.emptyPart(b.rowsRead())
 	aligned := map[*schemaRows]schema.Batch{}
 	for _, group := range b.groups {
-		own, vectors := group.builder.Batch(now), make([]*schema.Vector, len(merged.names))
-		for i, name := range group.Columns {
-			vectors[slices.Index(merged.names, name)] = own.Vectors[i]
-		}
-		aligned[group] = schema.Batch{Vectors: vectors, Deletes: own.Deletes}
+		aligned[group] = merged.align(group.builder.Batch(now), group.Columns)
 	}
 	var refused []sinks.RefusedRow
 	for _, s := range b.spans {
-		refused = append(refused, b.appendSpan(s, aligned[s.schemaRows])...)
+		refused = append(refused, appendRows(b.Part, aligned[s.schemaRows], s.from, s.to)...)
 	}
 	b.MarkRefused(refused)
 }
 
-// appendSpan copies a span's rows to the part, and returns those with a value that the merged type cannot hold.
-func (b *Batch) appendSpan(s span, from schema.Batch) (refused []sinks.RefusedRow) {
-	to := b.Part.Batch
-	to.Deletes = append(to.Deletes, from.Deletes[s.from:s.to]...)
-	for i, v := range to.Vectors {
-		for row := s.from; row < s.to; row++ {
+// appendRows copies the rows of an aligned batch from start up to end, and returns those with a value that the part's
+// type cannot hold.
+func appendRows(to sinks.Part, from schema.Batch, start, end int) (refused []sinks.RefusedRow) {
+	to.Batch.Deletes = append(to.Batch.Deletes, from.Deletes[start:end]...)
+	for i, v := range to.Batch.Vectors {
+		if from.Vectors[i] != nil && v.CopyFrom(from.Vectors[i], start, end) {
+			continue
+		}
+		for row := start; row < end; row++ {
 			switch {
 			case from.Vectors[i] == nil && from.Deletes[row]:
 				v.AppendNull()
@@ -55,7 +53,7 @@ func (b *Batch) appendSpan(s span, from schema.Batch) (refused []sinks.RefusedRo
 				v.AppendAbsent()
 			default:
 				if err := v.AppendFrom(from.Vectors[i], row); err != nil {
-					refused = append(refused, sinks.RefusedRow{Row: v.Len(), Column: b.Part.Columns[i], Reason: err.Error()})
+					refused = append(refused, sinks.RefusedRow{Row: v.Len(), Column: to.Columns[i], Reason: err.Error()})
 					v.AppendNull()
 				}
 			}
@@ -80,25 +78,78 @@ func (c *mergedColumns) add(m *plan.Mapping, table schema.Table) bool {
 	if len(c.mappings) > 0 && !loadAlike(c.mappings[0].Load, m.Load) {
 		return false
 	}
+	var types []schema.Type
+	for _, column := range slices.Concat(m.Shape.Columns, m.Shape.Managed) {
+		types = append(types, column.Type)
+	}
+	if !c.addColumns(m.Columns, types, table) {
+		return false
+	}
+	c.mappings = append(c.mappings, m)
+	return true
+}
+
+// addPart is like add for the columns of a finished batch.
+func (c *mergedColumns) addPart(part sinks.Part, table schema.Table) bool {
+	types := make([]schema.Type, len(part.Columns))
+	for i, v := range part.Batch.Vectors {
+		types[i] = v.Type()
+	}
+	return c.addColumns(part.Columns, types, table)
+}
+
+// addColumns changes no slice in place, so a copy of c can be tried out.
+func (c *mergedColumns) addColumns(added []string, addedTypes []schema.Type, table schema.Table) bool {
 	names, types := slices.Clip(c.names), slices.Clone(c.types)
-	for n, column := range slices.Concat(m.Shape.Columns, m.Shape.Managed) {
-		i := slices.Index(names, m.Columns[n])
+	for n, t := range addedTypes {
+		i := indexOf(names, added[n], n)
 		if i < 0 {
-			names, types = append(names, m.Columns[n]), append(types, column.Type)
+			names, types = append(names, added[n]), append(types, t)
+			continue
+		}
+		if types[i].Same(t) {
 			continue
 		}
 		stored, _ := table.Column(names[i])
-		common, ok := commonType(types[i], column.Type, stored.Type)
+		common, ok := commonType(types[i], t, stored.Type)
 		if !ok {
 			return false
 		}
 		types[i] = common
 	}
-	c.mappings, c.names, c.types, c.cellsPerRow = append(c.mappings, m), names, types, 0
+	c.names, c.types, c.cellsPerRow = names, types, 0
 	for _, t := range types {
 		c.cellsPerRow += t.Cells()
 	}
 	return true
+}
+
+// indexOf is like slices.Index, and quick where the name is at the likely index.
+func indexOf(names []string, name string, likely int) int {
+	if likely < len(names) && names[likely] == name {
+		return likely
+	}
+	return slices.Index(names, name)
+}
+
+// emptyPart returns a part of these columns, with room for so many rows.
+func (c *mergedColumns) emptyPart(rows int) sinks.Part {
+	part := sinks.Part{Batch: &schema.Batch{Deletes: make([]bool, 0, rows)}, Columns: c.names, Skip: map[int]bool{}}
+	for _, t := range c.types {
+		v := schema.NewVector(t)
+		v.Grow(rows)
+		part.Batch.Vectors = append(part.Batch.Vectors, v)
+	}
+	return part
+}
+
+// align returns the same rows with a vector, or nil, for each of the merged columns.
+func (c *mergedColumns) align(rows *schema.Batch, columns []string) schema.Batch {
+	vectors := make([]*schema.Vector, len(c.names))
+	for i, name := range columns {
+		vectors[indexOf(c.names, name, i)] = rows.Vectors[i]
+	}
+	return schema.Batch{Vectors: vectors, Deletes: rows.Deletes}
 }
 
 func loadAlike(a, b sinks.Load) bool {
