@@ -1,10 +1,12 @@
 package rows
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"slices"
 
+	"github.com/driftgate/driftgate/internal/position"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
 )
@@ -12,6 +14,9 @@ import (
 // Step is a group of rows that one set-based statement can apply, because no two have the same key.
 type Step struct {
 	Deletes bool
+	// Loses says that the rows lost against a remembered delete or truncate. They only set the position of a stored row
+	// to position.Lost. Columns is then the key and the position, and Deletes is false.
+	Loses   bool
 	Columns []string // the part's, less those that are absent in these rows
 	Rows    []int
 }
@@ -19,17 +24,15 @@ type Step struct {
 // Schedule drops the rows that later ones supersede, and groups the others into steps. Running the steps in order has
 // the same result as applying the rows one by one.
 func (s *Sieve) Schedule(l sinks.Load, rows []int) []Step {
-	p := scheduler{isDelete: s.Batch.Deletes, soft: len(l.OnDelete) > 0}
-	for _, v := range s.Batch.Vectors {
-		if v.MayHaveAbsent() {
-			p.sparse = append(p.sparse, v)
-		}
-	}
+	p := scheduler{isDelete: s.Batch.Deletes, soft: len(l.OnDelete) > 0, sparse: s.sparseVectors(), lost: s.lost}
 	if len(rows) > 0 && len(l.Key) == 0 && len(p.sparse) == 0 {
 		return []Step{{Columns: s.Columns, Rows: rows}}
 	}
 	if l.Version != "" {
 		p.version = s.Vector(l.Version)
+	}
+	if l.Position != "" {
+		p.positions = s.Vector(l.Position)
 	}
 	keys := make([]*schema.Vector, len(l.Key))
 	for i, name := range l.Key {
@@ -49,7 +52,17 @@ func (s *Sieve) Schedule(l sinks.Load, rows []int) []Step {
 		}
 		latest[string(key)] = p.add(row, previous)
 	}
-	return p.steps(s.Part)
+	return p.steps(l, s.Part)
+}
+
+// sparseVectors lists those that may have absent cells.
+func (s *Sieve) sparseVectors() (sparse []*schema.Vector) {
+	for _, v := range s.Batch.Vectors {
+		if v.MayHaveAbsent() {
+			sparse = append(sparse, v)
+		}
+	}
+	return sparse
 }
 
 const none = -1
@@ -61,17 +74,22 @@ type slot struct {
 }
 
 type scheduler struct {
-	isDelete []bool
-	version  *schema.Vector
-	soft     bool
-	sparse   []*schema.Vector // those that may have absent cells
-	slots    []slot
+	isDelete  []bool
+	version   *schema.Vector
+	positions *schema.Vector
+	lost      []bool
+	soft      bool
+	sparse    []*schema.Vector // those that may have absent cells
+	slots     []slot
 }
 
 // add puts row after the slot previous, and returns the key's latest slot.
 func (s *scheduler) add(row, previous int) int {
 	for previous != none && !s.isDelete[row] && !s.isDelete[s.slots[previous].row] {
 		earlier := s.slots[previous].row
+		if !s.continues(row, earlier) {
+			break
+		}
 		if s.version != nil && s.version.Compare(row, earlier) < 0 {
 			return previous
 		}
@@ -81,8 +99,9 @@ func (s *scheduler) add(row, previous int) int {
 		s.slots[previous].row, previous = none, s.slots[previous].previous
 	}
 	if s.overridesEarlier(row) {
-		for ; previous != none; previous = s.slots[previous].previous {
-			s.slots[previous].row = none
+		for later := row; previous != none && s.continues(later, s.slots[previous].row); {
+			later = s.slots[previous].row
+			s.slots[previous].row, previous = none, s.slots[previous].previous
 		}
 	}
 	var round int32
@@ -95,6 +114,22 @@ func (s *scheduler) add(row, previous int) int {
 	s.slots = append(s.slots, slot{row: row, previous: previous, round: round})
 	return len(s.slots) - 1
 }
+
+// continues reports whether row wins against every stored row that earlier wins against, and against earlier itself,
+// as far as positions go. Otherwise the result depends on the stored row, and both must be applied.
+func (s *scheduler) continues(row, earlier int) bool {
+	if s.positions == nil {
+		return true
+	}
+	if s.version != nil && (s.version.Null(row) || s.version.Null(earlier) || s.version.Compare(row, earlier) < 0) {
+		return false
+	}
+	a, b := s.positions.Bytes(row), s.positions.Bytes(earlier)
+	return s.loses(row) == s.loses(earlier) && bytes.Compare(a, b) >= 0 &&
+		bytes.Equal(position.StreamOf(a), position.StreamOf(b))
+}
+
+func (s *scheduler) loses(row int) bool { return s.lost != nil && s.lost[row] }
 
 // covers reports whether row has every cell that earlier has.
 func (s *scheduler) covers(row, earlier int) bool {
@@ -111,15 +146,24 @@ func (s *scheduler) overridesEarlier(row int) bool {
 }
 
 // steps groups the slots by round, and within it by the cells that are absent.
-func (s *scheduler) steps(part sinks.Part) (steps []Step) {
+func (s *scheduler) steps(l sinks.Load, part sinks.Part) (steps []Step) {
 	type group struct {
 		round  int32
 		absent string
 	}
 	groups := map[group]*Step{}
 	absent := make([]byte, len(s.sparse))
+	const losers = "lost" // which is no pattern of absent cells
 	for _, slot := range s.slots {
 		if slot.row == none {
+			continue
+		}
+		if s.loses(slot.row) {
+			g := group{slot.round, losers}
+			if groups[g] == nil {
+				groups[g] = &Step{Loses: true, Columns: append(slices.Clone(l.Key), l.Position)}
+			}
+			groups[g].Rows = append(groups[g].Rows, slot.row)
 			continue
 		}
 		deletes := s.isDelete[slot.row]

@@ -69,6 +69,7 @@ type Sieve struct {
 	Targets []schema.Column // for each of its vectors
 	Rows    []int           // those that passed the checks
 	refused []sinks.RefusedRow
+	lost    []bool // for each row, whether it lost against a note; nil unless Memory.Sift has looked
 }
 
 // Screen refuses the rows with a value that the table would alter or fail on.
