@@ -17,6 +17,10 @@ type (
 	HoldStatus = status.HoldStatus
 	// Stall is why tables that are not held do not move in one partition.
 	Stall = status.Stall
+	// Doubt is a reason why a table may differ from its source.
+	Doubt = status.Doubt
+	// ResyncStatus is how far a resync has come.
+	ResyncStatus = status.ResyncStatus
 )
 
 // Statuses are those that a table may have, the gravest first.

@@ -46,6 +46,7 @@ func scrape(t *testing.T) string {
 	table := consumer.TableStatus{
 		Pipeline: "p", Table: "\"\\\n\xff", Status: "held", Lag: new(int64), LoadedAt: time.Now(),
 		Stalls: []consumer.Stall{{}}, Holds: []consumer.HoldStatus{{Retention: consumer.RetainedForever}},
+		Resync: &consumer.ResyncStatus{},
 	}
 	reading := metrics.Reading{
 		Counts: []consumer.Counts{{Drift: map[consumer.Drift]int64{{}: 1}}},

@@ -23,10 +23,11 @@ type DriftReport struct {
 	Table    string            `json:"table"`
 	Dialect  string            `json:"dialect"`
 	Outcome  string            `json:"outcome"`
-	// Cause says, in a held report, which kind of hold it is. A noted report may have log_truncated.
+	// Cause says, in a held report, which kind of hold it is. A noted report may have log_truncated, needs_snapshot,
+	// or a step of a resync: resync_began, resync_waiting, resync_finished, resync_failed or resync_cancelled.
 	Cause  string `json:"cause,omitempty"`
 	Reason string `json:"reason,omitempty"`
-	// RefreshRequired asks the producer for a full refresh, which will release the hold.
+	// RefreshRequired asks the producer for a full refresh, which will release the hold or clear needs_snapshot.
 	RefreshRequired bool   `json:"refresh_required"`
 	Origin          Origin `json:"origin"`
 	// Skipped is the range of the table's records, in Origin's partition, that will never be loaded.

@@ -24,6 +24,16 @@ groups:
           status_page: *table
           runbook_url: https://github.com/driftgate/driftgate/blob/main/docs/alerts.md#driftgateholdnearretention
 
+      - alert: DriftgateTableNeedsSnapshot
+        expr: max by (job, pipeline, table) (driftgate_table_needs_snapshot) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.table }} may differ from its source"
+          description: It goes on loading. The status page, or `driftgate status`, says why. A resync or a full refresh repairs it.
+          status_page: *table
+          runbook_url: https://github.com/driftgate/driftgate/blob/main/docs/alerts.md#driftgatetableneedssnapshot
+
       - alert: DriftgateTablesStalled
         expr: count by (job, pipeline) (max by (job, pipeline, table) (driftgate_stall_age_seconds))
         for: 15m

@@ -33,6 +33,25 @@ tests:
               status_page: http://a:9480/table?pipeline=shop&name=a%26b
               runbook_url: https://github.com/driftgate/driftgate/blob/main/docs/alerts.md#driftgateholdnearretention
 
+  - name: a table that needs a snapshot is one alert, until it is repaired
+    interval: 1m
+    input_series:
+      - {series: 'driftgate_build_info{job="dg", instance="a:9480"}', values: 1x120}
+      - {series: 'driftgate_table_needs_snapshot{job="dg", instance="a:9480", pipeline="shop", table="t"}', values: 2x10 0x10}
+      - {series: 'driftgate_table_needs_snapshot{job="dg", instance="b:9480", pipeline="shop", table="t"}', values: 2x10 0x10}
+      - {series: 'driftgate_table_needs_snapshot{job="dg", instance="a:9480", pipeline="shop", table="right"}', values: 0x20}
+    alert_rule_test:
+      - alertname: DriftgateTableNeedsSnapshot
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: dg, pipeline: shop, table: t}
+            exp_annotations:
+              summary: t may differ from its source
+              description: It goes on loading. The status page, or `driftgate status`, says why. A resync or a full refresh repairs it.
+              status_page: http://a:9480/table?pipeline=shop&name=t
+              runbook_url: https://github.com/driftgate/driftgate/blob/main/docs/alerts.md#driftgatetableneedssnapshot
+      - {alertname: DriftgateTableNeedsSnapshot, eval_time: 15m}
+
   - name: lag counts only where it grows, in a table that is neither held nor stalled
     interval: 1m
     input_series:

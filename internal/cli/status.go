@@ -90,8 +90,12 @@ func (a *app) printStatus(tables []consumer.TableStatus) {
 		for _, source := range slices.Sorted(maps.Keys(t.State)) {
 			states = append(states, string(t.State[source]))
 		}
+		state := styles[t.Status].of("%s", t.Status)
+		if len(t.NeedsSnapshot) > 0 && t.Status == "flowing" {
+			state = yellow.of("%s, needs_snapshot", t.Status)
+		}
 		rows = append(rows, []span{
-			bold.of("%s", t.Table), plain.of("%s", t.Pipeline), styles[t.Status].of("%s", t.Status),
+			bold.of("%s", t.Table), plain.of("%s", t.Pipeline), state,
 			plain.of("%s", humanize.Comma(t.Rows)),
 			plain.of("%s", lag), plain.of("%s", loaded), plain.of("%.60s", strings.Join(states, " ")),
 		})
@@ -106,6 +110,7 @@ func (a *app) printStatus(tables []consumer.TableStatus) {
 			a.out.line(yellow.of("%s has %s of run %s, and has waited for the rest since %s.", t.Table,
 				plural(run.Parts, "part"), run.ID, run.Since.Local().Format(time.DateTime)))
 		}
+		a.printRepair(t)
 		shown := map[string]bool{}
 		for _, hold := range t.Holds {
 			if shown[hold.Report.ID] {
@@ -124,5 +129,18 @@ func (a *app) printStatus(tables []consumer.TableStatus) {
 				explain.Deadline(hold)))
 			a.out.report(hold.Report)
 		}
+	}
+}
+
+func (a *app) printRepair(t consumer.TableStatus) {
+	for _, doubt := range t.NeedsSnapshot {
+		a.out.line(yellow.of("%s may differ from its source since %s: %s", t.Table,
+			doubt.Since.Local().Format(time.DateTime), doubt.Reason))
+	}
+	if r := t.Resync; r != nil {
+		a.out.line(yellow.of("The resync of %s, begun by %s at %s, has loaded %s of a snapshot. It is in the state %s: %s.",
+			t.Table, r.By, r.Since.Local().Format(time.DateTime), plural(r.Rows, "row"), r.State, r.Reason))
+	} else if len(t.NeedsSnapshot) > 0 {
+		a.out.line(plain.of("To repair %s, use `driftgate resync` for a change stream, or send a full refresh.", t.Table))
 	}
 }

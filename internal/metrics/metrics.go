@@ -62,6 +62,9 @@ var (
 	holdAge       = define("hold_age_seconds", "How long a table has been held.", "pipeline", "table", "cause")
 	retentionLeft = define("hold_retention_left_seconds", "Time until Kafka may delete a held record.", "pipeline",
 		"table", "cause")
+	needsSnapshot = define("table_needs_snapshot", "Reasons why the table may differ from its source.", "pipeline",
+		"table")
+	resyncAge = define("resync_age_seconds", "Time since the table's resync began.", "pipeline", "table", "state")
 	unrelayed = define("unrelayed_reports", "Reports in the ledger that have yet to reach the reports topic.",
 		"pipeline")
 )
@@ -143,6 +146,10 @@ func (s samples) table(t consumer.TableStatus) {
 	}
 	if !t.LoadedAt.IsZero() {
 		s.add(lastLoad, float64(t.LoadedAt.Unix()), t.Pipeline, t.Table)
+	}
+	s.add(needsSnapshot, float64(len(t.NeedsSnapshot)), t.Pipeline, t.Table)
+	if r := t.Resync; r != nil {
+		s.add(resyncAge, time.Since(r.Since).Seconds(), t.Pipeline, t.Table, r.State)
 	}
 	stalled := 0.0
 	for _, stall := range t.Stalls {

@@ -63,6 +63,7 @@ type view struct {
 
 	// The list of tables.
 	Counts       []count
+	Doubted      int // tables that need a snapshot
 	Filter       string
 	Shown        []consumer.TableStatus
 	More, Queued int // tables and holds that are left out
@@ -120,6 +121,10 @@ func (v *view) list() {
 			c.Tables++
 			v.Holds = append(v.Holds, v.Instance.holds(t)...)
 			text := strings.ToLower(t.Table + " " + t.Pipeline + " " + t.Status)
+			if len(t.NeedsSnapshot) > 0 {
+				text += " needs_snapshot"
+				v.Doubted++
+			}
 			if !slices.ContainsFunc(terms, func(term string) bool { return !strings.Contains(text, term) }) {
 				v.Shown = append(v.Shown, t)
 			}
@@ -144,6 +149,10 @@ func (v *view) headline() string {
 		return "No table has been loaded yet"
 	case v.Counts[worst].Status == "flowing" && (v.Failure != nil || len(v.Unready) > 0):
 		return "Loading is in trouble"
+	case v.Counts[worst].Status == "flowing" && v.Doubted == 1:
+		return "1 table needs a snapshot"
+	case v.Counts[worst].Status == "flowing" && v.Doubted > 1:
+		return number(v.Doubted) + " tables need a snapshot"
 	case v.Counts[worst].Tables == 1:
 		return "1 table is " + spaced(v.Counts[worst].Status)
 	default:

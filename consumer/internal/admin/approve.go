@@ -184,7 +184,7 @@ func storeApproval(
 			answered[held.ID], reports = true, append(reports, r)
 		}
 	}
-	if err := storeWithReports(ctx, t, update, reports, nil); err != nil {
+	if err := storeWithReports(ctx, t, update, reports); err != nil {
 		return nil, err
 	}
 	return reports, nil

@@ -57,20 +57,10 @@ func retryConflicts(ctx context.Context, attempt func() error) error {
 }
 
 // storeWithReports writes an update together with some reports on a table, which it completes in place.
-// adjust, if not nil, may change the table's record too.
-func storeWithReports(
-	ctx context.Context, t status.Table, update state.Update, reports []events.DriftReport, adjust func(*state.Table),
-) error {
+func storeWithReports(ctx context.Context, t status.Table, update state.Update, reports []events.DriftReport) error {
 	record, err := ledger.TableRecord(ctx, t.Pipeline.Sink, t.TargetName())
 	if err != nil {
 		return err
 	}
-	if adjust != nil {
-		adjust(&record.Value)
-	}
-	for i := range reports {
-		_, entries := ledger.Append(&record.Value, &reports[i])
-		update = append(update, entries...)
-	}
-	return t.Pipeline.Sink.Record(ctx, append(update, record.Put()))
+	return t.Pipeline.Sink.Record(ctx, ledger.WithReports(update, record, reports))
 }

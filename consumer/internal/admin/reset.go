@@ -13,6 +13,7 @@ import (
 	"github.com/driftgate/driftgate/consumer/internal/ledger"
 	"github.com/driftgate/driftgate/consumer/internal/session"
 	"github.com/driftgate/driftgate/consumer/internal/source"
+	"github.com/driftgate/driftgate/consumer/internal/source/landmark"
 	"github.com/driftgate/driftgate/consumer/internal/status"
 	"github.com/driftgate/driftgate/events"
 	"github.com/driftgate/driftgate/sinks/state"
@@ -81,6 +82,7 @@ type tableReset struct {
 	moves    []Move
 	update   state.Update
 	released []events.DriftReport
+	doubts   []ledger.Doubt
 }
 
 func (r *tableReset) run(ctx context.Context) error {
@@ -104,11 +106,40 @@ func (r *tableReset) run(ctx context.Context) error {
 		Outcome: events.Noted, Reason: fmt.Sprintf("%s moved the marks: %s", r.By, strings.Join(described, ", ")),
 		Origin: events.Origin{Topic: r.moves[0].Topic, Partition: r.moves[0].Partition, Offset: r.moves[0].To},
 	}
-	return storeWithReports(ctx, r.table, r.update, append([]events.DriftReport{note}, r.released...), func(record *state.Table) {
-		if !target.Adopted { // The table is gone or was made anew, so its history is of another.
-			record.Feeders = nil
+	record, err := ledger.TableRecord(ctx, pipeline.Sink, r.table.TargetName())
+	if err != nil {
+		return err
+	}
+	if !target.Adopted { // The table is gone or was made anew, so its history is of another.
+		record.Value.Feeders = nil
+	}
+	if err := r.storeDoubts(ctx, &record.Value, &note); err != nil {
+		return err
+	}
+	return pipeline.Sink.Record(ctx, ledger.WithReports(r.update, record, append([]events.DriftReport{note}, r.released...)))
+}
+
+// storeDoubts adds to the update what the reset means for needs_snapshot, and for a resync that is under way.
+func (r *tableReset) storeDoubts(ctx context.Context, table *state.Table, note *events.DriftReport) error {
+	sink := r.table.Pipeline.Sink
+	for _, doubt := range r.doubts {
+		isNew, err := ledger.AddDoubt(ctx, sink, &r.update, table, doubt)
+		if err != nil {
+			return err
 		}
+		if isNew {
+			note.Cause, note.RefreshRequired = ledger.CauseNeedsSnapshot, true
+		}
+	}
+	return ledger.EditRepair(ctx, sink, &r.update, table.Name, func(repair *state.Repair) {
+		ledger.FailResync(repair, r.By+" reset the table")
 	})
+}
+
+// doubt notes that records of a partition, up to the offset last, will never load.
+func (r *tableReset) doubt(in state.Partition, last int64, id, reason string) {
+	at := state.Position{TopicID: landmark.PositionID(in), Partition: in.Number, Offset: last, Time: time.Now().UTC()}
+	r.doubts = append(r.doubts, ledger.Doubt{ID: id, Reason: reason, At: at, In: in})
 }
 
 // moveLanes makes the update. It reads the lanes again after the slow calls to Kafka, because a busy daemon moves
@@ -130,6 +161,12 @@ func (r *tableReset) moveLanes(ctx context.Context) error {
 		lanes[lane.Value.Partition] = lane
 		if id, exists := r.existing[lane.Value.Topic]; lane.Value.Pipeline == pipeline.Name && (!exists || id != lane.Value.TopicID) {
 			r.update = append(r.update, lane.Delete())
+			if exists {
+				replacement := lane.Value.Partition
+				replacement.TopicID = id
+				r.doubt(replacement, -1, "replaced:"+replacement.Topic, fmt.Sprintf(
+					"topic %s was deleted and made again, so records that were never read may be gone", replacement.Topic))
+			}
 		}
 	}
 	byKey := func(a, b state.Partition) int { return strings.Compare(state.FloorKey(a), state.FloorKey(b)) }
@@ -142,6 +179,9 @@ func (r *tableReset) moveLanes(ctx context.Context) error {
 		move := Move{r.table.Name, id.Pipeline, id.Topic, id.Number, lane.Mark, r.marks[id]}
 		if i := slices.IndexFunc(floors, func(f state.Record[state.Floor]) bool { return f.Value.Partition == id }); i >= 0 {
 			move.From = floors[i].Value.Resume(*lane)
+		}
+		if move.To > move.From {
+			r.doubt(id, move.To-1, "reset:"+id.Topic, fmt.Sprintf("%s reset the table forwards, past records of %s", r.By, id.Topic))
 		}
 		if lane.Hold != nil {
 			r.released = append(r.released, ledger.FollowUpReport(*lane, lane.Hold, events.Released, r.By+" reset the table"))

@@ -19,6 +19,9 @@ func (g *Gate) deadLetterRecords(ctx context.Context, events []*routing.Event) e
 	if passing == 0 {
 		return block
 	}
+	if err := g.doubtDeadLetters(ctx, events[passing-1]); err != nil {
+		return err
+	}
 	err := g.sendLetters(ctx, func(yield func(decode.Letter) bool) {
 		for _, e := range events[:passing] {
 			if !yield(e.Letter(e.Options.Shaping)) {

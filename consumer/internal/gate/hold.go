@@ -45,6 +45,11 @@ func (g *Gate) skip(ctx context.Context, head *routing.Event, b *plan.Block) err
 			lane.Mark = e.Offset + 1
 		}
 	}
+	if !b.Superseded {
+		if err := c.skipped(ctx, head.Time); err != nil {
+			return err
+		}
+	}
 	if err := c.store(ctx); err != nil {
 		return err
 	}
@@ -66,6 +71,9 @@ func (g *Gate) holdAtLost(ctx context.Context, lost *landmark.Lost) error {
 	if g.planLane().Approved(b.ID, plan.AsSkip) {
 		c := g.begin()
 		c.lane.Value.Mark = lost.To
+		if err := c.skipped(ctx, time.Time{}); err != nil {
+			return err
+		}
 		if err := c.store(ctx); err != nil {
 			return err
 		}
@@ -143,6 +151,12 @@ func (c *commit) release(ctx context.Context, skipped *events.Range, reason stri
 	}
 	if err := c.withTable(ctx); err != nil {
 		return err
+	}
+	if len(g.oldTopicLanes) > 0 && plan.Cause(hold.Cause) == plan.TopicReplaced {
+		// What is missing lies before all that the new topic has.
+		if err := c.unloaded(ctx, -1, hold.Written, "replaced:"+g.partition.Topic, hold.Reason); err != nil {
+			return err
+		}
 	}
 	c.lane.Value.Hold = nil
 	if skipped != nil {

@@ -128,6 +128,9 @@ func (g *Gate) sureToHold(e *routing.Event, bad []decode.BadRow) bool {
 
 // commitBatch loads a batch's rows and moves the mark past its events, in one of the writer's commits.
 func (g *Gate) commitBatch(ctx context.Context, b *batch.Batch) error {
+	if err := g.doubtBadRows(ctx, b); err != nil {
+		return err
+	}
 	c := g.begin()
 	if err := c.advance(ctx, b.Events[len(b.Events)-1].End(), nil, ""); err != nil {
 		return err

@@ -35,19 +35,39 @@ func (r *Repair) Truncate(ctx context.Context, stored state.Record[state.Lane], 
 		return err
 	}
 	lane := &stored.Value
+	for _, position := range positionsIn(&table.Value, lane.Partition) {
+		position.Offset = min(position.Offset, at-1) // so that every record of the new log is later
+	}
 	if lane.Table.Table != "" {
-		r.report(&table.Value, r.truncationReport(*lane, at))
+		report := r.truncationReport(*lane, at)
+		r.report(&table.Value, report)
+		if err := r.doubtTruncated(ctx, &table.Value, *lane, at, report.Reason); err != nil {
+			return err
+		}
 	}
 	if hold := lane.Hold; hold != nil && hold.Offset >= at {
 		r.report(&table.Value, ledger.FollowUpReport(*lane, hold, events.Released, "Kafka has destroyed the held record"))
 		lane.Hold = nil
 	}
 	rewindLane(lane, at)
-	for _, position := range positionsIn(&table.Value, lane.Partition) {
-		position.Offset = min(position.Offset, at-1) // so that every record of the new log is later
-	}
 	r.update = append(r.update, stored.Put(), table.Put())
 	return nil
+}
+
+// doubtTruncated adds the doubt for a log that was cut. It lies at the last offset that the table has a row from, because
+// a resync that begins below that would take such a row for a new one.
+func (r *Repair) doubtTruncated(ctx context.Context, table *state.Table, lane state.Lane, at int64, reason string) error {
+	last := state.Position{
+		TopicID: landmark.PositionID(lane.Partition), Partition: lane.Number, Offset: max(at, lane.Mark) - 1, Time: time.Now().UTC(),
+	}
+	if lane.Feed == nil || !lane.Feed.Changes {
+		last.Offset = at - 1 // Any full refresh in the new log clears it.
+	}
+	id := fmt.Sprintf("cut:%s:%d:%d", lane.Topic, lane.Number, at)
+	if _, err := ledger.AddDoubt(ctx, r.Env.Sink, &r.update, table, ledger.Doubt{ID: id, Reason: reason, At: last, In: lane.Partition}); err != nil {
+		return err
+	}
+	return ledger.EditRepair(ctx, r.Env.Sink, &r.update, table.Name, func(repair *state.Repair) { ledger.FailResync(repair, reason) })
 }
 
 func (r *Repair) truncationReport(lane state.Lane, at int64) events.DriftReport {

@@ -12,6 +12,7 @@ import (
 	"github.com/driftgate/driftgate/consumer/internal/gate/batch"
 	"github.com/driftgate/driftgate/consumer/internal/gate/plan"
 	"github.com/driftgate/driftgate/consumer/internal/gate/runs"
+	"github.com/driftgate/driftgate/consumer/internal/ledger"
 	"github.com/driftgate/driftgate/consumer/internal/routing"
 	"github.com/driftgate/driftgate/consumer/internal/source/landmark"
 	"github.com/driftgate/driftgate/events"
@@ -141,6 +142,9 @@ func (l *runLoad) commit(ctx context.Context, all iter.Seq2[*routing.Event, erro
 			return err
 		}
 		c.table.Value.Refreshed = g.planLane().Position(first.Record)
+		if err := ledger.ClearRefreshed(ctx, g.Sink, &c.entries, c.table.Value.Name, c.table.Value.Refreshed); err != nil {
+			return err
+		}
 	}
 	if err := l.advance(ctx, c); err != nil {
 		return err

@@ -115,7 +115,11 @@ func (g *Gate) abandonRun(ctx context.Context, why string) error {
 	r := g.note(first, fmt.Sprintf("run %s is abandoned without its part %d, because %s; none of its rows load",
 		first.Run.ID, s.Own.FirstMissing(), why))
 	r.Skipped = &events.Range{From: first.Offset, To: s.Own.Last.Offset}
-	c.report(r)
+	if s.Complete != nil { // The newer run takes its place.
+		c.report(r)
+	} else if err := c.reportWithDoubt(ctx, g.doubtAt(first.Record, "abandoned", r.Reason), r); err != nil {
+		return err
+	}
 	history := runs.WithClosed(c.lane.Value.Runs, first, s.Next-1)
 	history[len(history)-1].TimedOut = s.Complete == nil
 	c.lane.Value.Runs = history

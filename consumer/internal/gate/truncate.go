@@ -25,8 +25,14 @@ func (g *Gate) truncate(ctx context.Context, e *routing.Event) error {
 	if err := c.advance(ctx, e.Offset+1, nil, ""); err != nil {
 		return err
 	}
+	if !empties { // Even a table that does not exist yet may get earlier rows from another partition.
+		if err := c.reportWithDoubt(ctx, g.doubtAt(e.Record, "truncate", reason), g.note(e, reason)); err != nil {
+			return err
+		}
+		return c.store(ctx)
+	}
 	c.report(g.note(e, reason))
-	if !empties || !table.Exists {
+	if !table.Exists {
 		return c.store(ctx)
 	}
 	g.mappings.reset(table)

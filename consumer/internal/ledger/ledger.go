@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/driftgate/driftgate/events"
@@ -33,6 +34,16 @@ func Append(table *state.Table, r *events.DriftReport) (json.RawMessage, state.U
 	}
 	encoded, _ := json.Marshal(r) // Text, numbers and the present time always encode.
 	return encoded, table.Report(encoded)
+}
+
+// WithReports returns an update together with some reports, which it completes in place, and with their table's record.
+func WithReports(update state.Update, table state.Record[state.Table], reports []events.DriftReport) state.Update {
+	update = slices.Clip(update)
+	for i := range reports {
+		_, entries := Append(&table.Value, &reports[i])
+		update = append(update, entries...)
+	}
+	return append(update, table.Put())
 }
 
 // EnsureID gives a report an id if it has none yet, and returns its id.

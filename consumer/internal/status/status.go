@@ -37,6 +37,10 @@ type TableStatus struct {
 	Holds  []HoldStatus               `json:"holds"`
 	Runs   []state.OpenRun            `json:"open_runs"`
 	Stalls []Stall                    `json:"stalls"`
+	// NeedsSnapshot lists why the table may differ from its source.
+	NeedsSnapshot []Doubt `json:"needs_snapshot"`
+	// Resync is nil unless one is under way, or has failed.
+	Resync *ResyncStatus `json:"resync,omitempty"`
 
 	ledger string // the prefix of its stored reports
 }
@@ -62,6 +66,7 @@ func newTableStatus(pipeline, table, status string) TableStatus {
 	return TableStatus{
 		Table: table, Pipeline: pipeline, Status: status,
 		State: map[string]json.RawMessage{}, Holds: []HoldStatus{}, Runs: []state.OpenRun{}, Stalls: []Stall{},
+		NeedsSnapshot: []Doubt{},
 	}
 }
 
@@ -101,6 +106,7 @@ func (v *View) statusOf(t Table) TableStatus {
 			behind = append(behind, lane.Partition)
 		}
 	}
+	status.addRepair(t)
 	obstacles, lagKnown := v.partitions.stallsOf(t, behind)
 	for _, stall := range slices.Concat(obstacles, v.stalls) {
 		repeatsObstacle := slices.ContainsFunc(obstacles, func(o Stall) bool { return strings.HasSuffix(stall.Reason, ": "+o.Reason) })

@@ -49,6 +49,9 @@ func standingHolds(ctx context.Context, pipelines []session.Pipeline) (reports [
 	tables, err := Tables(ctx, pipelines)
 	listed := map[string]bool{}
 	for _, t := range tables {
+		if r := t.Resync(); r != nil && r.Hold != nil {
+			reports = append(reports, ledger.HeldReport(r.Hold))
+		}
 		for _, lane := range t.Lanes {
 			if lane.Value.Hold == nil {
 				continue

@@ -20,6 +20,8 @@ type Table struct {
 	// Name is as it is shown, which for the records that name no table is "topic:" and their topic.
 	Name  string
 	Lanes []state.Record[state.Lane]
+	// Repair is the table's, whichever pipeline has added to it.
+	Repair state.Repair
 }
 
 // TargetName returns the table's name in the target.
@@ -28,9 +30,13 @@ func (t Table) TargetName() schema.Name { return t.Lanes[0].Value.Table }
 // Tables returns the stored tables of the pipelines. It reads each target once.
 func Tables(ctx context.Context, pipelines []session.Pipeline) (all []Table, err error) {
 	lanesOf := map[sinks.Sink][]state.Record[state.Lane]{}
+	repairsOf := map[sinks.Sink]map[string]state.Repair{}
 	for _, p := range pipelines {
 		if _, read := lanesOf[p.Sink]; !read {
 			lanesOf[p.Sink], err = state.List[state.Lane](ctx, p.Sink, state.Lanes)
+			if err == nil {
+				repairsOf[p.Sink], err = readRepairs(ctx, p.Sink)
+			}
 		}
 		if err != nil {
 			return nil, err
@@ -41,7 +47,8 @@ func Tables(ctx context.Context, pipelines []session.Pipeline) (all []Table, err
 			}
 			name, last := lane.Value.Name(), len(all)-1
 			if last < 0 || all[last].Pipeline.Name != p.Name || !strings.EqualFold(all[last].Name, name) {
-				all, last = append(all, Table{Pipeline: p, Name: name}), last+1
+				repair := repairsOf[p.Sink][state.RepairKey(lane.Value.Table)]
+				all, last = append(all, Table{Pipeline: p, Name: name, Repair: repair}), last+1
 			}
 			all[last].Lanes = append(all[last].Lanes, lane)
 		}
