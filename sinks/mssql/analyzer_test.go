@@ -95,7 +95,8 @@ func sendStateSQL(t *testing.T) {
 	s.rollBack()
 	sink := s.subject(t).sink
 	must(t, sink.Record(t.Context(), firstMark))
-	must(t, sink.Drop(t.Context(), tableT, time.Minute, state.Update{{Key: firstMark[0].Key, Version: 1}}))
+	must(t, sink.Record(t.Context(), state.Update{{Key: firstMark[0].Key, Version: 1, Value: []byte("2")}}))
+	must(t, sink.Drop(t.Context(), tableT, time.Minute, state.Update{{Key: firstMark[0].Key, Version: 2}}))
 	_, err := sink.HasRows(t.Context(), tableT)
 	must(t, err)
 

@@ -14,12 +14,17 @@ import (
 	"github.com/driftgate/driftgate/sinks/state"
 )
 
-// advisoryLock lasts until the transaction ends. No reader waits behind it, so it may be awaited for longer than the
-// lock budget.
-const advisoryLock = `DECLARE @wait int = @@LOCK_TIMEOUT, @granted int;
+// An advisory lock lasts until the transaction ends. No reader waits behind it, so it may be awaited for longer than the
+// lock budget. lockWait starts a batch that takes some.
+const lockWait = `DECLARE @wait int = @@LOCK_TIMEOUT, @granted int;
 IF @wait < 5000 SET @wait = 5000;
-EXEC @granted = sp_getapplock @Resource = @p1, @LockMode = @p2, @LockOwner = 'Transaction', @LockTimeout = @wait;
 `
+
+// getLock takes the advisory lock that the parameter of that number names.
+func getLock(parameter int, mode string) string {
+	return fmt.Sprintf("EXEC @granted = sp_getapplock @Resource = @p%d, @LockMode = %s, @LockOwner = 'Transaction', "+
+		"@LockTimeout = @wait;\n", parameter, mode)
+}
 
 // lockName is short enough for sp_getapplock, which would cut a long one.
 func lockName(what string) string { return fmt.Sprintf("driftgate %x", sha256.Sum256([]byte(what))) }
@@ -38,7 +43,7 @@ func granted(code int) error {
 
 func lock(ctx context.Context, c sqlsink.Conn, what, mode string) error {
 	var code int
-	if err := c.QueryRowContext(ctx, advisoryLock+"SELECT @granted", lockName(what), mode).Scan(&code); err != nil {
+	if err := c.QueryRowContext(ctx, lockWait+getLock(1, "@p2")+"SELECT @granted", lockName(what), mode).Scan(&code); err != nil {
 		return err
 	}
 	return granted(code)

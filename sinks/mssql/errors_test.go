@@ -47,7 +47,7 @@ func TestAFailedLoadLeavesNothingAndLandsOnceWhenRetried(t *testing.T) {
 	}{
 		{"lock timeout", "INSERT INTO [dbo]", serverError(1222, 16, "timed out"), false, false, busy},
 		{"deadlock", "INSERT INTO [dbo]", serverError(1205, 13, "victim"), true, false, busy},
-		{"deadlock on the mark", "UPDATE " + stateTable, serverError(1205, 13, "victim"), true, false, busy},
+		{"deadlock on the mark", "INSERT INTO " + stateTable, serverError(1205, 13, "victim"), true, false, busy},
 		{"copy cut off", "INSERTBULK", io.ErrUnexpectedEOF, false, true, "outage"},
 		{"tempdb full", "INSERTBULK", serverError(1105, 17, "no space"), false, true, "outage"},
 		{"log full", "INSERT INTO [dbo]", serverError(9002, 17, "log full"), true, true, "outage"},

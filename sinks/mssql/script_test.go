@@ -120,12 +120,18 @@ func (s *script) answer(query string, args []driver.Value) [][]driver.Value {
 		return s.dependents
 	case has(revision):
 		return one(s.revision)
-	case has("sp_getapplock") && len(args) == 2:
+	case has("@LockMode = @p2"):
 		return one(s.lockResult)
-	case has("sp_getapplock") && s.pending.state[args[2].(string)] == nil:
-		return one(int64(0), int64(0))
 	case has("sp_getapplock"):
-		return one(int64(0), s.pending.state[args[2].(string)][1])
+		return one(int64(0))
+	case has("SELECT s.id, s.version"):
+		var found [][]driver.Value
+		for _, id := range args {
+			if stored := s.pending.state[id.(string)]; stored != nil {
+				found = append(found, []driver.Value{id, stored[1]})
+			}
+		}
+		return found
 	case has("SELECT name, version, value"):
 		return slices.Collect(maps.Values(s.pending.state))
 	case has("SELECT value"), has("'changed'"), has("SELECT s.step"):
@@ -162,7 +168,18 @@ func (s *script) run(query string, args []driver.Value) (affected int, err error
 			s.pending.rows = append(s.pending.rows, fmt.Sprint(row[0]))
 		}
 	case starts("INSERT INTO " + stateTable):
-		s.pending.state[args[0].(string)] = []driver.Value{args[1], int64(1), args[2]}
+		for row := range slices.Chunk(args, 3) {
+			s.pending.state[row[0].(string)] = []driver.Value{row[1], int64(1), row[2]}
+		}
+	case starts("UPDATE s "):
+		for row := range slices.Chunk(args, 2) {
+			old := s.pending.state[row[0].(string)]
+			s.pending.state[row[0].(string)] = []driver.Value{old[0], old[1].(int64) + 1, row[1]}
+		}
+	case starts("DELETE s "):
+		for _, id := range args {
+			delete(s.pending.state, id.(string))
+		}
 	case starts("UPDATE "+stateTable) && s.pending.state[args[0].(string)] != nil:
 		old := s.pending.state[args[0].(string)]
 		s.pending.state[args[0].(string)] = []driver.Value{old[0], old[1].(int64) + 1, args[1]}

@@ -73,26 +73,108 @@ func (store) List(ctx context.Context, c sqlsink.Conn, prefix string) (entries [
 // Write compares versions before work, under advisory locks, and changes the rows only after it.
 // Here a reader waits for a changed row, and so everybody who lists the state would wait for a long load.
 func (store) Write(ctx context.Context, c sqlsink.Conn, u state.Update, work func() error) error {
-	for _, e := range u {
-		var code int
-		var version int64
-		query := advisoryLock + "SELECT @granted, COALESCE((SELECT version FROM " + stateTable + whereID(3) + "), 0)"
-		if err := c.QueryRowContext(ctx, query, lockName("state "+e.Key), "Exclusive", idOf(e.Key)).Scan(&code,
-			&version); err != nil {
+	// versions follows each key through the update, which may have it twice. One that is absent has none.
+	versions := map[string]int64{}
+	batches := sqlsink.Batches(u)
+	for _, batch := range batches {
+		if err := lockEntries(ctx, c, batch, versions); err != nil {
 			return err
 		}
-		if err := granted(code); err != nil {
-			return err
-		}
-		if e.Version != state.AnyVersion && e.Version != version {
-			return sinks.ErrFenced
+	}
+	changes := make([]stateChanges, len(batches))
+	for i, batch := range batches {
+		for _, e := range batch {
+			id := idOf(e.Key)
+			if e.Version != state.AnyVersion && e.Version != versions[id] {
+				return sinks.ErrFenced
+			}
+			versions[id] = changes[i].add(e, versions[id])
 		}
 	}
 	if err := work(); err != nil {
 		return err
 	}
-	for _, e := range u {
-		if err := put(ctx, c, e); err != nil {
+	for _, change := range changes {
+		if err := change.write(ctx, c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// lockEntries takes the entries' locks in order, and adds the versions of those that are stored, by their ids.
+// An instance of an earlier release takes the same locks, so each entry must keep one of its own.
+func lockEntries(ctx context.Context, c sqlsink.Conn, batch state.Update, versions map[string]int64) error {
+	script := lockWait + "SET @granted = 0;\n"
+	var names, ids []any
+	for i, e := range batch {
+		script += "IF @granted >= 0 " + getLock(i+1, "'Exclusive'")
+		names, ids = append(names, lockName("state "+e.Key)), append(ids, idOf(e.Key))
+	}
+	var code int
+	if err := c.QueryRowContext(ctx, script+"SELECT @granted", names...).Scan(&code); err != nil {
+		return err
+	}
+	if err := granted(code); err != nil {
+		return err
+	}
+	var id string
+	var version int64
+	return c.Each(ctx, "SELECT s.id, s.version"+joinEntries(len(ids), ""), ids, []any{&id, &version}, func() error {
+		versions[id] = version
+		return nil
+	})
+}
+
+// joinEntries joins the state, as s, to so many ids in the parameters, as v. If column is set, each id is followed by a
+// value of that name. The hints make the server seek each id: a scan would wait for the rows that others are changing.
+func joinEntries(count int, column string) string {
+	rows, columns := make([]string, count), "id"
+	for i := range rows {
+		rows[i] = fmt.Sprintf("("+asID+" COLLATE "+exactCollation+")", i+1)
+		if column != "" {
+			rows[i] = fmt.Sprintf("("+asID+" COLLATE "+exactCollation+", CAST(@p%d AS nvarchar(max)))", 2*i+1, 2*i+2)
+			columns = "id, " + column
+		}
+	}
+	return " FROM (VALUES " + strings.Join(rows, ", ") + ") AS v (" + columns + ") JOIN " + stateTable +
+		" AS s ON s.id = v.id OPTION (LOOP JOIN, FORCE ORDER)"
+}
+
+// stateChanges has the parameters of the statements that write a batch of entries.
+type stateChanges struct{ deleted, updated, inserted []any }
+
+// add takes an entry and its stored version, and returns the version that it will have.
+func (s *stateChanges) add(e state.Entry, version int64) int64 {
+	switch {
+	case e.Value == nil:
+		s.deleted = append(s.deleted, idOf(e.Key))
+		return 0
+	case version > 0:
+		s.updated = append(s.updated, idOf(e.Key), string(e.Value))
+	default:
+		s.inserted = append(s.inserted, idOf(e.Key), e.Key, string(e.Value))
+	}
+	return version + 1
+}
+
+func (s *stateChanges) write(ctx context.Context, c sqlsink.Conn) error {
+	var rows []string
+	for i := 0; i < len(s.inserted); i += 3 {
+		rows = append(rows, fmt.Sprintf("(@p%d, @p%d, 1, @p%d)", i+1, i+2, i+3))
+	}
+	for _, statement := range []struct {
+		sql  string
+		args []any
+	}{
+		{"DELETE s" + joinEntries(len(s.deleted), ""), s.deleted},
+		{"UPDATE s SET version = s.version + 1, value = v.value" + joinEntries(len(s.updated)/2, "value"), s.updated},
+		{"INSERT INTO " + stateTable + " (id, name, version, value) VALUES " + strings.Join(rows, ", "), s.inserted},
+	} {
+		if len(statement.args) == 0 {
+			continue
+		}
+		if _, err := c.ExecContext(ctx, statement.sql, statement.args...); err != nil {
 			return err
 		}
 	}
@@ -101,10 +183,6 @@ func (store) Write(ctx context.Context, c sqlsink.Conn, u state.Update, work fun
 
 // put writes an entry that nobody else can be writing.
 func put(ctx context.Context, c sqlsink.Conn, e state.Entry) error {
-	if e.Value == nil {
-		_, err := c.ExecContext(ctx, "DELETE FROM "+stateTable+whereID(1), idOf(e.Key))
-		return err
-	}
 	result, err := c.ExecContext(ctx, "UPDATE "+stateTable+" SET version = version + 1, value = @p2"+whereID(1),
 		idOf(e.Key), string(e.Value))
 	if err != nil {

@@ -9,6 +9,14 @@ import (
 	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 )
 
+// unmodified names a type without its length or precision.
+func unmodified(t schema.Type) string {
+	if t.Kind == schema.Array {
+		return wireTypeOf(t.Elem()).name + "[]"
+	}
+	return wireTypeOf(t).name
+}
+
 // Convert goes through text and a type without modifiers, so that a value which does not fit is an error, not cut
 // short.
 func (e engine) Convert(table schema.Table, from, to schema.Column) []string {

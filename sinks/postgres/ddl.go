@@ -17,9 +17,12 @@ import (
 // rewriteRate is a low estimate, in bytes a second, of how fast a table and its indexes are rewritten.
 const rewriteRate = 20 << 20
 
+func advisoryLockSQL(what string) string {
+	return "SELECT pg_advisory_xact_lock(hashtextextended(" + literal("driftgate "+what) + ", 0))"
+}
+
 func advisoryLock(ctx context.Context, c sqlsink.Conn, what string) error {
-	_, err := c.ExecContext(ctx, `SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, "driftgate "+what)
-	return err
+	return c.Exec(ctx, advisoryLockSQL(what))
 }
 
 func lockSchema(ctx context.Context, c sqlsink.Conn, name string) error {
@@ -32,31 +35,38 @@ func schemaMissing(ctx context.Context, c sqlsink.Conn, name string) (missing bo
 	return missing, err
 }
 
+// waiting returns a script that runs a statement under another lock timeout, given by an expression in milliseconds.
+func waiting(timeout, statement string) string {
+	return "SELECT set_config('driftgate.lock_timeout', current_setting('lock_timeout'), true), " +
+		"set_config('lock_timeout', (" + timeout + ")::bigint::text, true); " + statement +
+		"; SELECT set_config('lock_timeout', current_setting('driftgate.lock_timeout'), true)"
+}
+
+func milliseconds(setting string) string {
+	return "1000 * extract(epoch FROM current_setting('" + setting + "')::interval)"
+}
+
 func (e engine) Lock(ctx context.Context, c sqlsink.Conn, table schema.Table, access sqlsink.Access) error {
+	var script []string
 	if access == sqlsink.WriteAlone {
-		if err := advisoryLock(ctx, c, state.TableID(table.Name)); err != nil {
-			return err
-		}
-	}
-	if table.NoSchema {
-		return lockSchema(ctx, c, table.Name.Schema)
-	}
-	if !table.Exists {
-		return nil
+		// No reader waits behind this lock, so a turn is awaited for longer than a small budget.
+		script = append(script, waiting("greatest(5000, "+milliseconds("lock_timeout")+")",
+			advisoryLockSQL(state.TableID(table.Name))))
 	}
 	lock := "LOCK TABLE " + e.QuoteTable(table.Name) + " IN "
-	switch access {
-	case sqlsink.Maintain:
+	switch {
+	case table.NoSchema:
+		script = append(script, advisoryLockSQL("schema "+table.Name.Schema))
+	case !table.Exists:
+	case access == sqlsink.Maintain:
 		// Autovacuum gives way only to a session that has waited for deadlock_timeout, which may be over the budget.
-		lock = `SELECT set_config('driftgate.lock_timeout', current_setting('lock_timeout'), true), set_config('lock_timeout',
-			(2000 * extract(epoch FROM current_setting('deadlock_timeout')::interval))::bigint::text, true); ` +
-			lock + `SHARE UPDATE EXCLUSIVE MODE; SELECT set_config('lock_timeout', current_setting('driftgate.lock_timeout'), true)`
-	case sqlsink.Define:
-		lock += "ACCESS EXCLUSIVE MODE"
+		script = append(script, waiting("2 * "+milliseconds("deadlock_timeout"), lock+"SHARE UPDATE EXCLUSIVE MODE"))
+	case access == sqlsink.Define:
+		script = append(script, lock+"ACCESS EXCLUSIVE MODE")
 	default:
-		lock += "ROW EXCLUSIVE MODE"
+		script = append(script, lock+"ROW EXCLUSIVE MODE")
 	}
-	err := c.Exec(ctx, lock)
+	err := c.Exec(ctx, strings.Join(script, "; "))
 	if code := codeOf(err); code == undefinedTable || code == undefinedSchema {
 		return sinks.ErrStale
 	}

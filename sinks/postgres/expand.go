@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +30,7 @@ type expansion struct {
 	*sink
 	engine
 	conn     sqlsink.Conn
+	guard    sqlsink.Conn // its transaction keeps out the expansions of other instances
 	seen     schema.Table
 	table    string // quoted
 	changes  []evolution.Change
@@ -56,7 +58,7 @@ func (s *sink) Expand(ctx context.Context, seen schema.Table, widenings []evolut
 			return err
 		}
 		return s.Connected(ctx, func(c sqlsink.Conn) error {
-			x.conn = c
+			x.conn, x.guard = c, guard
 			result, err = x.run(ctx)
 			hasTwins := len(x.done) > 0 || slices.ContainsFunc(seen.Columns, isTwin)
 			if hasTwins && sinks.IsDenied(x.Classify(err)) {
@@ -155,13 +157,17 @@ func sameColumns(a, b schema.Table) bool {
 
 func isTwin(c schema.Column) bool { return strings.HasPrefix(c.Name, twinPrefix) }
 
-// runWithinBudget locks the table, inspects it, and runs the quick DDL that statements returns for it.
+// runWithinBudget locks the table, inspects it, and runs the quick DDL that statements returns for it. If the lock
+// is not to be had, it pauses before it fails, so that readers seldom wait however soon the expansion is resumed.
 func (x *expansion) runWithinBudget(ctx context.Context, statements func(schema.Table) []string) error {
-	return x.TransactOn(ctx, x.conn, sqlsink.Usable(x.budget), func(c sqlsink.Conn) error {
-		for _, access := range []sqlsink.Access{sqlsink.Maintain, sqlsink.Define} {
-			if err := x.Lock(ctx, c, x.seen, access); err != nil {
-				return err
-			}
+	var asked time.Time
+	err := x.TransactOn(ctx, x.conn, sqlsink.Usable(x.budget), func(c sqlsink.Conn) error {
+		if err := x.Lock(ctx, c, x.seen, sqlsink.Maintain); err != nil {
+			return err
+		}
+		asked = time.Now()
+		if err := x.Lock(ctx, c, x.seen, sqlsink.Define); err != nil {
+			return err
 		}
 		now, err := engine{}.Inspect(ctx, c, x.seen.Name)
 		if err != nil {
@@ -169,6 +175,10 @@ func (x *expansion) runWithinBudget(ctx context.Context, statements func(schema.
 		}
 		return c.Exec(ctx, statements(now)...)
 	})
+	if !asked.IsZero() && errors.Is(x.Classify(err), sinks.ErrBusy) {
+		return cmp.Or(sqlsink.YieldToReaders(ctx, x.guard, time.Since(asked)), err)
+	}
+	return err
 }
 
 func (x *expansion) function() string {

@@ -70,6 +70,7 @@ SELECT coalesce((SELECT conname FROM pg_constraint WHERE conrelid = c.oid AND co
      UNION SELECT publication FROM (` + publicationsOf + `) p
      UNION SELECT 'row-level security' WHERE c.relrowsecurity) r(what)),
   ` + revision + `,
+  c.relkind IN ('r', 'p') AND NOT c.relhasrules AND NOT c.relrowsecurity,
   EXISTS (SELECT FROM pg_class s JOIN pg_namespace sn ON sn.oid = s.relnamespace WHERE sn.nspname = 'driftgate' AND s.relname = 'adopted')
 FROM pg_class c WHERE c.oid = $1::bigint::oid`
 
@@ -108,7 +109,7 @@ func (j jsonInto) Scan(value any) error {
 func (e engine) Inspect(ctx context.Context, c sqlsink.Conn, name schema.Name) (schema.Table, error) {
 	table := schema.Table{Name: name}
 	var oid int64
-	var hasState bool
+	var copies, hasState bool
 	var indexes []struct {
 		Primary, Arbiter bool
 		Columns          []string
@@ -122,7 +123,7 @@ func (e engine) Inspect(ctx context.Context, c sqlsink.Conn, name schema.Name) (
 	}
 	if err == nil {
 		err = c.QueryRowContext(ctx, describeTable, oid).Scan(&table.PrimaryKeyName, jsonInto{&indexes},
-			jsonInto{&table.Referrers}, &table.Revision, &hasState)
+			jsonInto{&table.Referrers}, &table.Revision, &copies, &hasState)
 	}
 	if errors.Is(err, sql.ErrNoRows) {
 		table.NoSchema, err = schemaMissing(ctx, c, name.Schema)
@@ -136,6 +137,9 @@ func (e engine) Inspect(ctx context.Context, c sqlsink.Conn, name schema.Name) (
 		return table, err
 	}
 	table.Exists = true
+	if copies {
+		table.Native = takesCopy
+	}
 	for _, index := range indexes {
 		if index.Primary {
 			table.PrimaryKey = index.Columns

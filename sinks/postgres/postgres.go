@@ -35,6 +35,8 @@ type sink struct {
 
 type engine struct{ dialect }
 
+var _ sqlsink.Binder = engine{}
+
 func parseURL(url string) (*pgx.ConnConfig, error) {
 	config, err := pgx.ParseConfig(url)
 	if err != nil {
@@ -59,6 +61,10 @@ func Open(ctx context.Context, url string) (sinks.Sink, error) {
 	if err != nil {
 		return nil, err
 	}
+	return open(ctx, config)
+}
+
+func open(ctx context.Context, config *pgx.ConnConfig) (sinks.Sink, error) {
 	db := stdlib.OpenDB(*config)
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
@@ -74,14 +80,16 @@ func (s *sink) Load(ctx context.Context, l sinks.Load, u state.Update) error {
 }
 
 // evictIfBusy returns err. If that is a lock timeout, it first ends the sessions of any instance that went silent in
-// the middle of a COPY. The server has no timeout for that state, so they would keep their locks.
+// the middle of sending rows. The server has no timeout for that state, so they would keep their locks. An instance
+// of an earlier release sends them by COPY driftgate_stage.
 func (s *sink) evictIfBusy(ctx context.Context, err error) error {
 	if !errors.Is(err, sinks.ErrBusy) {
 		return err
 	}
 	return errors.Join(err, s.Connected(ctx, func(c sqlsink.Conn) error {
 		_, err := c.ExecContext(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND usename = current_user
-			AND state = 'active' AND wait_event = 'ClientRead' AND query LIKE 'COPY driftgate\_stage %' AND query_start < now() - $1::text::interval`, fmt.Sprint(s.idleLimit.Seconds(), " seconds"))
+			AND state = 'active' AND wait_event = 'ClientRead' AND (starts_with(query, $2) OR starts_with(query, 'COPY driftgate_stage '))
+			AND query_start < now() - $1::text::interval`, fmt.Sprint(s.idleLimit.Seconds(), " seconds"), carriesRows)
 		return err
 	}))
 }
@@ -131,6 +139,9 @@ func (engine) Classify(err error) error {
 	return &sinks.Denied{Reason: strings.TrimSuffix(pgErr.Message+": "+pgErr.Detail, ": ")}
 }
 
+// raiseRoutine is the function of the server that reports a RAISE in PL/pgSQL.
+const raiseRoutine = "exec_stmt_raise"
+
 // dataFault explains an error that values caused. The server's own words may quote them, so they are left out.
 func dataFault(e *pgconn.PgError) (reason string, ok bool) {
 	switch class := e.Code[:2]; {
@@ -138,7 +149,7 @@ func dataFault(e *pgconn.PgError) (reason string, ok bool) {
 		reason = "NULL in a column that is NOT NULL"
 	case class == "23" && e.ConstraintName != "":
 		reason = "refused by the constraint " + sqltext.Quote(e.ConstraintName)
-	case class == "P0", e.Routine == "exec_stmt_raise": // RAISE may give any code
+	case class == "P0", e.Routine == raiseRoutine: // RAISE may give any code
 		reason = "refused by a trigger"
 	case e.Code == "54000":
 		reason = "too large for the table or one of its indexes"

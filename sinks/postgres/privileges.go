@@ -72,7 +72,7 @@ func (a *auditor) server(ctx context.Context, scope sinks.Scope) error {
 		a.lack("write", "ALTER ROLE %s IN DATABASE %s SET default_transaction_read_only = off", a.role, a.database)
 	}
 	if !temporary {
-		a.lack("stage rows in a temporary table", "GRANT TEMPORARY ON DATABASE %s TO %s", a.database, a.role)
+		a.lack("make the temporary tables that replace_by and online widening use", "GRANT TEMPORARY ON DATABASE %s TO %s", a.database, a.role)
 	}
 	if scope.AnySchema && scope.Evolves && !a.makesSchemas {
 		a.lack("make the schemas that events name", "GRANT CREATE ON DATABASE %s TO %s", a.database, a.role)

@@ -151,14 +151,19 @@ func appendMicros(out []byte, v *schema.Vector, i int, epoch int64) []byte {
 	return appendInt64(out, (seconds-epoch)*1e6+int64(nanos/1e3))
 }
 
+func appendArrayHeader(out []byte, element uint32, length int32) []byte {
+	const dimensions, mayHaveNulls, lowerBound = 1, 1, 1
+	for _, n := range [...]int32{dimensions, mayHaveNulls, int32(element), length, lowerBound} {
+		out = appendInt32(out, n)
+	}
+	return out
+}
+
 func arrayEncoder(source, target schema.Type) encoder {
 	encode, oid := encoderFor(source, target), wireTypeOf(target).oid
 	return func(out []byte, v *schema.Vector, i int) []byte {
-		const dimensions, mayHaveNulls, lowerBound = 1, 1, 1
 		elements, from, to := v.Elements(i)
-		for _, n := range []int32{dimensions, mayHaveNulls, int32(oid), int32(to - from), lowerBound} {
-			out = appendInt32(out, n)
-		}
+		out = appendArrayHeader(out, oid, int32(to-from))
 		for j := from; j < to; j++ {
 			out = appendField(out, elements, j, encode)
 		}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
@@ -139,7 +140,7 @@ func TestScheduleKeepsOnlyTheLastUpsertOfAKey(t *testing.T) {
 
 // bisect runs Bisect on count rows against a target that takes no group with a bad row in it.
 func bisect(t *testing.T, count int, bad func(row int) bool) (taken, refused []int, tries int) {
-	var sieve Sieve
+	sieve := Sieve{began: time.Now()}
 	for row := range count {
 		sieve.Rows = append(sieve.Rows, row)
 	}
@@ -177,8 +178,8 @@ func TestBisectRefusesExactlyTheBadRowsAndKeepsTheOrder(t *testing.T) {
 }
 
 func TestBisectStopsAtTheLimitAndAtAnError(t *testing.T) {
-	if _, refused, _ := bisect(t, 3*maxRefused, func(int) bool { return true }); len(refused) != maxRefused {
-		t.Errorf("it refused %d rows, want %d", len(refused), maxRefused)
+	if _, refused, _ := bisect(t, 3*minRefused, func(int) bool { return true }); len(refused) != minRefused {
+		t.Errorf("it refused %d rows, want %d", len(refused), minRefused)
 	}
 	var sieve Sieve
 	outage, tries := errors.New("outage"), 0

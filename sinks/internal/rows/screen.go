@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
@@ -68,8 +69,11 @@ type Sieve struct {
 	sinks.Part
 	Targets []schema.Column // for each of its vectors
 	Rows    []int           // those that passed the checks
-	refused []sinks.RefusedRow
-	lost    []bool // for each row, whether it lost against a note; nil unless Memory.Sift has looked
+
+	refused  []sinks.RefusedRow
+	screened int       // how many of refused the checks found; the target found the rest
+	began    time.Time // when the checks ended
+	lost     []bool    // for each row, whether it lost against a note; nil unless Memory.Sift has looked
 }
 
 // Screen refuses the rows with a value that the table would alter or fail on.
@@ -106,6 +110,7 @@ func Screen(l sinks.Load, table schema.Table, part sinks.Part, checker Checker) 
 			}
 		}
 	}
+	s.screened, s.began = len(s.refused), time.Now()
 	s.Rows = make([]int, 0, len(out))
 	for row := range out {
 		if !out[row] {
@@ -136,36 +141,11 @@ func (s *Sieve) Vector(column string) *schema.Vector {
 // Refuse records that a row is refused.
 func (s *Sieve) Refuse(row sinks.RefusedRow) { s.refused = append(s.refused, row) }
 
-// maxRefused limits the search for bad rows. This many are enough to show that the whole batch is suspect.
-const maxRefused = 1000
-
-// Bisect finds the rows that a target refuses. try must write all of its rows, or else write none and return the fault.
-// Bisect halves each group that fails until the bad rows stand alone, and refuses those. The other rows are written
-// once, in order.
-func (s *Sieve) Bisect(rows []int, try func(rows []int) (fault *sinks.RefusedRow, err error)) error {
-	if len(rows) == 0 || len(s.refused) >= maxRefused {
-		return nil
-	}
-	fault, err := try(rows)
-	switch {
-	case err != nil || fault == nil:
-		return err
-	case len(rows) == 1:
-		fault.Row = rows[0]
-		s.Refuse(*fault)
-		return nil
-	}
-	if err := s.Bisect(rows[:len(rows)/2], try); err != nil {
-		return err
-	}
-	return s.Bisect(rows[len(rows)/2:], try)
-}
-
 // Refusal returns a *sinks.Refused for the refused rows, or nil if there are none.
 func (s *Sieve) Refusal() error {
 	if len(s.refused) == 0 {
 		return nil
 	}
-	slices.SortFunc(s.refused, func(a, b sinks.RefusedRow) int { return a.Row - b.Row })
-	return &sinks.Refused{Rows: s.refused}
+	byRow := func(a, b sinks.RefusedRow) int { return a.Row - b.Row }
+	return &sinks.Refused{Rows: slices.SortedFunc(slices.Values(s.refused), byRow)}
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/driftgate/driftgate/evolution"
-	"github.com/driftgate/driftgate/internal/retry"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/state"
@@ -89,14 +88,19 @@ func (s *Sink) swap(ctx context.Context, c Conn, l sinks.Load) error {
 	}
 	a := sinks.Alteration{Seen: l.Seen, DDL: s.engine.Swap(name, shadow, l.Rebuild.Retired), Budget: l.Budget}
 	for attempt := 1; ; attempt++ {
+		started := time.Now()
 		err := s.savepoint(ctx, c, func() error { return s.runWithinBudget(ctx, c, a) })
 		if err == nil {
 			return s.engine.Adopt(ctx, c, name)
 		}
-		if errors.Is(err, errLostTransaction) || !errors.Is(s.engine.Classify(err), sinks.ErrBusy) || attempt == attempts {
+		if errors.Is(err, errLostTransaction) || !errors.Is(s.engine.Classify(err), sinks.ErrBusy) {
 			return err
 		}
-		if err := retry.Sleep(ctx, time.Duration(attempt)*time.Second); err != nil {
+		// The last attempt has its pause too, since the next load may come at once.
+		if err := YieldToReaders(ctx, c, min(time.Since(started), l.Budget)); err != nil {
+			return err
+		}
+		if attempt == attempts {
 			return err
 		}
 	}

@@ -12,13 +12,13 @@ import (
 	"github.com/driftgate/driftgate/sinks/internal/rows"
 )
 
-// Engine is what differs from one database to the next.
+// Engine is what differs from one database to the next. It is also either a Stager or a Binder.
 type Engine interface {
 	sinks.Dialect
 	Grammar
 	Catalog
 	Definer
-	Stager
+	Loader
 	Adviser
 	// Begin starts a transaction in which no lock is awaited for longer than wait.
 	Begin(ctx context.Context, c Conn, wait time.Duration) error
@@ -68,37 +68,63 @@ type Definer interface {
 	CopyGrants(ctx context.Context, c Conn, from, to schema.Name) error
 }
 
-// Stager brings rows into a temporary table.
-type Stager interface {
-	// StageType is the type in which values for the column are staged.
-	StageType(target schema.Column) string
+// Loader knows how values get into columns. A value is staged once it is in the server, but not yet in the table.
+type Loader interface {
 	// FromStage is the expression that turns a staged value into one for the column.
 	FromStage(value string, target schema.Column) string
 	// Ordered returns an expression that sorts the column's values in the same order as schema.Vector.Compare.
 	Ordered(value string, source schema.Type, target schema.Column) string
 	// Check returns the test of whether the column keeps a value of source exactly, or nil if it keeps them all.
 	Check(source schema.Type, target schema.Column) rows.Check
-	// Empty returns the statement that empties a staging table.
-	Empty(stage string) string
 	// CheckAtOnce returns the statements that make deferred constraints immediate, so that the row at fault can be
 	// found.
 	CheckAtOnce() []string
-	// Stage copies rows into the staging table. If that fails, it may Discard the connection.
-	Stage(context.Context, Conn, Staging) error
 	// RowFault explains an error that a row's values caused, without quoting them.
 	// It is called once the failed statement has been rolled back.
 	RowFault(context.Context, Conn, schema.Table, error) (sinks.RefusedRow, bool)
 }
 
-// Staging describes rows to copy into a staging table. That table has a column for each of Columns and, if there are
-// Steps, a last integer column called step.
+// Stager stages rows in a temporary table.
+type Stager interface {
+	// StageType is the type in which values for the column are staged.
+	StageType(target schema.Column) string
+	// Empty returns the statement that empties a staging table.
+	Empty(stage string) string
+	// Stage copies rows into the staging table. If that fails, it may Discard the connection.
+	Stage(context.Context, Conn, Staging) error
+}
+
+// Binder stages rows as the parameters of the statements that read them, and so needs no temporary table.
+type Binder interface {
+	// Bound returns the subquery by which a statement of Run or Numbers reads the rows.
+	Bound(Staging) string
+	// Run runs the statements with the rows. It may run them several times, each with some of the rows, in order.
+	Run(ctx context.Context, c Conn, s Staging, statements []string) error
+	// Numbers is Run for a query of one integer column.
+	Numbers(ctx context.Context, c Conn, s Staging, query string) ([]int, error)
+
+	// Copies reports whether Copy has exactly the result of an insert into these columns.
+	Copies(schema.Table, []schema.Column) bool
+	// Copy appends the rows straight to the table.
+	Copy(context.Context, Conn, schema.Name, Staging) error
+
+	// OneRow returns the subquery by which a statement of Judge reads its row.
+	OneRow(Staging) string
+	// Judge applies the rows one by one within the server, each by the script that Steps gives for it. It leaves out
+	// those that the table refuses, and returns them.
+	Judge(ctx context.Context, c Conn, s Staging, scripts [][]string) ([]sinks.RefusedRow, error)
+}
+
+// Staging describes rows to stage. Statements see a column for each of Columns, called c0, c1 and so on, and, if there
+// are Steps, a last integer column called step.
 type Staging struct {
-	Table   string
+	Table   string // the staging table, for a Stager
 	Vectors []*schema.Vector
 	Columns []schema.Column
 	Matched []bool // for each column, whether rows are matched by it
 	Rows    []int
 	Steps   []int32 // for each of Rows
+	Scans   bool    // whether each statement that reads the rows may also read the whole target
 }
 
 // Adviser writes SQL for a person to run.

@@ -33,7 +33,7 @@ type Phrases struct {
 	Upserts   bool // it has INSERT … ON CONFLICT
 	RowValues bool // it has (a, b) IN (…), and its = is Exact
 
-	MaxColumns int // of a table; 0 if it is not known
+	MaxColumns int // of a staging table; 0 if there is no limit
 }
 
 // StandardPhrases are those of PostgreSQL and SQLite.

@@ -32,7 +32,7 @@ func (s *Sink) Load(ctx context.Context, l sinks.Load, u state.Update) error {
 	})
 }
 
-// writer takes one Load's parts through the staging table.
+// writer takes one Load's parts into the table.
 type writer struct {
 	*Sink
 	conn  Conn
@@ -40,6 +40,7 @@ type writer struct {
 	table schema.Table
 
 	part      *rows.Sieve
+	source    string   // the table or subquery from which statements read the part's rows
 	stepped   bool     // whether rows are applied in steps, by the staging table's column step
 	used      bool     // whether it may have rows
 	temporary []string // tables to drop at the end
@@ -53,14 +54,20 @@ type writer struct {
 	onSpare bool
 }
 
+// accessFor lets only plain appends run side by side. Two loads that share keys, or values of a unique index, would
+// lock them in different orders, and deadlock.
+func accessFor(l sinks.Load) Access {
+	replaces := l.ReplaceAll || l.Rebuild != nil || len(l.ReplaceBy) > 0
+	if replaces || len(l.Key) > 0 || len(l.Seen.Unique) > 0 {
+		return WriteAlone
+	}
+	return Write
+}
+
 // prepare locks the table, and makes it ready for the first part.
 func (w *writer) prepare(ctx context.Context) (err error) {
-	l, access := w.load, Write
-	upserts := w.phrases.Upserts && l.Seen.UniqueOn(l.Key)
-	if l.ReplaceAll || l.Rebuild != nil || len(l.ReplaceBy) > 0 || (len(l.Key) > 0 && !upserts) {
-		access = WriteAlone
-	}
-	if err := w.lock(ctx, w.conn, l.Seen, access); err != nil {
+	l := w.load
+	if err := w.lock(ctx, w.conn, l.Seen, accessFor(l)); err != nil {
 		return err
 	}
 	w.table, w.temporary = l.Seen, nil
@@ -107,34 +114,37 @@ func (w *writer) writePart(ctx context.Context, sieve *rows.Sieve) error {
 			return err
 		}
 	}
-	if err := sieve.Bisect(sieve.Rows, func(some []int) (*sinks.RefusedRow,
-		error) {
-		return w.try(ctx, some)
-	}); err != nil {
+	if err := w.applyOrSearch(ctx); err != nil {
 		return err
 	}
 	return cmp.Or(sieve.Refusal(), w.lost)
 }
 
+// createStage makes the source of the part's rows, and whatever temporary table is missing.
 func (w *writer) createStage(ctx context.Context) error {
 	var statements []string
-	if len(w.temporary) > 0 {
-		statements = append(statements, "DROP TABLE "+w.stageTable())
-	} else {
-		w.temporary = []string{w.stageTable()}
-		if len(w.load.ReplaceBy) > 0 {
-			w.temporary = append(w.temporary, w.replacedTable())
-			statements = append(statements, w.createReplacedSQL())
-		}
+	replaces := len(w.load.ReplaceBy) > 0 && !slices.Contains(w.temporary, w.replacedTable())
+	switch {
+	case w.binder != nil:
+		w.source = w.binder.Bound(w.staging(nil))
+	case slices.Contains(w.temporary, w.stageTable()):
+		statements = []string{"DROP TABLE " + w.stageTable(), w.createStageSQL()}
+	default:
+		w.source, w.temporary = w.stageTable(), append(w.temporary, w.stageTable())
+		statements = []string{w.createStageSQL()}
+	}
+	if replaces {
+		w.temporary = append(w.temporary, w.replacedTable())
+		statements = slices.Insert(statements, 0, w.createReplacedSQL())
 	}
 	w.used = false
-	return w.conn.Exec(ctx, append(statements, w.createStageSQL())...)
+	return w.conn.Exec(ctx, statements...)
 }
 
 // withEmptyStage runs work under a savepoint.
 func (w *writer) withEmptyStage(ctx context.Context, work func() error) error {
-	if w.used {
-		if err := w.conn.Exec(ctx, w.engine.Empty(w.stageTable())); err != nil {
+	if w.used && w.stager != nil {
+		if err := w.conn.Exec(ctx, w.stager.Empty(w.stageTable())); err != nil {
 			return err
 		}
 	}
@@ -199,29 +209,38 @@ func (w *writer) releaseSpare(ctx context.Context) {
 	}
 }
 
-func (w *writer) apply(ctx context.Context, some []int) error {
-	staging := Staging{Table: w.stageTable(), Vectors: w.part.Batch.Vectors, Columns: w.part.Targets, Rows: some}
+func (w *writer) staging(some []int) Staging {
+	staging := Staging{
+		Table: w.stageTable(), Vectors: w.part.Batch.Vectors, Columns: w.part.Targets, Rows: some, Scans: w.scans(),
+	}
 	for _, name := range w.part.Columns {
 		staging.Matched = append(staging.Matched, slices.Contains(w.load.Key, name) ||
 			slices.Contains(w.load.ReplaceBy, name))
 	}
+	return staging
+}
+
+func (w *writer) apply(ctx context.Context, some []int) error {
+	staging := w.staging(some)
 	var statements []string
 	if len(w.load.ReplaceBy) > 0 {
 		statements = w.replaceSQL(some)
 	}
-	if w.stepped {
-		steps := w.part.Schedule(w.load, some)
-		if !w.hasRoomForStep() {
-			return w.applyStepByStep(ctx, staging, statements, steps)
-		}
+	steps := w.part.Schedule(w.load, some)
+	switch {
+	case w.binder != nil:
+		return w.applyBound(ctx, staging, statements, steps)
+	case !w.stepped:
+		statements = append(statements, w.insertSQL(w.part.Columns, everyRow))
+	case !w.hasRoomForStep():
+		return w.applyStepByStep(ctx, staging, statements, steps)
+	default:
 		staging.Rows, staging.Steps = rows.Numbered(steps)
 		for n, step := range steps {
 			statements = append(statements, w.stepSQL(fmt.Sprintf("s.step = %d", n), step)...)
 		}
-	} else {
-		statements = append(statements, w.insertSQL(w.part.Columns, "1 = 1"))
 	}
-	if err := w.engine.Stage(ctx, w.conn, staging); err != nil {
+	if err := w.stager.Stage(ctx, w.conn, staging); err != nil {
 		return err
 	}
 	return w.conn.Exec(ctx, statements...)

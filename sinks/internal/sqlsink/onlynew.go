@@ -2,22 +2,15 @@ package sqlsink
 
 import (
 	"context"
-	"fmt"
-	"slices"
 
 	"github.com/driftgate/driftgate/sinks"
 )
 
-// refuseStored refuses the part's rows whose keys are in the table already. It stages each row with its index in the
+// refuseStored refuses the part's rows whose keys are in the table already. It sends each row with its index in the
 // column step, so that one query finds them all.
 func (w *writer) refuseStored(ctx context.Context) error {
-	query := fmt.Sprintf("SELECT s.step FROM %s AS s WHERE EXISTS (SELECT 1 FROM %s WHERE %s)", w.stageTable(),
-		w.target(), w.sameKey())
 	err := w.part.Bisect(w.part.Rows, func(some []int) (*sinks.RefusedRow, error) {
-		staging := Staging{Table: w.stageTable(), Vectors: w.part.Batch.Vectors, Columns: w.part.Targets, Rows: some}
-		for _, name := range w.part.Columns {
-			staging.Matched = append(staging.Matched, slices.Contains(w.load.Key, name))
-		}
+		staging := w.staging(some)
 		if !w.hasRoomForStep() {
 			return w.anyStored(ctx, staging)
 		}
@@ -25,15 +18,9 @@ func (w *writer) refuseStored(ctx context.Context) error {
 			staging.Steps = append(staging.Steps, int32(row))
 		}
 		var stored []int
-		err := w.withEmptyStage(ctx, func() error {
-			if err := w.engine.Stage(ctx, w.conn, staging); err != nil {
-				return err
-			}
-			var row int
-			return w.conn.Each(ctx, query, nil, []any{&row}, func() error {
-				stored = append(stored, row)
-				return nil
-			})
+		err := w.withEmptyStage(ctx, func() (err error) {
+			stored, err = w.findStored(ctx, staging)
+			return err
 		})
 		if err != nil {
 			return w.explainFault(ctx, err)
@@ -47,4 +34,20 @@ func (w *writer) refuseStored(ctx context.Context) error {
 		return err
 	}
 	return w.part.Refusal()
+}
+
+func (w *writer) findStored(ctx context.Context, staging Staging) (stored []int, err error) {
+	if w.binder != nil {
+		defer w.readFrom(w.binder.Bound(staging))()
+		return w.binder.Numbers(ctx, w.conn, staging, w.storedSQL())
+	}
+	if err := w.stager.Stage(ctx, w.conn, staging); err != nil {
+		return nil, err
+	}
+	var row int
+	err = w.conn.Each(ctx, w.storedSQL(), nil, []any{&row}, func() error {
+		stored = append(stored, row)
+		return nil
+	})
+	return stored, err
 }

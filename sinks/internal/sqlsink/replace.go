@@ -15,7 +15,7 @@ func (w *writer) createReplacedSQL() string {
 	}
 	return fmt.Sprintf(w.phrases.CreateTemporary, w.replacedTable(),
 		sqltext.Each(w.load.ReplaceBy, ", ", func(name string) string {
-			return sqltext.Quote(name) + " " + w.engine.StageType(w.part.Targets[w.index(name)])
+			return sqltext.Quote(name) + " " + w.stager.StageType(w.part.Targets[w.index(name)])
 		}))
 }
 
@@ -28,7 +28,7 @@ func (w *writer) replaceSQL(some []int) []string {
 		return w.replaceByExistsSQL(hasNull)
 	}
 	fresh := fmt.Sprintf("SELECT %s FROM %s AS s EXCEPT SELECT * FROM %s",
-		sqltext.Each(by, ", ", func(name string) string { return w.staged(name) + " AS " + sqltext.Quote(name) }), w.stageTable(), w.replacedTable())
+		sqltext.Each(by, ", ", func(name string) string { return w.staged(name) + " AS " + sqltext.Quote(name) }), w.source, w.replacedTable())
 	matches := fmt.Sprintf("(%s) IN (%s)", sqltext.Each(by, ", ", stored), fresh)
 	if slices.ContainsFunc(by, hasNull) {
 		same := sqltext.Each(by, " AND ",
@@ -57,8 +57,8 @@ func (w *writer) replaceByExistsSQL(hasNull func(name string) bool) []string {
 	})
 	return []string{
 		fmt.Sprintf(w.phrases.Delete, w.target(),
-			listedIn(w.stageTable()+" AS s", w.staged)+" AND NOT "+listedIn(w.replacedTable()+" AS r", replaced)),
+			listedIn(w.source+" AS s", w.staged)+" AND NOT "+listedIn(w.replacedTable()+" AS r", replaced)),
 		fmt.Sprintf("INSERT INTO %s SELECT %s FROM %s AS s GROUP BY %s", w.replacedTable(),
-			sqltext.Each(by, ", ", w.inStage), w.stageTable(), distinct),
+			sqltext.Each(by, ", ", w.inStage), w.source, distinct),
 	}
 }

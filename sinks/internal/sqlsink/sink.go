@@ -23,6 +23,8 @@ const stateLockTimeout = 5 * time.Second
 type Sink struct {
 	db      *sql.DB
 	engine  Engine
+	stager  Stager // the engine, if it is one
+	binder  Binder // likewise
 	phrases Phrases
 	guard   statestore.Guard
 }
@@ -30,6 +32,8 @@ type Sink struct {
 // Open takes over db, and checks that it answers and that its state is of a known format. It creates nothing.
 func Open(ctx context.Context, db *sql.DB, engine Engine) (*Sink, error) {
 	s := &Sink{db: db, engine: engine, phrases: engine.Phrases()}
+	s.stager, _ = engine.(Stager)
+	s.binder, _ = engine.(Binder)
 	s.guard = statestore.Guard{Name: "the table " + engine.State().String(), Read: s.readState, Create: s.createState}
 	if _, err := state.CheckFormat(ctx, s); err != nil {
 		return nil, errors.Join(err, db.Close())

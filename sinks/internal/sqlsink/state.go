@@ -69,7 +69,21 @@ func (s *Sink) createState(ctx context.Context, stamp state.Update) error {
 
 // inKeyOrder sorts an update by key, so that two updates lock their rows in the same order and cannot deadlock.
 func inKeyOrder(u state.Update) state.Update {
-	return slices.SortedFunc(slices.Values(u), func(a, b state.Entry) int { return strings.Compare(a.Key, b.Key) })
+	return slices.SortedStableFunc(slices.Values(u), func(a, b state.Entry) int { return strings.Compare(a.Key, b.Key) })
+}
+
+// entriesAtOnce keeps a statement's parameters well within what every database takes.
+const entriesAtOnce = 250
+
+// Batches cuts an update that is in key order into pieces that one statement can write. No piece has a key twice.
+func Batches(u state.Update) (batches []state.Update) {
+	from := 0
+	for i := 1; i <= len(u); i++ {
+		if i == len(u) || i-from == entriesAtOnce || u[i].Key == u[i-1].Key {
+			batches, from = append(batches, u[from:i]), i
+		}
+	}
+	return batches
 }
 
 // StandardStore is the Store in the table of that quoted name, with the columns key, which sorts bytewise, version and
@@ -93,32 +107,53 @@ func (s StandardStore) List(ctx context.Context, c Conn, prefix string) (entries
 
 // Write implements Store.
 func (s StandardStore) Write(ctx context.Context, c Conn, u state.Update, work func() error) error {
-	table := s.String()
-	insert := "INSERT INTO " + table + " AS s (key, version, value) VALUES ($1, 1, $2) ON CONFLICT (key) DO "
-	for _, e := range u {
-		var query string
-		args := []any{e.Key, string(e.Value)}
-		switch {
-		case e.Value == nil && e.Version == state.AnyVersion:
-			query, args = "DELETE FROM "+table+" WHERE key = $1", args[:1]
-		case e.Value == nil:
-			query, args = "DELETE FROM "+table+" WHERE key = $1 AND version = $2", []any{e.Key, e.Version}
-		case e.Version == state.AnyVersion:
-			query = insert + "UPDATE SET version = s.version + 1, value = excluded.value"
-		case e.Version == 0:
-			query = insert + "NOTHING"
-		default:
-			query, args = "UPDATE "+table+" SET version = version + 1, value = $2 WHERE key = $1 AND version = $3", append(args, e.Version)
-		}
-		result, err := c.ExecContext(ctx, query, args...)
-		if err != nil {
+	for _, batch := range Batches(u) {
+		if err := s.upsert(ctx, c, batch); err != nil {
 			return err
 		}
-		if n, err := result.RowsAffected(); err != nil {
+		if err := s.delete(ctx, c, batch); err != nil {
 			return err
-		} else if n == 0 && e.Version != state.AnyVersion {
-			return sinks.ErrFenced
 		}
 	}
 	return work()
+}
+
+// upsert writes every entry, even one that is to be deleted, and compares the versions afterwards. An upsert locks
+// its rows in the order given, which a join in an UPDATE or a DELETE need not do.
+func (s StandardStore) upsert(ctx context.Context, c Conn, batch state.Update) error {
+	values, args := make([]string, len(batch)), make([]any, 0, 2*len(batch))
+	expected := make(map[string]int64, len(batch))
+	for i, e := range batch {
+		values[i], args = fmt.Sprintf("($%d, 1, $%d)", 2*i+1, 2*i+2), append(args, e.Key, string(e.Value))
+		expected[e.Key] = e.Version
+	}
+	query := "INSERT INTO " + s.String() + " AS s (key, version, value) VALUES " + strings.Join(values, ", ") +
+		" ON CONFLICT (key) DO UPDATE SET version = s.version + 1, value = excluded.value RETURNING key, version - 1"
+	var key string
+	var version int64
+	err := c.Each(ctx, query, args, []any{&key, &version}, func() error {
+		if expected[key] == state.AnyVersion || expected[key] == version {
+			delete(expected, key)
+		}
+		return nil
+	})
+	if err == nil && len(expected) > 0 {
+		return sinks.ErrFenced
+	}
+	return err
+}
+
+func (s StandardStore) delete(ctx context.Context, c Conn, batch state.Update) error {
+	var parameters []string
+	var keys []any
+	for _, e := range batch {
+		if e.Value == nil {
+			parameters, keys = append(parameters, fmt.Sprint("$", len(keys)+1)), append(keys, e.Key)
+		}
+	}
+	if len(keys) == 0 {
+		return nil
+	}
+	_, err := c.ExecContext(ctx, "DELETE FROM "+s.String()+" WHERE key IN ("+strings.Join(parameters, ", ")+")", keys...)
+	return err
 }

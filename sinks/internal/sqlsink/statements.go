@@ -9,7 +9,7 @@ import (
 	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 )
 
-// In these statements t is the target and s is the staging table, whose columns are named by position.
+// In these statements t is the target and s is the staged rows, whose columns are named by position.
 
 func (w *writer) stageTable() string { return w.phrases.Temporary + "driftgate_stage" }
 
@@ -31,7 +31,7 @@ func (w *writer) staged(name string) string {
 func (w *writer) createStageSQL() string {
 	columns := make([]string, len(w.part.Targets))
 	for i, c := range w.part.Targets {
-		columns[i] = fmt.Sprintf("c%d %s", i, w.engine.StageType(c))
+		columns[i] = fmt.Sprintf("c%d %s", i, w.stager.StageType(c))
 	}
 	if w.stepped && w.hasRoomForStep() {
 		columns = append(columns, "step integer")
@@ -41,7 +41,7 @@ func (w *writer) createStageSQL() string {
 
 func (w *writer) insertSQL(columns []string, where string) string {
 	return w.engine.Insert(w.table, columns,
-		fmt.Sprintf("SELECT %s FROM %s AS s WHERE %s", sqltext.Each(columns, ", ", w.staged), w.stageTable(), where))
+		fmt.Sprintf("SELECT %s FROM %s AS s WHERE %s", sqltext.Each(columns, ", ", w.staged), w.source, where))
 }
 
 func (w *writer) exact(name, value string) string {
@@ -76,7 +76,7 @@ func (w *writer) notOlder(incoming func(string) string) string {
 }
 
 func (w *writer) updateSQL(set, inStep string) string {
-	return fmt.Sprintf(w.phrases.Update, w.target(), set, w.stageTable()+" AS s", w.overwrites(inStep))
+	return fmt.Sprintf(w.phrases.Update, w.target(), set, w.source+" AS s", w.overwrites(inStep))
 }
 
 // overwrites is the condition that a staged row of the step takes the place of a stored one.
@@ -129,10 +129,10 @@ func (w *writer) deleteSQL(inStep string) string {
 	var conditions []string
 	if w.phrases.RowValues {
 		conditions = append(conditions, fmt.Sprintf("(%s) IN (SELECT %s FROM %s AS s WHERE %s)",
-			sqltext.Each(w.load.Key, ", ", stored), sqltext.Each(w.load.Key, ", ", w.staged), w.stageTable(), inStep))
+			sqltext.Each(w.load.Key, ", ", stored), sqltext.Each(w.load.Key, ", ", w.staged), w.source, inStep))
 	}
 	if version != "" || !w.phrases.RowValues {
-		conditions = append(conditions, fmt.Sprintf("EXISTS (SELECT 1 FROM %s AS s WHERE %s)", w.stageTable(),
+		conditions = append(conditions, fmt.Sprintf("EXISTS (SELECT 1 FROM %s AS s WHERE %s)", w.source,
 			w.overwrites(inStep)))
 	}
 	return fmt.Sprintf(w.phrases.Delete, w.target(), strings.Join(conditions, " AND "))

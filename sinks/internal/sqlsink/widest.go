@@ -18,10 +18,10 @@ func (w *writer) hasRoomForStep() bool {
 // applyStepByStep stages and applies each step alone. The statements of first run once, with all the rows staged.
 func (w *writer) applyStepByStep(ctx context.Context, staging Staging, first []string, steps []rows.Step) error {
 	stageAndRun := func(statements []string) error {
-		if err := w.engine.Stage(ctx, w.conn, staging); err != nil {
+		if err := w.stager.Stage(ctx, w.conn, staging); err != nil {
 			return err
 		}
-		return w.conn.Exec(ctx, append(statements, w.engine.Empty(staging.Table))...)
+		return w.conn.Exec(ctx, append(statements, w.stager.Empty(staging.Table))...)
 	}
 	if len(first) > 0 {
 		if err := stageAndRun(first); err != nil {
@@ -30,7 +30,7 @@ func (w *writer) applyStepByStep(ctx context.Context, staging Staging, first []s
 	}
 	for _, step := range steps {
 		staging.Rows = step.Rows
-		if err := stageAndRun(w.stepSQL("1 = 1", step)); err != nil {
+		if err := stageAndRun(w.stepSQL(everyRow, step)); err != nil {
 			return err
 		}
 	}
@@ -43,7 +43,7 @@ func (w *writer) anyStored(ctx context.Context, staging Staging) (*sinks.Refused
 		w.target(), w.sameKey())
 	var stored int
 	err := w.withEmptyStage(ctx, func() error {
-		if err := w.engine.Stage(ctx, w.conn, staging); err != nil {
+		if err := w.stager.Stage(ctx, w.conn, staging); err != nil {
 			return err
 		}
 		return w.conn.QueryRowContext(ctx, query).Scan(&stored)

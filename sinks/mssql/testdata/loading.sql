@@ -5,7 +5,6 @@ SAVE TRANSACTION attempt
 -- copied [a eu 1.50 <nil> 1]
 SET IDENTITY_INSERT [dbo].[t] ON; INSERT INTO [dbo].[t] ([k], [region], [version], [gone], [serial]) SELECT CAST(s.c0 AS varchar(9)), s.c1, s.c2, s.c3, s.c4 FROM #driftgate_stage AS s WHERE 1 = 1; SET IDENTITY_INSERT [dbo].[t] OFF
 DROP TABLE #driftgate_stage
-UPDATE driftgate.state SET version = version + 1, value = @p2 WHERE id = CAST(@p1 AS varchar(900))
 INSERT INTO driftgate.state (id, name, version, value) VALUES (@p1, @p2, 1, @p3)
 COMMIT
 
@@ -22,7 +21,6 @@ INSERT INTO [dbo].[t] ([k], [region], [version], [gone], [serial]) SELECT CAST(s
 UPDATE t SET "version" = s.c2, "gone" = s.c3, "serial" = s.c4 FROM [dbo].[t] AS t, #driftgate_stage AS s WHERE s.step = 2 AND t."k" = CAST(s.c0 AS varchar(9)) AND (CAST(t."k" AS nvarchar(max)) + N'.') COLLATE Latin1_General_100_BIN2 = (CAST(CAST(s.c0 AS varchar(9)) AS nvarchar(max)) + N'.') COLLATE Latin1_General_100_BIN2 AND 1 = 1
 INSERT INTO [dbo].[t] ([k], [version], [gone], [serial]) SELECT CAST(s.c0 AS varchar(9)), s.c2, s.c3, s.c4 FROM #driftgate_stage AS s WHERE s.step = 2 AND NOT EXISTS (SELECT 1 FROM [dbo].[t] AS t WHERE t."k" = CAST(s.c0 AS varchar(9)) AND (CAST(t."k" AS nvarchar(max)) + N'.') COLLATE Latin1_General_100_BIN2 = (CAST(CAST(s.c0 AS varchar(9)) AS nvarchar(max)) + N'.') COLLATE Latin1_General_100_BIN2)
 DROP TABLE #driftgate_stage
-UPDATE driftgate.state SET version = version + 1, value = @p2 WHERE id = CAST(@p1 AS varchar(900))
 INSERT INTO driftgate.state (id, name, version, value) VALUES (@p1, @p2, 1, @p3)
 COMMIT
 
@@ -33,7 +31,6 @@ SAVE TRANSACTION attempt
 -- copied [c <nil> 3 true <nil> 0]
 UPDATE t SET "gone" = s.c3, "version" = coalesce(s.c2, t."version") FROM [dbo].[t] AS t, #driftgate_stage AS s WHERE s.step = 0 AND t."k" = CAST(s.c0 AS varchar(9)) AND (CAST(t."k" AS nvarchar(max)) + N'.') COLLATE Latin1_General_100_BIN2 = (CAST(CAST(s.c0 AS varchar(9)) AS nvarchar(max)) + N'.') COLLATE Latin1_General_100_BIN2 AND (s.c2 IS NULL OR t."version" IS NULL OR CAST(s.c2 AS decimal(38,9)) >= CAST(t."version" AS decimal(38,9)))
 DROP TABLE #driftgate_stage
-UPDATE driftgate.state SET version = version + 1, value = @p2 WHERE id = CAST(@p1 AS varchar(900))
 INSERT INTO driftgate.state (id, name, version, value) VALUES (@p1, @p2, 1, @p3)
 COMMIT
 
@@ -48,7 +45,6 @@ INSERT INTO #driftgate_replaced SELECT s.c1, s.c3 FROM #driftgate_stage AS s GRO
 INSERT INTO [dbo].[t] ([k], [region], [version], [gone], [serial]) SELECT CAST(s.c0 AS varchar(9)), s.c1, s.c2, s.c3, s.c4 FROM #driftgate_stage AS s WHERE 1 = 1
 DROP TABLE #driftgate_stage
 DROP TABLE #driftgate_replaced
-UPDATE driftgate.state SET version = version + 1, value = @p2 WHERE id = CAST(@p1 AS varchar(900))
 INSERT INTO driftgate.state (id, name, version, value) VALUES (@p1, @p2, 1, @p3)
 COMMIT
 
@@ -60,7 +56,6 @@ SAVE TRANSACTION attempt
 -- copied [a eu 1.50 <nil> 1]
 INSERT INTO [dbo].[t] ([k], [region], [version], [gone], [serial]) SELECT CAST(s.c0 AS varchar(9)), s.c1, s.c2, s.c3, s.c4 FROM #driftgate_stage AS s WHERE 1 = 1
 DROP TABLE #driftgate_stage
-UPDATE driftgate.state SET version = version + 1, value = @p2 WHERE id = CAST(@p1 AS varchar(900))
 INSERT INTO driftgate.state (id, name, version, value) VALUES (@p1, @p2, 1, @p3)
 COMMIT
 
@@ -77,7 +72,6 @@ EXEC sp_rename N'[dbo].[t]', N'old]', 'OBJECT'
 EXEC sp_rename N'[dbo].[it''s new]', N't', 'OBJECT'
 UPDATE driftgate.state SET version = version + 1, value = @p2 WHERE id = CAST(@p1 AS varchar(900))
 INSERT INTO driftgate.state (id, name, version, value) VALUES (@p1, @p2, 1, @p3)
-UPDATE driftgate.state SET version = version + 1, value = @p2 WHERE id = CAST(@p1 AS varchar(900))
 INSERT INTO driftgate.state (id, name, version, value) VALUES (@p1, @p2, 1, @p3)
 COMMIT
 
