@@ -104,6 +104,9 @@ type Load struct {
 	Forget *Forget
 	// MayOvertake loads the rows even where ErrOvertaken would be returned.
 	MayOvertake bool
+	// NoResync says that the table has no resync under way. A winner may then get its own position in place of Won,
+	// which spares a sink from reading stored rows that are older than the load.
+	NoResync bool
 
 	ReplaceAll bool     // all existing rows are deleted
 	ReplaceBy  []string // existing rows are deleted if they match a new row in these columns

@@ -23,6 +23,8 @@ const (
 	KnowingKeys = Ability(sinks.KnowingKeys)
 	Replacing   = Ability(sinks.Replacing)
 	Rebuilding  = Ability(sinks.Rebuilding)
+	Ordering    = Ability(sinks.Ordering)
+	Matching    = Ability(sinks.Matching)
 )
 
 // Where a target lacks one of these, there is nothing to try.

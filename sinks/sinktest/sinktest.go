@@ -35,11 +35,24 @@ type Target struct {
 
 // Run runs the suite. open is called for each group of cases.
 func Run(t *testing.T, open func(*testing.T) Target) {
-	for name, test := range map[string]func(*testing.T, Target){
+	runGroups(t, open, map[string]func(*testing.T, Target){
 		"EdgeValues": testEdgeValues, "WiderTypes": testWiderTypes, "Evolution": testEvolution, "Defaults": testDefaults, "Names": testNames,
 		"MergeEqualsOneByOne": testMerge, "AbsentCells": testAbsentCells, "RefusedRows": testRefusedRows, "Replacing": testReplacing, "Rebuild": testRebuild,
 		"State": testState, "OnceOnly": testOnceOnly, "Adoption": testAdoption, "OnlyNew": testOnlyNew,
-	} {
+	})
+	RunOrder(t, open)
+}
+
+// RunOrder runs only the part of the suite that is about sinks.Ordering and sinks.Matching.
+func RunOrder(t *testing.T, open func(*testing.T) Target) {
+	runGroups(t, open, map[string]func(*testing.T, Target){
+		"Order": testOrder, "OrderEqualsModel": testOrderModel, "OrderOfConcurrentLoads": testConcurrentOrder,
+		"Matching": testMatching,
+	})
+}
+
+func runGroups(t *testing.T, open func(*testing.T) Target, groups map[string]func(*testing.T, Target)) {
+	for name, test := range groups {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, open(t))
