@@ -4,7 +4,6 @@ package dryrun
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -25,6 +24,8 @@ type Sink struct {
 type table struct {
 	schema.Table
 	hasRows *bool // nil if the target knows
+	// latest has, by stream, the position of the last row that would have been added.
+	latest map[string]string
 }
 
 // New takes a snapshot of the target's state. It leaves out the reports, which no decision reads.
@@ -118,34 +119,6 @@ func (s *Sink) Alter(_ context.Context, a sinks.Alteration, u state.Update) erro
 		t.Table = a.After
 		if !a.Seen.Exists {
 			t.hasRows = new(false)
-		}
-	})
-}
-
-// Load implements sinks.Sink. It denies what the target's capabilities rule out, as the real sink would. It cannot
-// know which rows the target would refuse.
-func (s *Sink) Load(_ context.Context, l sinks.Load, u state.Update) error {
-	into := l.Seen
-	if l.Rebuild != nil {
-		into = l.Rebuild.Shadow
-	}
-	if err := sinks.CapabilitiesOf(s.Dialect()).CheckLoad(into, l); err != nil {
-		return err
-	}
-	adds := false
-	for part, err := range l.Parts {
-		if err != nil {
-			return err
-		}
-		adds = adds || slices.Contains(part.Batch.Deletes, false)
-	}
-	return s.write(&l.Seen, u, func(t *table) {
-		if adds || l.ReplaceAll || l.Rebuild != nil {
-			t.hasRows = &adds
-		}
-		if l.Rebuild != nil {
-			t.Table = l.Rebuild.Shadow
-			t.Name = l.Seen.Name
 		}
 	})
 }

@@ -1,12 +1,14 @@
 package memtarget
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/driftgate/driftgate/internal/position"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
 )
@@ -16,6 +18,8 @@ const (
 	SerialColumn = "n"
 	// DeletedColumn is that of soft deletes. Its time is stored as "yes".
 	DeletedColumn = "__dpone__deleted_at"
+	// Empty is how a cell has the empty text, which must differ from NULL.
+	Empty = `""`
 )
 
 // Table is a table with its rows.
@@ -26,6 +30,19 @@ type Table struct {
 	Landed map[string]int
 	// Dropped has the columns that a person has dropped.
 	Dropped []string
+	// Remembered has the positions of deletes and of the truncate.
+	Remembered Remembered
+}
+
+// clone returns a copy that a load can change, so that one which fails leaves nothing behind.
+func (t *Table) clone() *Table {
+	c := *t
+	c.Rows, c.Landed, c.Remembered = slices.Clone(t.Rows), maps.Clone(t.Landed), Remembered{}
+	maps.Copy(c.Remembered, t.Remembered)
+	for i, old := range t.Rows {
+		c.Rows[i] = maps.Clone(old)
+	}
+	return &c
 }
 
 // Cells is a row, by column. NULL is "".
@@ -34,6 +51,7 @@ type Cells map[string]string
 type row struct {
 	cells  Cells
 	delete bool
+	sparse bool // it has an absent cell
 }
 
 // CellsOf returns one row of a part, without its absent cells.
@@ -48,7 +66,7 @@ func CellsOf(part sinks.Part, i int) Cells {
 		case name == DeletedColumn:
 			cells[name] = "yes"
 		default:
-			cells[name] = string(v.Format(nil, i))
+			cells[name] = cmp.Or(string(v.Format(nil, i)), Empty)
 		}
 	}
 	return cells
@@ -93,21 +111,42 @@ func (t *Table) defaults() Cells {
 }
 
 // apply writes or deletes one row, and returns what a real database would have objected to.
-func (t *Table) apply(l sinks.Load, r row) (defects []string) {
+func (t *Table) apply(l sinks.Load, r row) (defects []string, err error) {
 	if !r.delete {
 		t.Landed[r.cells[SerialColumn]]++
 	}
+	passes, err := t.sift(l, r)
 	i := slices.IndexFunc(t.Rows, func(old Cells) bool { return old.matches(r.cells, l.Key) })
-	if i < 0 && !r.delete {
-		i, t.Rows = len(t.Rows), append(t.Rows, t.defaults())
-	}
 	switch {
-	case i < 0, IsLower(r.cells[l.Version], t.Rows[i][l.Version]):
+	case err != nil:
+		return nil, err
+	case i >= 0 && (!passes || !wins(l, r.cells, t.Rows[i])):
+		if l.Position != "" {
+			t.Rows[i][l.Position] = position.Lost(r.cells[l.Position], t.Rows[i][l.Position])
+		}
+	case i >= 0:
+		return t.replace(l, r, i), nil
+	case !passes:
+	case r.delete && len(l.Match) > 0:
+		t.removeEqual(l, r)
+	case !r.delete && !t.takeOwed(l, r):
+		t.Rows = append(t.Rows, t.defaults())
+		return t.replace(l, r, len(t.Rows)-1), nil
+	}
+	return nil, nil
+}
+
+// replace applies a change to the stored row that it wins against.
+func (t *Table) replace(l sinks.Load, r row, i int) (defects []string) {
+	stored := t.Rows[i]
+	before := stored[l.Position]
+	switch {
 	case !r.delete:
-		maps.Copy(t.Rows[i], r.cells)
+		maps.Copy(stored, r.cells)
 		for _, c := range t.Columns {
-			if !c.Nullable && t.Rows[i][c.Name] == "" {
-				defects = append(defects, fmt.Sprintf("row %s has NULL in the required column %s of %s", r.cells[SerialColumn], c.Name, t.Name))
+			if !c.Nullable && stored[c.Name] == "" {
+				defects = append(defects,
+					fmt.Sprintf("row %s has NULL in the required column %s of %s", r.cells[SerialColumn], c.Name, t.Name))
 			}
 		}
 	case len(l.OnDelete) == 0:
@@ -115,9 +154,12 @@ func (t *Table) apply(l sinks.Load, r row) (defects []string) {
 	default:
 		for _, name := range append([]string{l.Version}, l.OnDelete...) {
 			if r.cells[name] != "" {
-				t.Rows[i][name] = r.cells[name]
+				stored[name] = r.cells[name]
 			}
 		}
+	}
+	if l.Position != "" {
+		stored[l.Position] = position.Won(r.cells[l.Position], before)
 	}
 	return defects
 }

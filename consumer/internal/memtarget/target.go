@@ -4,8 +4,6 @@ package memtarget
 
 import (
 	"encoding/json"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -79,63 +77,12 @@ func (t *Target) PrepareAlter(a sinks.Alteration, u state.Update) Transaction {
 		if rewrites && t.Large[to.Name.Table] && !a.MayBlock {
 			return sinks.ErrOverrun
 		}
+		if !a.Seen.Exists {
+			to.Remembered = nil
+		}
 		to.Become(a.After)
 		t.DDL = append(t.DDL, evolution.SQL(a.DDL)...)
 		return nil
-	})
-}
-
-// PrepareLoad reads a load's rows, and returns the transaction that applies them.
-func (t *Target) PrepareLoad(l sinks.Load, u state.Update) (Transaction, error) {
-	var rows []row
-	types := map[string][]schema.Type{}
-	for part, err := range l.Parts {
-		if err != nil {
-			return nil, err
-		}
-		var refusal sinks.Refused
-		for i, deletes := range part.Batch.Deletes {
-			r := row{cells: CellsOf(part, i), delete: deletes}
-			switch {
-			case part.Skip[i]:
-			case r.cells.Refused(): // It names only one row at a time, as the contract allows.
-				refusal.Rows = []sinks.RefusedRow{{Row: i, Column: SerialColumn, Reason: "a check refuses it"}}
-			default:
-				rows = append(rows, r)
-			}
-		}
-		if refusal.Rows != nil {
-			return nil, &refusal
-		}
-		for i, name := range part.Columns {
-			types[name] = append(types[name], part.Batch.Vectors[i].Type())
-		}
-	}
-	return t.write(u, l.Seen, func(to *Table) error {
-		t.removeReplaced(to, l, rows)
-		for _, name := range slices.Sorted(maps.Keys(types)) {
-			c, ok := to.Column(name)
-			if !ok || slices.ContainsFunc(types[name], func(t schema.Type) bool { return !c.Type.Accepts(t) }) {
-				t.Defects = append(t.Defects, fmt.Sprintf("%s has no column %s that takes %v", to.Name, name, types[name]))
-			}
-		}
-		for _, r := range rows {
-			t.Defects = append(t.Defects, to.apply(l, r)...)
-		}
-		return nil
-	}), nil
-}
-
-func (t *Target) removeReplaced(to *Table, l sinks.Load, rows []row) {
-	if l.Rebuild != nil {
-		to.Table = l.Rebuild.Shadow
-		to.Name, to.Revision = l.Seen.Name, l.Seen.Revision+"'"
-		swap := t.dialect.Swap(to.Name, l.Rebuild.Shadow.Name, l.Rebuild.Retired)
-		t.DDL = append(t.DDL, evolution.SQL(slices.Concat(l.Rebuild.DDL, swap))...)
-	}
-	to.Rows = slices.DeleteFunc(to.Rows, func(old Cells) bool {
-		replaces := func(r row) bool { return old.matches(r.cells, l.ReplaceBy) }
-		return l.ReplaceAll || l.Rebuild != nil || slices.ContainsFunc(rows, replaces)
 	})
 }
 
