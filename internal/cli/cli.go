@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -19,9 +20,10 @@ import (
 	"github.com/driftgate/driftgate/internal/acl"
 	"github.com/driftgate/driftgate/internal/config"
 	"github.com/driftgate/driftgate/internal/explain"
+	"github.com/driftgate/driftgate/internal/heaplimit"
 )
 
-// memoryLimit is the default for GOMEMLIMIT. As the heap nears it, the garbage collector works harder; nothing fails.
+// memoryLimit is the default for GOMEMLIMIT. Package heaplimit raises either while the process needs more.
 const memoryLimit = 176 << 20
 
 // Main runs the command that the process was given, and exits with its code.
@@ -49,6 +51,10 @@ type app struct {
 // Execute runs one command line. It returns the exit code: 0 for success, 1 for an error, 2 for a held table.
 func Execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	a := &app{out: newPrinter(stdout), stderr: newStatusLine(stderr)}
+	var background sync.WaitGroup
+	defer background.Wait()
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
 	root := &cobra.Command{
 		Use:   "driftgate",
 		Short: "Load Kafka topics into a database, exactly once, through schema changes",
@@ -57,7 +63,13 @@ func Execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 			"holds only the table whose change is breaking, and reports each decision. Start with `driftgate demo`.\n\n" +
 			"Exit codes: 0 done, 1 an error, 2 a table is held or would be.",
 		Version: version(), SilenceUsage: true, SilenceErrors: true,
-		PersistentPreRunE: func(*cobra.Command, []string) error { return a.setUp() },
+		PersistentPreRunE: func(*cobra.Command, []string) error {
+			err := a.setUp()
+			if err == nil {
+				background.Go(func() { heaplimit.Follow(running, a.log) })
+			}
+			return err
+		},
 	}
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.output, "output", "o", "text", "text or json (also --format)")
