@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -36,6 +37,7 @@ func newCheckpointer(p *pipeline) *checkpointer { return &checkpointer{p, semaph
 type savedFloor struct {
 	version int64
 	encoded []byte       // nil until this instance has written it
+	at      time.Time    // when it did
 	offset  atomic.Int64 // for the offsetCommitter, which does not hold the lock
 }
 
@@ -103,16 +105,18 @@ func (c checkpoint) targetWentBack(versions map[string]int64) bool {
 	return versions[c.entry.Key] < c.partition.saved.version
 }
 
-// anyMoved reports whether there may be a floor to store.
-func (c *checkpointer) anyMoved() bool {
-	if !c.busy.TryAcquire(1) {
-		return true
+// moved returns the partitions that have a floor to store, beginning with those that were stored longest ago.
+func (c *checkpointer) moved(ctx context.Context) ([]*partition, error) {
+	if err := c.busy.Acquire(ctx, 1); err != nil {
+		return nil, err
 	}
 	defer c.busy.Release(1)
-	return slices.ContainsFunc(c.pipeline.current(), func(p *partition) bool {
+	moved := slices.DeleteFunc(c.pipeline.current(), func(p *partition) bool {
 		checkpoint, ok := p.checkpoint()
-		return ok && checkpoint.moved()
+		return !ok || !checkpoint.moved()
 	})
+	slices.SortFunc(moved, func(a, b *partition) int { return a.saved.at.Compare(b.saved.at) })
+	return moved, nil
 }
 
 // save stores the floors that have moved, in one write. It rewinds each partition of which the target has lost something.
@@ -176,7 +180,7 @@ func (c *checkpointer) write(ctx context.Context, checkpoints []checkpoint) erro
 	}
 	for _, each := range moved {
 		saved := &each.partition.saved
-		saved.encoded, saved.version = each.entry.Value, each.entry.Version+1
+		saved.encoded, saved.version, saved.at = each.entry.Value, each.entry.Version+1, time.Now()
 		saved.offset.Store(each.offset)
 		for l, version := range each.laneVersions {
 			l.checkpointedVersion = version

@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/driftgate/driftgate/consumer/internal/deadline"
@@ -14,6 +15,9 @@ const (
 	CheckpointEvery = time.Second
 	// idleCheckEvery is how often a pipeline whose floors have not moved looks for resets and for a restored target.
 	idleCheckEvery = 3 * time.Second
+	// Floors that have moved take turns once there are more than floorsAtOnce, in up to maxTurns turns. Otherwise a
+	// trickle over many partitions would write more for its floors than for its rows.
+	floorsAtOnce, maxTurns = 24, 5
 )
 
 // run stores floors as they move, and follows resets. It fails only if a newer release has taken the state over.
@@ -23,11 +27,12 @@ func (c *checkpointer) run(ctx context.Context) error {
 	checkedAt := time.Now()
 	for retry.Sleep(ctx, deadline.Paced(CheckpointEvery, p.sink)) == nil {
 		failure, _ := p.health.saving.Failure()
-		if failure == "" && time.Since(checkedAt) < idleCheckEvery && !c.anyMoved() {
+		moved, err := c.moved(ctx)
+		if err != nil || (failure == "" && time.Since(checkedAt) < idleCheckEvery && len(moved) == 0) {
 			continue
 		}
 		checkedAt = time.Now()
-		_, err := state.CheckFormat(ctx, p.sink)
+		_, err = state.CheckFormat(ctx, p.sink)
 		if IsNewerFormat(err) {
 			return err
 		}
@@ -35,11 +40,21 @@ func (c *checkpointer) run(ctx context.Context) error {
 			resetsSeen, err = c.followResets(ctx, resetsSeen)
 		}
 		if err == nil {
-			err = c.save(ctx, p.current())
+			err = c.save(ctx, withoutLaterTurns(p.current(), moved))
 		}
 		p.health.saving.RecordAndPause(ctx, err)
 	}
 	return nil
+}
+
+// withoutLaterTurns removes the partitions whose floors have moved, but are not among the first of those.
+func withoutLaterTurns(all, moved []*partition) []*partition {
+	turn := max(floorsAtOnce, (len(moved)+maxTurns-1)/maxTurns)
+	later := map[*partition]bool{}
+	for _, p := range moved[min(turn, len(moved)):] {
+		later[p] = true
+	}
+	return slices.DeleteFunc(all, func(p *partition) bool { return later[p] })
 }
 
 // followResets looks at the one entry that every reset rewrites. If that is no longer at the version seen, it tells

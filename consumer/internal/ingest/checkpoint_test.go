@@ -3,6 +3,7 @@ package ingest
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 
 	"github.com/driftgate/driftgate/consumer/internal/gate"
@@ -83,5 +84,36 @@ func TestAPartitionThatFailedToStartLeavesItsFloorAlone(t *testing.T) {
 	f.partition.setState(failedToStart)
 	if stored := f.save(10); stored.Version != 0 {
 		t.Errorf("it has stored %+v, which lists none of its tables", stored.Value)
+	}
+}
+
+func TestManyFloorsTakeTurns(t *testing.T) {
+	for partitions, want := range map[int][]int{24: {24, 24}, 60: {24, 48, 60}, 1000: {200, 400, 600, 800, 1000}} {
+		f := newFixture(t)
+		pipeline, c := f.partition.pipeline, f.partition.pipeline.checkpointer
+		for number := range partitions {
+			floor := state.Floor{Partition: f.partition.id}
+			floor.Number = int32(number)
+			p := pipeline.reader.newPartition(t.Context(), &topic{}, storedFloor{Value: floor})
+			pipeline.partitions[p.key()] = p
+		}
+		var stored []int
+		for range want {
+			for _, p := range pipeline.current() {
+				p.position++
+			}
+			moved, err := c.moved(t.Context())
+			if err == nil {
+				err = c.save(t.Context(), withoutLaterTurns(pipeline.current(), moved))
+			}
+			floors, failure := f.target.List(t.Context(), state.FloorsOf("p"))
+			if err != nil || failure != nil {
+				t.Fatal(err, failure)
+			}
+			stored = append(stored, len(floors))
+		}
+		if !slices.Equal(stored, want) {
+			t.Errorf("of %d floors, %v were stored after each turn, want %v", partitions, stored, want)
+		}
 	}
 }
