@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/driftgate/driftgate/internal/retry"
 	"github.com/driftgate/driftgate/internal/testservers"
 )
 
@@ -29,6 +30,7 @@ type job struct {
 	stream
 	topic, target string
 	merges        bool
+	version       string   // a merge's version_column
 	launcher      []string // a command to run it under
 }
 
@@ -41,7 +43,11 @@ func (b *bench) configure(j job) (path string, err error) {
 		source["type"], source["options"] = "postgres", object{"columns": declared()}
 	}
 	if j.merges {
-		sink["strategy"] = object{"unique_key": "id"}
+		strategy := object{"unique_key": "id"}
+		if j.version != "" {
+			strategy["version_column"] = j.version
+		}
+		sink["strategy"] = strategy
 	}
 	text, err := json.Marshal(object{
 		"kafka": object{"brokers": b.kafka, "group": testservers.Name()}, "schema_registry": object{"url": b.registry},
@@ -96,6 +102,20 @@ func (d *daemon) watch() {
 	}
 }
 
+// cpu returns the CPU time that a running daemon has taken so far.
+func (d *daemon) cpu() (time.Duration, error) {
+	const userTicks, systemTicks, tick = 11, 12, 10 * time.Millisecond // among the fields after the program's name
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", d.Process.Pid))
+	if err != nil {
+		return 0, err
+	}
+	_, afterName, _ := strings.Cut(string(stat), ") ")
+	fields := strings.Fields(afterName)
+	user, err := strconv.Atoi(fields[userTicks])
+	system, failure := strconv.Atoi(fields[systemTicks])
+	return time.Duration(user+system) * tick, errors.Join(err, failure)
+}
+
 // finish waits for the daemon's end. Exit 2 says only that a table is held.
 func (d *daemon) finish(rows int) (result, error) {
 	d.watch()
@@ -135,7 +155,8 @@ func (b *bench) drain(ctx context.Context, j job, meanwhile func(*daemon) error)
 }
 
 // running keeps so many instances of the daemon up while use runs.
-func (b *bench) running(ctx context.Context, j job, instances int, use func() error) (err error) {
+func (b *bench) running(ctx context.Context, j job, instances int, use func([]*daemon) error) (err error) {
+	var all []*daemon
 	config, err := b.configure(j)
 	if err != nil {
 		return err
@@ -145,13 +166,14 @@ func (b *bench) running(ctx context.Context, j job, instances int, use func() er
 		if failure != nil {
 			return failure
 		}
+		all = append(all, d)
 		defer func() {
 			_ = d.Process.Signal(os.Interrupt) // finish tells of one that has ended already
 			_, failure := d.finish(0)
 			err = errors.Join(err, failure)
 		}()
 	}
-	return use()
+	return use(all)
 }
 
 // await asks until the answer is yes.
@@ -168,6 +190,20 @@ func await(ctx context.Context, every time.Duration, done func() (bool, error)) 
 			return ctx.Err()
 		}
 	}
+}
+
+// pace calls do so many times, at even intervals.
+func pace(ctx context.Context, times int, apart time.Duration, do func(i int) error) error {
+	started := time.Now()
+	for i := range times {
+		if err := retry.Sleep(ctx, time.Until(started.Add(time.Duration(i)*apart))); err != nil {
+			return err
+		}
+		if err := do(i); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // warmUp leaves the heap with pages that are free and resident. Else a baseline would pay for its first touch

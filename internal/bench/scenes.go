@@ -65,7 +65,7 @@ func (b *bench) byInstances(instances int) func(context.Context, database, job) 
 		if err != nil {
 			return r, err
 		}
-		err = b.running(ctx, j, instances, func() error {
+		err = b.running(ctx, j, instances, func([]*daemon) error {
 			r, err = timed(j.rows, func() error { return db.awaitLoaded(ctx, j.rows, "") })
 			return err
 		})
@@ -129,7 +129,7 @@ func (b *bench) latency(ctx context.Context) (p99 time.Duration, err error) {
 	sent, seen := make([]time.Time, rows), make([]time.Time, 1, rows)
 	err = b.withDatabase(ctx, func(db database) error {
 		j.target = db.url
-		return b.running(ctx, j, 1, func() error {
+		return b.running(ctx, j, 1, func([]*daemon) error {
 			if err := db.awaitLoaded(ctx, 1, ""); err != nil {
 				return err
 			}
@@ -184,7 +184,7 @@ func (b *bench) idling(ctx context.Context) (rate float64, err error) {
 			return errors.Join(await(ctx, d, after(d)),
 				admin.QueryRow(ctx, "SELECT xact_commit + xact_rollback FROM pg_stat_database WHERE datname = $1", db.Config().Database).Scan(count))
 		}
-		return b.running(ctx, j, 1, func() error {
+		return b.running(ctx, j, 1, func([]*daemon) error {
 			var first, last float64
 			err := errors.Join(db.awaitLoaded(ctx, j.rows, ""), countAfter(settling, &first), countAfter(span, &last))
 			rate = (last - first) / span.Seconds()

@@ -32,6 +32,7 @@ func (b *bench) trials() map[string]trial {
 		"engine":        b.inClickHouse(job{stream: plain}, b.byKafkaEngine),
 		"native avro":   b.inClickHouse(job{stream: records}, b.byDaemonToClickHouse),
 		"native json":   b.inClickHouse(job{stream: plain}, b.byDaemonToClickHouse),
+		"spread json":   b.inClickHouse(job{stream: stream{format: plainJSON, rows: b.rows, partitions: 4}}, b.byDaemonToClickHouse),
 		"jdbc":          b.inPostgres(connect, b.byJDBCSink),
 		"connect":       b.inPostgres(connect, b.byDaemon),
 		"tables":        loading(stream{rows: b.rows, tables: manyTables}),
@@ -53,7 +54,7 @@ func (b *bench) trials() map[string]trial {
 // sequence keeps each trial near those that it is compared with, since a shared machine's speed wanders.
 var sequence = []string{
 	"inserts", "avro", "copy", "events", "drift", "tables", "few tables", "few rows", "wide", "one core", "partitions", "two instances",
-	"upsert", "merge", "held", "no hold", "catching up", "native", "native avro", "engine", "native json", "jdbc", "connect",
+	"upsert", "merge", "held", "no hold", "catching up", "native", "native avro", "engine", "native json", "spread json", "jdbc", "connect",
 }
 
 // comparison is a line of the table: the rate of one trial over that of another, times a factor for their sizes.
@@ -64,23 +65,24 @@ type comparison struct {
 }
 
 var comparisons = []comparison{
-	{"append to PostgreSQL from `ExtractResult`", "binary `COPY` through staging", "events", "copy", 1, 0.8},
-	{"append to PostgreSQL from Avro", "binary `COPY` through staging", "avro", "copy", 1, 0.8},
+	{"append to PostgreSQL from `ExtractResult`", "binary `COPY` through staging", "events", "copy", 1, 0.9},
+	{"append to PostgreSQL from Avro", "binary `COPY` through staging", "avro", "copy", 1, 0.9},
 	{"append to PostgreSQL from `ExtractResult`", "batched single-row `INSERT`s", "events", "inserts", 1, 3},
 	{"append to PostgreSQL from Avro", "batched single-row `INSERT`s", "avro", "inserts", 1, 3},
 	{"append to PostgreSQL from Connect JSON, a quarter of the rows", "Debezium's JDBC sink", "connect", "jdbc", 1, 0},
-	{"merge into PostgreSQL, half of the keys there", "staged upsert", "merge", "upsert", 1, 0.85},
+	{"merge into PostgreSQL, half of the keys there", "staged upsert", "merge", "upsert", 1, 0.95},
 	{"append to ClickHouse from Avro", "native insert", "native avro", "native", 1, 0.6},
 	{"append to ClickHouse from plain JSON", "its Kafka engine and a view", "native json", "engine", 1, 1},
-	{"the same rows over 300 tables", "one table", "tables", "events", 1, 0.5},
+	{"the same rows over 300 tables", "one table", "tables", "events", 1, 0.75},
 	{"healthy tables while one is held", "no hold", "held", "no hold", 1, 0.9},
 	{"healthy tables while it catches up", "no hold", "catching up", "no hold", 1, 0.5},
-	{"a safe change every 50,000 rows", "no drift", "drift", "events", 1, 0.85},
+	{"a safe change every 50,000 rows", "no drift", "drift", "events", 1, 0.9},
 	{"scale: ten times the rows", "a tenth", "events", "few rows", 1, 1},
 	{"scale: ten times the columns, in cells", "8 columns", "wide", "few rows", 10, 1},
 	{"scale: ten times the tables and rows", "30 tables", "tables", "few tables", 1, 1},
 	{"parallel: four partitions", "one", "partitions", "avro", 1, 0},
 	{"parallel: four partitions on two cores", "one core", "partitions", "one core", 1, 0},
+	{"parallel: plain JSON in four partitions, to ClickHouse", "one", "spread json", "native json", 1, 0},
 	{"parallel: two instances on the same cores", "one instance", "two instances", "partitions", 1, 0},
 }
 

@@ -43,6 +43,11 @@ type stream struct {
 	copy       int  // tells apart topics that are otherwise alike
 }
 
+// newTopic makes an empty topic, which is no other trial's.
+func (b *bench) newTopic(ctx context.Context, partitions int) (string, error) {
+	return b.topicOf(ctx, stream{partitions: partitions, copy: len(b.topics)})
+}
+
 // topicOf makes and fills a stream's topic the first time.
 func (b *bench) topicOf(ctx context.Context, s stream) (string, error) {
 	if topic, ok := b.topics[s]; ok {

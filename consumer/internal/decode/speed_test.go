@@ -96,9 +96,10 @@ func workloads(p *topic) []workload {
 	}
 }
 
-const batchRows = 10_000
+const batchRows, recordsPerChunk = 10_000, 256 // the latter as the reader takes them
 
-// batcher returns records, and a function that takes them to a new batch, with every value checked.
+// batcher returns records, and a function that takes them to a new batch as the daemon does: it packs them, and then
+// reads the packs, with every value checked.
 func (w workload) batcher(p *topic) ([]Record, func()) {
 	records := make([]Record, 500)
 	for i := range records {
@@ -107,19 +108,18 @@ func (w workload) batcher(p *topic) ([]Record, func()) {
 	records = slices.Repeat(records, batchRows/len(records))
 	p.known = nil
 	_, shape := p.decode(records[0])
-	stream, e, ctx := p.Stream("topic"), new(Event), p.Context()
+	stream := p.Stream("topic")
 	return records, func() {
-		b := shape.NewBuilder()
-		for i := range records {
-			if i == Sample {
-				b.Grow(len(records)-i, len(records)-i)
-			}
-			*e = Event{Record: records[i]}
-			if err := stream.Decode(ctx, e); err != nil || e.Fault != "" {
-				p.Fatal(err, e.Fault)
-			}
-			if bad := b.Add(e, nil); bad != nil {
-				p.Fatal(bad)
+		b, rows := shape.NewBuilder(), 0
+		for chunk := range slices.Chunk(records, recordsPerChunk) {
+			for _, e := range decodeAndPack(p, stream, chunk) {
+				if bad := b.Add(e, nil); bad != nil {
+					p.Fatal(bad)
+				}
+				before := rows
+				if rows += e.Rows; before < Sample && rows >= Sample {
+					b.Grow(len(records)-rows, len(records)-rows)
+				}
 			}
 		}
 		if batch := b.Batch(time.Time{}); batch.Len() != len(records) || len(batch.Vectors) != 8 {
@@ -127,6 +127,23 @@ func (w workload) batcher(p *topic) ([]Record, func()) {
 		}
 		b.Recycle()
 	}
+}
+
+func decodeAndPack(p *topic, stream *Stream, records []Record) (events []*Event) {
+	next, ctx := new(Event), p.Context()
+	for i := range records {
+		*next = Event{Record: records[i]}
+		if err := stream.Decode(ctx, next); err != nil || next.Fault != "" {
+			p.Fatal(err, next.Fault)
+		}
+		if len(events) == 0 || !events[len(events)-1].Absorb(next, len(records)-i-1) {
+			events, next = append(events, next), new(Event)
+		}
+	}
+	for _, e := range events {
+		e.Seal()
+	}
+	return events
 }
 
 // cpuTime is what work costs the process, with any collection that it sets off and none that it inherits.
