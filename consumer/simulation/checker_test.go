@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"pgregory.net/rapid"
+
 	"github.com/driftgate/driftgate/consumer/internal/memtarget"
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/state"
@@ -33,6 +35,26 @@ func withoutCompareAndSet(sink sinks.Sink) sinks.Sink {
 	return &rewriting{sink, func(u state.Update) state.Update {
 		for i := range u {
 			u[i].Version = state.AnyVersion
+		}
+		return u
+	}}
+}
+
+func fencingOnlyLoneMarks(sink sinks.Sink) sinks.Sink {
+	return &rewriting{sink, func(u state.Update) state.Update {
+		if marks := marksIn(u); len(marks) > 1 {
+			for _, i := range marks {
+				u[i].Version = state.AnyVersion
+			}
+		}
+		return u
+	}}
+}
+
+func droppingTheSecondMark(sink sinks.Sink) sinks.Sink {
+	return &rewriting{sink, func(u state.Update) state.Update {
+		if marks := marksIn(u); len(marks) > 1 {
+			return slices.Delete(u, marks[1], marks[1]+1)
 		}
 		return u
 	}}
@@ -99,22 +121,26 @@ func swallowingRefusals(sink sinks.Sink) sinks.Sink {
 
 // The scenarios are drawn as any others are. The one that shows a flaw must pass without it.
 func TestAFlawedSinkIsFoundOut(t *testing.T) {
+	drawn, crowded := scenarios(extracts, spread, oneRow), crowdedScenarios()
 	for name, flaw := range map[string]struct {
 		wrap    func(sinks.Sink) sinks.Sink
 		promise string
+		from    *rapid.Generator[scenario]
 	}{
-		"no compare-and-set":       {withoutCompareAndSet, once},
-		"the mark before the rows": {markBeforeRows, whole},
-		"the mark after the rows":  {markAfterRows, once},
-		"versions ignored":         {ignoringVersions, exact},
-		"refused rows swallowed":   {swallowingRefusals, lettered},
-		"reports never relayed":    {withoutOutbox, published},
+		"no compare-and-set":        {withoutCompareAndSet, once, drawn},
+		"shared commits not fenced": {fencingOnlyLoneMarks, once, crowded},
+		"a mark of two dropped":     {droppingTheSecondMark, once, crowded},
+		"the mark before the rows":  {markBeforeRows, whole, drawn},
+		"the mark after the rows":   {markAfterRows, once, drawn},
+		"versions ignored":          {ignoringVersions, exact, drawn},
+		"refused rows swallowed":    {swallowingRefusals, lettered, drawn},
+		"reports never relayed":     {withoutOutbox, published, drawn},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			const seeds = 100
 			for seed := range seeds {
-				s := scenarios(extracts, spread, oneRow).Example(seed)
+				s := flaw.from.Example(seed)
 				if _, broken := play(t, s, flaw.wrap); broken == nil || broken.promise != flaw.promise {
 					continue
 				}

@@ -208,7 +208,11 @@ func (l *link) Alter(ctx context.Context, a sinks.Alteration, u state.Update) er
 
 func (l *link) Load(ctx context.Context, load sinks.Load, u state.Update) error {
 	l.loaded.Store(true)
-	return l.call(ctx, loads, describe(u), func() (memtarget.Transaction, error) { return l.target.PrepareLoad(load, u) })
+	err := l.call(ctx, loads, describe(u), func() (memtarget.Transaction, error) { return l.target.PrepareLoad(load, u) })
+	if err == nil && len(marksIn(u)) > 1 {
+		l.sharedCommits.Add(1)
+	}
+	return err
 }
 
 func (l *link) Drop(ctx context.Context, _ schema.Name, _ time.Duration, u state.Update) error {
@@ -221,6 +225,16 @@ func (l *link) Record(ctx context.Context, u state.Update) error {
 		kind = laneWrites
 	}
 	return l.call(ctx, kind, describe(u), func() (memtarget.Transaction, error) { return l.target.PrepareRecord(u), nil })
+}
+
+// marksIn returns the indexes of an update's lanes.
+func marksIn(u state.Update) (indexes []int) {
+	for i, e := range u {
+		if _, ok := memtarget.LaneIn(e); ok {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
 }
 
 // describe says where an update leaves its lanes, if it has any.

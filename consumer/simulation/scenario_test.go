@@ -159,6 +159,27 @@ func scenarios(feeds ...string) *rapid.Generator[scenario] {
 	})
 }
 
+// crowdedScenarios have one table that gets records in several partitions at once, so that most commits are shared.
+func crowdedScenarios() *rapid.Generator[scenario] {
+	return rapid.Custom(func(t *rapid.T) scenario {
+		s := scenarios(spread, oneRow).Draw(t, "sparse")
+		s.Partitions, s.Tables = pick(t, "crowded partitions", 3, 2, 5), s.Tables[:1]
+		s.Tables[0].MaxRows = pick(t, "roomy max rows", 0, 0, 4)
+		var steps []step
+		for _, each := range slices.Concat(slices.Repeat([]step{{Kind: send, Pause: 300}}, 4), s.Steps) {
+			steps = append(steps, each)
+			first := rapid.IntRange(0, 5).Draw(t, "first key")
+			for n := range pick(t, "others", 3, 2, 6) {
+				row := drawRow(t)
+				row.Key = (first + n) % 6
+				steps = append(steps, step{Kind: send, Pick: row.Key, Pause: pick(t, "short pause", 0, 30), Rows: []rowSpec{row}})
+			}
+		}
+		s.Steps = steps
+		return s
+	})
+}
+
 func drawTable(t *rapid.T, feeds []string) tableSpec {
 	spec := tableSpec{Feed: pick(t, "feed", feeds...)}
 	modes := []string{routing.Append, routing.Merge}

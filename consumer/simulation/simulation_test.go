@@ -20,13 +20,16 @@ import (
 )
 
 func TestThePromisesHoldUnderFaults(t *testing.T) {
-	for name, feeds := range map[string][]string{"runs": {extracts}, "partitions": {spread, oneRow}, "mixed": {extracts, spread, oneRow}} {
+	for name, kind := range map[string]*rapid.Generator[scenario]{
+		"runs": scenarios(extracts), "partitions": scenarios(spread, oneRow), "mixed": scenarios(extracts, spread, oneRow),
+		"crowded": crowdedScenarios(),
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			met, failure := tally{}, ""
 			defer func() { t.Log(failure, met) }()
 			rapid.Check(t, func(rt *rapid.T) {
-				s := scenarios(feeds...).Draw(rt, "scenario")
+				s := kind.Draw(rt, "scenario")
 				w, broken := play(t, s, nil)
 				for again := 0; failure != "" && broken == nil && again < 2; again++ {
 					w, broken = play(t, s, nil) // shrinking goes astray if a race is missed
@@ -37,6 +40,9 @@ func TestThePromisesHoldUnderFaults(t *testing.T) {
 					rt.Fatal(broken.promise) // rapid wants the same words from each replay
 				}
 			})
+			if enough := 50; name == "crowded" && met["scenarios"] >= enough && met[sharedCommits] < met["scenarios"] {
+				t.Errorf("too few %s were drawn", sharedCommits)
+			}
 		})
 	}
 }
@@ -48,6 +54,8 @@ func (w *world) account(s scenario, broken *breach) string {
 	return fmt.Sprintf("%s\n%s%v\n", literal, w.journal.text, broken)
 }
 
+const sharedCommits = "commits over several partitions"
+
 // tally counts what the plays have come across.
 type tally map[string]int
 
@@ -57,6 +65,7 @@ func (t tally) add(w *world) {
 	t["statements"] += len(w.target.DDL)
 	t["dead letters"] += len(w.outputs.letters)
 	t["fixes by hand"] += w.target.mended
+	t[sharedCommits] += int(w.sharedCommits.Load())
 	t["faults"] += len(w.weather.struck)
 	for _, table := range w.tables {
 		t["rows"] += len(w.target.Table(table.target()).Landed)

@@ -48,6 +48,8 @@ type world struct {
 	wrap    func(sinks.Sink) sinks.Sink
 	options map[string]*consumer.TableOptions
 	topics  []string
+	// sharedCommits counts the loads that have moved the marks of several partitions.
+	sharedCommits atomic.Int64
 
 	outages    outages
 	network    kfake.VirtualNetwork
