@@ -193,8 +193,12 @@ func BenchmarkDecoding(b *testing.B) {
 func TestARowCostsNoAllocation(t *testing.T) {
 	p := newTopic(t)
 	for _, w := range workloads(p) {
-		_, batch := w.batcher(p)
-		if each := testing.AllocsPerRun(1, batch) / batchRows; each >= 0.1 {
+		records, batch := w.batcher(p)
+		limit := 0.1
+		if len(records[0].Value) > maxPackedBytes {
+			limit++ // A record that is too long for a pack has an event of its own.
+		}
+		if each := testing.AllocsPerRun(1, batch) / batchRows; each >= limit {
 			t.Errorf("%s: %.2f allocations a row", w.name, each)
 		}
 	}

@@ -267,7 +267,7 @@ func TestDeadLettersThatCannotBeSentStopOnlyTheirPartition(t *testing.T) {
 		s := newSite(t, 3)
 		s.sendEach(oneColumn, "1", `"two"`, "3")
 		s.lettersFail = func() error { return errors.New("the topic is gone") }
-		s.drain(1, s.within(time.Minute))
+		s.drain(1, s.within(firstBackoff/2))
 		s.expect("0 1 3", 0)
 		if mark := s.lane(1).Value.Mark; mark != 0 {
 			t.Errorf("the mark has moved to %d, past a row that is nowhere", mark)
