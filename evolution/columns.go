@@ -245,7 +245,9 @@ func (p *planner) planNullability(f *field, before *Accepted) {
 // planManaged plans a column that driftgate fills itself. The configuration asks for it, so no mode forbids it.
 func (p *planner) planManaged(managed schema.Column) {
 	wanted := p.Dialect.Store(managed)
-	wanted.Name = p.storedName(managed.Name)
+	keyed := slices.Contains(p.managedKey(), managed.Name)
+	wanted.Name, wanted.Filled = p.storedName(managed.Name), managed.DefaultValue() != nil
+	wanted.Nullable = wanted.Nullable && (!keyed || p.Target.Exists)
 	i := schema.Find(p.After.Columns, wanted.Name)
 	switch {
 	case i >= 0:
@@ -253,7 +255,7 @@ func (p *planner) planManaged(managed schema.Column) {
 		wanted.Name = existing.Name
 		if !existing.Type.Holds(wanted.Type) {
 			p.conflict(&managed, existing, wanted)
-		} else if !existing.Nullable {
+		} else if !existing.Nullable && !keyed {
 			p.relax(existing.Name, &managed, fmt.Sprintf("column '%s' may be NULL", existing.Name))
 		}
 	case !p.Target.Exists:

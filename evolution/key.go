@@ -8,6 +8,17 @@ import (
 	"github.com/driftgate/driftgate/schema"
 )
 
+// SourceColumn is the managed column that says which source a row came from. Where it is loaded, it ends any key.
+const SourceColumn = ReservedPrefix + "source"
+
+// managedKey returns the managed columns that follow the source's own in the key.
+func (p *planner) managedKey() []string {
+	if len(p.Input.Key) > 0 && schema.Find(p.Managed, SourceColumn) >= 0 {
+		return []string{SourceColumn}
+	}
+	return nil
+}
+
 // markKey marks the fields that identify or order rows, and reports any that the source lacks.
 func (p *planner) markKey() {
 	for n, name := range slices.Concat(p.Input.Key, p.Pinned) {
@@ -28,8 +39,9 @@ func (p *planner) markKey() {
 // planKey checks that the table identifies rows by the same columns as the source now does.
 func (p *planner) planKey() {
 	var key []string
-	for _, name := range p.Input.Key {
-		i := schema.Find(p.Columns, name)
+	columns := slices.Concat(p.Columns, p.Managed)
+	for _, name := range slices.Concat(p.Input.Key, p.managedKey()) {
+		i := schema.Find(columns, name)
 		if i < 0 {
 			return
 		}

@@ -55,17 +55,18 @@ func (s *tableSettings) options() reader {
 		"batch": keys{
 			"max_rows": count(&s.MaxRows), "max_bytes": size(&s.MaxBytes), "max_wait": duration(&s.MaxWait, 0),
 		}.read,
-		"on_bad_record":    choice(&s.onBadRecord, "dead_letter", "hold"),
-		"metadata_columns": boolean(&s.Shaping.Metadata),
-		"lowercase_names":  boolean(&s.Policy.LowercaseNames),
-		"shared":           boolean(&s.Shared),
-		"max_sources":      count(&s.MaxSources),
-		"run_timeout":      duration(&s.RunTimeout, time.Millisecond),
-		"partition_by":     s.partitionBy,
-		"order_by":         list(&s.Layout.OrderBy, nonEmptyText),
-		"cluster_by":       list(&s.Layout.OrderBy, nonEmptyText),
-		"flatten":          s.flatten,
-		"on_truncate":      choice(&s.OnTruncate, "hold", "apply", "ignore"),
+		"on_bad_record":       choice(&s.onBadRecord, "dead_letter", "hold"),
+		"metadata_columns":    boolean(&s.Shaping.Metadata),
+		"lowercase_names":     boolean(&s.Policy.LowercaseNames),
+		"shared":              boolean(&s.Shared),
+		"key_includes_source": boolean(&s.Shaping.SourceInKey),
+		"max_sources":         count(&s.MaxSources),
+		"run_timeout":         duration(&s.RunTimeout, time.Millisecond),
+		"partition_by":        s.partitionBy,
+		"order_by":            list(&s.Layout.OrderBy, nonEmptyText),
+		"cluster_by":          list(&s.Layout.OrderBy, nonEmptyText),
+		"flatten":             s.flatten,
+		"on_truncate":         choice(&s.OnTruncate, "hold", "apply", "ignore"),
 	}.read
 }
 
@@ -107,6 +108,7 @@ func (s tableSettings) resolve() (*consumer.TableOptions, error) {
 	}
 	o.Recreate = cmp.Or(s.onBreaking, breaking) == "recreate"
 	o.Policy.OnRemovedColumn = cmp.Or(s.onRemoved, removed)
+	o.Shared = o.Shared || o.Shaping.SourceInKey
 	o.HoldOnBadRecord = s.onBadRecord == "hold"
 	if len(s.include)+len(s.exclude) > 0 {
 		o.Shaping.Excluded = s.excluded

@@ -166,11 +166,18 @@ func (p *pipeline) complete() (err error) {
 // Route implements consumer.Router.
 func (p *pipeline) Route(
 	topic string, source schema.Name, labels map[string]string,
+) (schema.Name, *consumer.TableOptions, error) {
+	return p.RouteFrom(topic, "", source, labels)
+}
+
+// RouteFrom is Route for the changes of a database. The consumer asks it in place of Route.
+func (p *pipeline) RouteFrom(
+	topic, database string, source schema.Name, labels map[string]string,
 ) (name schema.Name, _ *consumer.TableOptions, _ error) {
 	if !p.selects(topic, source) {
 		return name, p.options, consumer.ErrPassOver
 	}
-	from := origin{topic, source, func(label string) string { return cmp.Or(p.Labels[label], labels[label]) }, p.Pattern}
+	from := origin{topic, database, source, func(label string) string { return cmp.Or(p.Labels[label], labels[label]) }, p.Pattern}
 	var schemaErr, tableErr error
 	name.Schema, schemaErr = p.schema.fill(from)
 	name.Table, tableErr = p.table.fill(from)

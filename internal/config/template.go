@@ -17,10 +17,11 @@ var placeholder = regexp.MustCompile(`\{[^{}]*\}`)
 
 // origin is what a template is filled from.
 type origin struct {
-	topic   string
-	source  schema.Name
-	labels  func(name string) string
-	pattern *regexp.Regexp // may be nil
+	topic    string
+	database string
+	source   schema.Name
+	labels   func(name string) string
+	pattern  *regexp.Regexp // may be nil
 }
 
 func (t template) placeholders() (names []string) {
@@ -43,10 +44,10 @@ func group(pattern *regexp.Regexp, name string) int {
 
 func (t template) check(pattern *regexp.Regexp, withLabels bool) error {
 	for _, name := range t.placeholders() {
-		label := withLabels && strings.HasPrefix(name, "labels.")
-		if !slices.Contains([]string{"table", "schema", "topic"}, name) && !label && group(pattern, name) < 0 {
+		forTable := withLabels && (name == "database" || strings.HasPrefix(name, "labels."))
+		if !slices.Contains([]string{"table", "schema", "topic"}, name) && !forTable && group(pattern, name) < 0 {
 			return fmt.Errorf("nothing fills {%s}: use {table}, {schema} or {topic}; "+
-				"in a table's name also {labels.NAME} or a group of topic_pattern", name)
+				"in a table's name also {database}, {labels.NAME} or a group of topic_pattern", name)
 		}
 	}
 	return nil
@@ -69,6 +70,8 @@ func (t template) fill(from origin) (text string, err error) {
 			value = from.topic
 		case name == "schema" && from.source.Table != "":
 			return from.source.Schema
+		case name == "database":
+			value = from.database
 		case name == "table":
 			value = from.source.Table
 		case isLabel:

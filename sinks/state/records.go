@@ -21,6 +21,7 @@ type Table struct {
 type Feeder struct {
 	Pipeline string            `json:"pipeline"`
 	Source   schema.Name       `json:"source"`
+	Database Database          `json:"database,omitzero"`
 	History  evolution.History `json:"history"`
 	Schema   string            `json:"schema"` // its fingerprint
 	Since    Position          `json:"since"`  // its first record
@@ -49,6 +50,8 @@ type Feed struct {
 	Source  schema.Name `json:"source,omitzero"`
 	Since   int64       `json:"since,omitempty"`
 	Changes bool        `json:"changes,omitempty"` // they have Debezium's envelope
+	// Database is that of those changes. It stays zero in a lane that began before databases were stored.
+	Database Database `json:"database,omitzero"`
 }
 
 // Position is where and when a record was written.

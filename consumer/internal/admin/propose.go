@@ -50,6 +50,7 @@ func Propose(ctx context.Context, config session.Config, proposal Proposal) (sta
 	if err != nil {
 		return status.Summary{}, err
 	}
+	decoded.Database = origin.database
 	e, to := &routing.Event{Event: decoded}, routing.Resolve(p.Router, p.Sink.Dialect(), decoded)
 	if !to.Assign(e) || !e.Readable() {
 		return status.Summary{}, fmt.Errorf("pipeline %s would not load %s", p.Name, origin.source)
@@ -69,6 +70,7 @@ type origin struct {
 	pipeline      session.Pipeline
 	topic         string
 	source, table schema.Name
+	database      state.Database
 	key           []string
 	history       evolution.History
 }
@@ -87,6 +89,7 @@ func findOrigin(ctx context.Context, pipelines []session.Pipeline, name string) 
 	for _, feeder := range record.Value.Feeders {
 		if feeder.Pipeline == t.Pipeline.Name {
 			o.source, o.key, o.history = feeder.Source, feeder.History.SourceKey(), feeder.History
+			o.database = feeder.Database
 		}
 	}
 	return o, err

@@ -103,7 +103,7 @@ func (s *sampler) try(ctx context.Context, stream *decode.Stream, r decode.Recor
 		return err
 	}
 	s.Records++
-	table, _, err := s.pipeline.Router.Route(e.Topic, e.Source, e.Labels)
+	table, _, err := routing.Route(s.pipeline.Router, e)
 	switch {
 	case errors.Is(err, routing.ErrPassOver):
 	case e.Fault != "":

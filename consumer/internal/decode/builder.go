@@ -28,6 +28,9 @@ type BadRow struct {
 
 // Builder reads the rows of events of one Shape into a batch.
 type Builder struct {
+	// Stream is the field of that name in the rows' positions. An ordered shape needs it by the time of Batch.
+	Stream string
+
 	shape         *Shape
 	batch         schema.Batch
 	checks        []*schema.Vector // for a column kept as text, a vector of its declared type
@@ -36,6 +39,8 @@ type Builder struct {
 	fault         *BadRow  // what is wrong with the row being read, if anything
 	member        int      // that row's index in its pack
 	deleteFlagged bool     // that row has the delete flag set
+	plainCells    int      // how many of the columns that row names, if it is plain JSON
+	unmatched     int
 
 	value, key     wire.Message
 	jsonKeys       jsonKeys
@@ -68,6 +73,7 @@ func (b *Builder) Recycle() {
 	clear(b.events)
 	b.batch.Truncate(0)
 	b.events, b.origins, b.value, b.key = b.events[:0], b.origins[:0], wire.Message{}, wire.Message{}
+	b.unmatched = 0
 	b.shape.spare.put(b)
 }
 

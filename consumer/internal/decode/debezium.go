@@ -1,10 +1,8 @@
 package decode
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -16,10 +14,10 @@ import (
 const deletedFlag = "__deleted"
 
 // changeEnvelope holds the indexes of the fields of Debezium's change envelope, and of its source struct. A missing
-// field has the index -1.
+// field has the index -1. A transform may have removed before.
 type changeEnvelope struct {
 	before, after, op, source int
-	schema, database, table   int
+	inSource                  sourceLayout
 	// micros says that the source database stores times to the microsecond at most.
 	micros bool
 }
@@ -46,15 +44,15 @@ func (p *part) detectDebezium() {
 		op:     root.Index("op"),
 		source: root.Index("source"),
 	}
-	if min(c.before, c.after, c.op, c.source) < 0 || root.Fields[c.source].Node.Form != wire.Struct {
+	if !c.fits(root) {
 		p.debezium = (root.Connect && strings.HasSuffix(root.Name, ".Value")) || root.Index(deletedFlag) >= 0 ||
 			slices.ContainsFunc(root.Fields, func(f wire.Field) bool {
 				return strings.HasPrefix(f.Node.Logical, "io.debezium.")
 			})
 		return
 	}
-	source, before, after := root.Fields[c.source].Node, root.Fields[c.before].Node, root.Fields[c.after].Node
-	sameNames := slices.EqualFunc(before.Fields, after.Fields, func(a, b wire.Field) bool {
+	source, after := root.Fields[c.source].Node, root.Fields[c.after].Node
+	sameNames := c.before < 0 || slices.EqualFunc(root.Fields[c.before].Node.Fields, after.Fields, func(a, b wire.Field) bool {
 		return a.Name == b.Name && a.Node.Form == b.Node.Form && len(a.Node.Fields) == len(b.Node.Fields)
 	})
 	switch {
@@ -62,12 +60,22 @@ func (p *part) detectDebezium() {
 		p.refusal = errDocument
 	case after.Form != wire.Struct || !sameNames:
 	default:
-		c.schema, c.database, c.table = source.Index("schema"), source.Index("db"), source.Index("table")
+		c.inSource = layoutOf(source)
 		c.micros = slices.ContainsFunc([]string{"postgresql", "mysql", "mariadb"}, func(connector string) bool {
 			return strings.HasPrefix(source.Name, "io.debezium.connector."+connector+".")
 		})
 		p.envelope, p.row, p.debezium = c, after, true
 	}
+}
+
+// fits reports whether a schema has the envelope's fields. Without before they prove less, so after must then be a
+// row, and the source must name a table.
+func (c *changeEnvelope) fits(root *wire.Node) bool {
+	if min(c.after, c.op, c.source) < 0 {
+		return false
+	}
+	source, after := root.Fields[c.source].Node, root.Fields[c.after].Node
+	return source.Form == wire.Struct && (c.before >= 0 || (after.Form == wire.Struct && source.Index("table") >= 0))
 }
 
 // opOf translates the op field of a change envelope. A logical decoding message ("m") has no row, and gives PassOver.
@@ -90,25 +98,18 @@ func opOf(op []byte) (Op, error) {
 // change decodes a change envelope that has been parsed into s.message.
 func (s *Stream) change(ctx context.Context, e *Event, p *part, body []byte) error {
 	m, c := &s.message, p.envelope
-	text := func(of wire.Slot, index int) (text []byte) {
-		if at, ok := m.Field(of, index); ok && index >= 0 {
-			text, _ = m.Text(at) // a value that is not text counts as empty
-		}
-		return text
-	}
-	source, _ := m.Field(wire.Top, c.source)
 	after, isObject := m.Field(wire.Top, c.after)
 	if !isObject {
 		return errNoRow
 	}
-	s.scratch = append(s.scratch[:0], text(source, c.schema)...)
-	if len(s.scratch) == 0 {
-		s.scratch = append(s.scratch, text(source, c.database)...)
-	}
-	if err := s.setSource(e, text(source, c.table)); err != nil {
+	at, _ := m.Field(wire.Top, c.source)
+	source := sourceStruct{m, at, &c.inSource}
+	if err := s.identify(e, source); err != nil {
 		return err
 	}
-	op, err := opOf(text(wire.Top, c.op))
+	at, _ = m.Field(wire.Top, c.op)
+	opText, _ := m.Text(at) // a value that is not text counts as empty
+	op, err := describeChange(e, opText, source)
 	if err != nil {
 		return err
 	}
@@ -117,22 +118,14 @@ func (s *Stream) change(ctx context.Context, e *Event, p *part, body []byte) err
 
 // plainChange decodes a change envelope that is plain JSON, with no schema.
 func (s *Stream) plainChange(ctx context.Context, e *Event, o *outline) error {
-	var found [3][]byte
-	in := wire.Scan(o.source)
-	for more := in.Enter(); more; more = in.More('}') {
-		name, value := in.Name(), in.Value()
-		if i := slices.Index([]string{"schema", "db", "table"}, string(name)); i >= 0 && startsWith(value, '"') {
-			found[i] = unquoted(value)
-		}
-	}
-	s.scratch = append(s.scratch[:0], found[0]...)
-	if len(s.scratch) == 0 {
-		s.scratch = append(s.scratch, found[1]...)
-	}
-	if err := s.setSource(e, found[2]); err != nil {
+	source, err := plainSource(o.source, &s.message)
+	if err != nil {
 		return err
 	}
-	op, err := opOf(unquoted(o.op))
+	if err := s.identify(e, source); err != nil {
+		return err
+	}
+	op, err := describeChange(e, unquoted(o.op), source)
 	switch {
 	case err != nil:
 		return err
@@ -147,9 +140,18 @@ func (s *Stream) plainChange(ctx context.Context, e *Event, o *outline) error {
 	return s.completeChange(ctx, e, op, startsWith(o.after, '{'), nil, o.after)
 }
 
+// describeChange translates an envelope's op, and gives the event its place at the source and in any snapshot.
+func describeChange(e *Event, opText []byte, source sourceStruct) (Op, error) {
+	op, err := opOf(opText)
+	e.Snapshot = source.snapshot(string(opText) == "r")
+	e.place = source.place(op, e.Snapshot)
+	return op, err
+}
+
 // completeChange fills in the event for a change envelope, with or without a schema, once its op is known.
 func (s *Stream) completeChange(ctx context.Context, e *Event, op Op, hasAfter bool, p *part, body []byte) error {
 	e.Change = true
+	s.lastDelete.note(e, op)
 	switch {
 	case op == Truncate || op == PassOver:
 		e.Op = op
@@ -158,25 +160,6 @@ func (s *Stream) completeChange(ctx context.Context, e *Event, op Op, hasAfter b
 		return errNoRow
 	}
 	return s.row(ctx, e, op, p, body)
-}
-
-// setSource sets the event's source table. The caller has put the name of the database schema in s.scratch.
-func (s *Stream) setSource(e *Event, table []byte) error {
-	split := len(s.scratch)
-	s.scratch = append(append(s.scratch, 0), table...)
-	var known bool
-	e.Source, known = s.sources[string(s.scratch)]
-	switch {
-	case known:
-	case len(table) == 0:
-		e.Source = schema.Name{Table: s.topic}
-	case len(s.scratch) > maxNameBytes || bytes.Count(s.scratch, []byte{0}) > 1:
-		return fmt.Errorf("the source's name is over %d bytes, or has a NUL in it", maxNameBytes)
-	default:
-		e.Source = remember(&s.sources, string(s.scratch),
-			schema.Name{Schema: string(s.scratch[:split]), Table: string(table)})
-	}
-	return nil
 }
 
 // KeyedFor reports whether a tombstone may belong to the source table. It returns false only if the name of the key's

@@ -60,7 +60,7 @@ func TestDeletesTrustOnlyWhatIsReal(t *testing.T) {
 	p.expect(message(keyOne, change(columns, "d", `{"id": 1, "code": "a", "at": 0}`, "null")), "-code=a")
 	p.expect(message("", change(columns, "d", `{"id": 1, "code": "", "at": 0}`, "null")), "-code=")
 	before := `{"id": 1, "code": "a", "at": 1}`
-	p.expect(message("", change(columns, "u", before, `{"id": 1, "code": "b", "at": 1}`)), "id=1 code=b at=1; -code=a")
+	p.expect(message("", change(columns, "u", before, `{"id": 1, "code": "b", "at": 1}`)), "-code=a; id=1 code=b at=1")
 	p.expect(message("", change(columns, "u", before, before)), "id=1 code=a at=1")
 	p.expect(message("", change(columns, "u", "null", before)), "id=1 code=a at=1")
 	p.shaping.Deletes = IgnoreDeletes

@@ -17,6 +17,7 @@
 //   - A slot is the position of one value in a parsed message. See package wire.
 //   - A shape is a schema as it is loaded: after exclusion, flattening and type overrides, with managed columns added.
 //   - A binding maps one field of a part to one column of a shape.
+//   - A change's former row is its before. Its place is when the source made it, and where the source's log has it.
 //   - A pack is one Event that stands for several consecutive short upserts of one schema, to save memory.
 //
 // [Stream.Decode] and [Builder.Add] run for every record, and must not allocate for a one-row record of a known

@@ -9,6 +9,7 @@ import (
 	"github.com/driftgate/driftgate/events"
 	"github.com/driftgate/driftgate/registry"
 	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks/state"
 )
 
 // These are the limits on one record. A record that exceeds any of them is a bad record.
@@ -68,7 +69,7 @@ const (
 // Event is a decoded record, or a pack of them. Its rows stay encoded until a Builder reads them.
 type Event struct {
 	Record
-	// Fault says why this is a bad record. If it is set, only Record, Source and Labels are meaningful.
+	// Fault says why this is a bad record. If it is set, only Record, Source, Database and Labels are meaningful.
 	Fault string
 	// cause is the error behind Fault, if decoding found it.
 	cause error
@@ -77,14 +78,18 @@ type Event struct {
 	Version string
 
 	Source schema.Name
-	Labels map[string]string
-	Schema *Schema
-	Run    events.Run
-	State  json.RawMessage
+	// Database is known only for a change envelope that names it, and for its tombstone.
+	Database state.Database
+	Labels   map[string]string
+	Schema   *Schema
+	Run      events.Run
+	State    json.RawMessage
 
 	Op Op
 	// Change says that the record, or for a tombstone its topic, has Debezium's envelope.
 	Change bool
+	// Snapshot is the same for all the records of a pack.
+	Snapshot Snapshot
 	// inflated is the size of the decompressed key and value, which take memory in addition to the Record's.
 	inflated int32
 
@@ -94,11 +99,12 @@ type Event struct {
 	// before is the row before it.
 	rows, deletes, key, before []byte
 	pack                       *pack
+	place                      place
 }
 
 // MarkBad turns the event into a bad record with the given fault.
 func (e *Event) MarkBad(fault string) {
-	*e = Event{Record: e.Record, Source: e.Source, Labels: e.Labels, Fault: fault}
+	*e = Event{Record: e.Record, Source: e.Source, Database: e.Database, Labels: e.Labels, Fault: fault}
 }
 
 // UnknownID returns the schema id if the event is a bad record because the registry did not find that id. Otherwise

@@ -16,6 +16,7 @@ type pack struct {
 	data    []byte // the keys and values
 	members []packed
 	headers [][]Header // nil if no record has any
+	places  []place    // nil unless the records are change envelopes
 	size    int        // the memory used in addition to data
 }
 
@@ -59,7 +60,7 @@ func (e *Event) packing() (m packed, ok bool) {
 // Absorb copies the next record into e's pack, if the two can be packed, and reports whether it did. following
 // estimates how many more records will come, so that room can be reserved.
 func (e *Event) Absorb(next *Event, following int) bool {
-	if next.Schema != e.Schema || next.Source != e.Source || next.Change != e.Change {
+	if next.Schema != e.Schema || next.SourceID() != e.SourceID() || next.Change != e.Change || next.Snapshot != e.Snapshot {
 		return false
 	}
 	m, ok := next.packing()
@@ -89,6 +90,9 @@ func (p *pack) add(m packed, e *Event) {
 		p.headers = append(append(p.headers, make([][]Header, len(p.members)-len(p.headers))...), e.Headers)
 		p.size += e.size() // the headers keep the fetched record in memory
 	}
+	if e.Change {
+		p.places = append(p.places, e.place)
+	}
 	m.start = int32(len(p.data))
 	p.members, p.data = append(p.members, m), append(append(p.data, e.Key...), e.Value...)
 }
@@ -97,7 +101,7 @@ func (p *pack) add(m packed, e *Event) {
 // fetched data can be freed.
 func (e *Event) Seal() {
 	if p := e.pack; p != nil {
-		p.size += cap(p.members) * int(unsafe.Sizeof(packed{}))
+		p.size += cap(p.members)*int(unsafe.Sizeof(packed{})) + cap(p.places)*int(unsafe.Sizeof(place{}))
 		p.loadRecord(0, e)
 	}
 }
@@ -110,6 +114,9 @@ func (p *pack) loadRecord(n int, e *Event) {
 	e.Value, e.rows = m.value.in(p.data[m.start+int32(m.key.size):])
 	if p.headers != nil {
 		e.Headers = p.headers[n]
+	}
+	if p.places != nil {
+		e.place = p.places[n]
 	}
 }
 
@@ -155,6 +162,9 @@ func (e *Event) From(offset int64) *Event {
 	if p.headers != nil {
 		p.headers = p.headers[n:]
 	}
+	if p.places != nil {
+		p.places = p.places[n:]
+	}
 	rest.pack, rest.Rows = &p, len(p.members)
 	p.loadRecord(0, &rest)
 	return &rest
@@ -192,8 +202,7 @@ func (b *Builder) addPack(e *Event) (ok bool) {
 		e.pack.loadRecord(b.member, &single)
 		b.addRecord(&single)
 		if b.fault != nil {
-			b.batch.Truncate(first)
-			b.origins = b.origins[:first]
+			b.dropRows(first)
 			break
 		}
 	}

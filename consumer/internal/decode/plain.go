@@ -92,7 +92,11 @@ func (b *Builder) readPlain(object []byte, deleting bool) {
 		return
 	}
 	in, n := wire.Scan(object), b.batch.Len()
+	b.plainCells = 0
 	b.shape.eachKey(&in, &b.jsonKeys, nil, func(p *jsonKey, cell []byte) {
+		if p.col >= 0 {
+			b.plainCells++
+		}
 		switch {
 		case p.isDeleteFlag:
 			b.deleteFlagged = b.deleteFlagged || string(cell) == `"true"` || string(cell) == "true"

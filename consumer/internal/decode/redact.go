@@ -60,7 +60,9 @@ func (s *Shape) redacted(e *Event) []byte {
 	case p.Parse(e.rows, &b.value) != nil:
 		return nil
 	default:
-		addAll(&b.value, b.rowOf(deleting), s.values)
+		if at, ok := b.rowOf(deleting); ok {
+			addAll(&b.value, at, s.values)
+		}
 		deleteFlag, ok := b.value.Field(wire.Top, s.deleteFlag)
 		deleting = deleting || (ok && s.deleteFlag >= 0 && p.envelope == nil && b.value.True(deleteFlag))
 	}

@@ -18,10 +18,14 @@ func (b *Builder) addRecord(e *Event) {
 			return
 		}
 	}
+	if b.shape.MatchRows && (e.Op == Update || e.Op == Delete && b.shape.Deletes != SoftDeletes) {
+		b.addKeyless(e)
+		return
+	}
 	if e.Deletes == 0 {
 		b.readUpsert(e)
 		if !b.deleteFlagged {
-			if b.endRow(false, b.member) && e.Op == Update && b.shape.ownKey {
+			if b.endRow(false, b.member) && e.Op == Update && len(b.shape.Key) > 0 {
 				b.deleteFormerKey(e)
 			}
 			return
@@ -38,18 +42,22 @@ func (b *Builder) addRecord(e *Event) {
 // readUpsert reads the new row from the record's value, and from its key for the columns that the value lacks.
 func (b *Builder) readUpsert(e *Event) {
 	n := b.batch.Len()
-	b.readValue(e, false)
-	if slices.ContainsFunc(b.shape.keys, func(key binding) bool { return b.batch.Vectors[key.col].Len() == n }) {
-		b.readKey(e)
-	}
+	b.readValue(e, newRow)
+	b.completeKey(e)
 	b.fillRow(false)
 	if len(e.Headers) == 0 || len(b.shape.Key) == 0 || e.header("__debezium.oldkey") == nil {
 		return
 	}
-	if i := slices.IndexFunc(b.batch.Vectors, func(v *schema.Vector) bool { return v.Absent(n) }); i >= 0 {
-		b.refuse(b.shape.Columns[i].Name,
-			"the row's key has changed, and Debezium did not send this unchanged value: "+
-				"set REPLICA IDENTITY FULL, and update the row again")
+	if col := b.absentColumn(n); col >= 0 {
+		b.refuse(b.shape.Columns[col].Name, valueNotSent)
+	}
+}
+
+// completeKey reads the record's key if its value has lacked any of the key's columns.
+func (b *Builder) completeKey(e *Event) {
+	n := b.batch.Len()
+	if slices.ContainsFunc(b.shape.keys, func(key binding) bool { return b.batch.Vectors[key.col].Len() == n }) {
+		b.readKey(e)
 	}
 }
 
@@ -58,13 +66,18 @@ func (b *Builder) readDelete(e *Event) {
 	if len(b.shape.Key) == 0 {
 		b.refuse("", "a delete needs a key: give the records a key, or set strategy.unique_key")
 	}
-	n := b.batch.Len()
 	b.readKey(e)
 	if e.Op == Tombstone {
 		b.fillRow(true)
 		return
 	}
-	b.readValue(e, true)
+	b.readValue(e, formerKey)
+	b.completeDelete()
+}
+
+// completeDelete removes the values of a delete that may not be real, and checks that its key is left.
+func (b *Builder) completeDelete() {
+	n := b.batch.Len()
 	for col, v := range b.batch.Vectors {
 		in := &b.shape.inputs[col]
 		if v.Len() == n || in.inKey || (in.keyed && b.shape.schema.key == nil) || !b.mayBeFiller(col, n) {
@@ -95,34 +108,18 @@ func (b *Builder) mayBeFiller(col, row int) bool {
 		})
 }
 
-// deleteFormerKey adds a delete of the old row if an update changed the table's key. That happens when the key is not
-// the record's own, so that the source sends no delete for it.
-func (b *Builder) deleteFormerKey(e *Event) {
-	n := b.batch.Len()
-	if b.shape.Deletes == IgnoreDeletes {
-		return
+// rowOf returns the slot of the row in b.value: the previous row if former is set, and otherwise the new one. It
+// reports false for the previous row of an envelope that has no before.
+func (b *Builder) rowOf(former bool) (at wire.Slot, ok bool) {
+	switch c := b.shape.schema.value.envelope; {
+	case c == nil:
+		return wire.Top, true
+	case !former:
+		return b.value.Field(wire.Top, c.after)
+	case c.before >= 0:
+		return b.value.Field(wire.Top, c.before)
 	}
-	b.readDelete(e)
-	changed := false
-	for col, v := range b.batch.Vectors {
-		changed = changed || (b.fault == nil && b.shape.inputs[col].keyed && v.Compare(n-1, n) != 0)
-	}
-	b.fault = nil
-	if changed {
-		b.endRow(true, b.member)
-	} else {
-		b.batch.Truncate(n)
-	}
-}
-
-// rowOf returns the slot of the row in b.value: the previous row if former is set, and otherwise the new one.
-func (b *Builder) rowOf(former bool) (at wire.Slot) {
-	if c := b.shape.schema.value.envelope; c != nil && former {
-		at, _ = b.value.Field(wire.Top, c.before)
-	} else if c != nil {
-		at, _ = b.value.Field(wire.Top, c.after)
-	}
-	return at
+	return wire.Top, false
 }
 
 // plainRow is rowOf for JSON that has no schema.
@@ -133,14 +130,28 @@ func (e *Event) plainRow(former bool) []byte {
 	return e.rows
 }
 
+// reading says what is read from a record's value.
+type reading int
+
+const (
+	newRow    reading = iota
+	formerRow         // the row before the change
+	formerKey         // only the key and the version of that row
+)
+
 // readValue reads the record's value into the columns, and rejects keys that its schema lacks.
-func (b *Builder) readValue(e *Event, deleting bool) {
+func (b *Builder) readValue(e *Event, what reading) {
+	former, deleting := what != newRow, what == formerKey
 	if b.shape.schema.value == nil {
-		b.readPlain(e.plainRow(deleting), deleting)
+		b.readPlain(e.plainRow(former), deleting)
 		return
 	}
-	m, row := &b.value, b.rowOf(deleting)
-	if deleteFlag, ok := m.Field(row, b.shape.deleteFlag); ok && b.shape.deleteFlag >= 0 && !deleting {
+	m := &b.value
+	row, exists := b.rowOf(former)
+	if !exists {
+		return
+	}
+	if deleteFlag, ok := m.Field(row, b.shape.deleteFlag); ok && b.shape.deleteFlag >= 0 && !former {
 		b.deleteFlagged = m.True(deleteFlag)
 		if b.deleteFlagged {
 			return

@@ -39,6 +39,15 @@ type Shaping struct {
 	Metadata    bool
 	Deletes     string
 	Version     string // the column that orders a key's rows, if any
+	// SourceInKey adds evolution.SourceColumn, which tells the rows of several source tables apart.
+	SourceInKey bool
+
+	// The planner sets the following fields, from the table and its target.
+
+	// Ordered adds the column with each row's position.
+	Ordered bool
+	// MatchRows, for a table without a key, makes an update or a delete remove a row that equals its before.
+	MatchRows bool
 }
 
 // Shape is a Schema with a Shaping applied: the columns that are loaded, and how each is read. A batch has one vector
@@ -116,6 +125,7 @@ func (s *Schema) Shape(shaping Shaping, key []string) *Shape {
 	}
 	shape.addOffsetColumns()
 	shape.addStamps()
+	shape.addOrigins()
 	return shape
 }
 
@@ -179,8 +189,12 @@ func (s *Shape) applyOffsetMode(i int) {
 
 // addManaged adds a managed column, whose values derive computes for each batch.
 func (s *Shape) addManaged(name string, t schema.Type, derive func(*Builder, time.Time) *schema.Vector) {
-	s.Managed = append(s.Managed, schema.Column{Name: name, Type: t, TypeName: t.String(), Nullable: true})
+	s.Managed = append(s.Managed, managedColumn(name, t))
 	s.derived = append(s.derived, derive)
+}
+
+func managedColumn(name string, t schema.Type) schema.Column {
+	return schema.Column{Name: name, Type: t, TypeName: t.String(), Nullable: true}
 }
 
 // addOffsetColumns adds a managed column for the UTC offset of each instant, under PreserveOffset.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/internal/position"
 	"github.com/driftgate/driftgate/schema"
 )
 
@@ -63,6 +64,56 @@ func (st stamp) vector(b *Builder, now time.Time) *schema.Vector {
 	for row, origin := range b.origins {
 		text := st.text(buffer, b.events[origin.event], int(origin.row), b.batch.Deletes[row], nowText)
 		if text == nil || v.AppendText(text) != nil {
+			v.AppendNull()
+		}
+	}
+	return v
+}
+
+var (
+	// sourceType is short enough to be a part of a key in every target.
+	sourceType   = schema.Type{Kind: schema.Text, Length: 255}
+	positionType = schema.Type{Kind: schema.Text, Length: position.MaxLength}
+)
+
+// PositionColumn describes the managed column of an ordered table.
+func PositionColumn() schema.Column { return managedColumn(position.Column, positionType) }
+
+// addOrigins adds the managed columns by which a sink tells rows apart and orders them.
+func (s *Shape) addOrigins() {
+	if s.SourceInKey {
+		s.addManaged(evolution.SourceColumn, sourceType, sourceVector)
+	}
+	if s.Ordered {
+		s.addManaged(position.Column, positionType, positionVector)
+	}
+}
+
+// sourceVector leaves it to the sink to refuse a name that is too long, so that the row becomes a dead letter.
+func sourceVector(b *Builder, _ time.Time) *schema.Vector {
+	v := schema.NewVector(schema.Type{Kind: schema.Text})
+	var id SourceID
+	var text []byte
+	for _, origin := range b.origins {
+		if next := b.events[origin.event].SourceID(); next != id {
+			id, text = next, []byte(next.String())
+		}
+		if v.AppendText(text) != nil {
+			v.AppendNull()
+		}
+	}
+	return v
+}
+
+// positionVector uses one vector for all of a builder's batches, because it is about as large as the rows.
+func positionVector(b *Builder, _ time.Time) *schema.Vector {
+	v := b.scratchVector(&positionType, &positionType)
+	for row, origin := range b.origins {
+		if row == Sample {
+			v.Grow(len(b.origins) - row)
+		}
+		b.text = b.events[origin.event].Position(int(origin.row), b.Stream).Append(b.text[:0])
+		if v.AppendText(b.text) != nil {
 			v.AppendNull()
 		}
 	}

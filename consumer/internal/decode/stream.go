@@ -44,9 +44,10 @@ type Stream struct {
 	registered [2]map[registry.ID]*registered // by registry.Part
 	recent     [2][]inlined                   // likewise, the latest first
 	plainKeys  map[string]*part
-	sources    map[string]schema.Name
+	sources    map[string]SourceID
 	schemas    map[[2]*part]*Schema
 	latest     *Schema
+	lastDelete lastDelete
 	// lastPlain holds the frame and the schema of the last value that was just a row. Most records have the same
 	// frame, and so can skip detection.
 	lastPlain struct {
@@ -223,5 +224,6 @@ func (s *Stream) row(ctx context.Context, e *Event, op Op, value *part, body []b
 // topic feeds, and replace it.
 func (s *Stream) tombstone(ctx context.Context, e *Event) error {
 	e.Source = schema.Name{Table: s.topic}
+	s.lastDelete.complete(e)
 	return s.row(ctx, e, Tombstone, noValue, nil)
 }

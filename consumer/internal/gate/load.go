@@ -88,6 +88,10 @@ func (g *Gate) loadRows(ctx context.Context, mappings []*plan.Mapping, events []
 			b.MarkRefused(refused.Rows)
 			continue
 		}
+		if errors.Is(err, sinks.ErrOvertaken) && !b.Overtaken {
+			b.Overtaken = true
+			continue
+		}
 		if err != nil {
 			return g.blockIfDenied(b.Events[0], err)
 		}
@@ -118,6 +122,7 @@ func (g *Gate) newBatch(
 		b = batch.Without(refused)
 	}
 	b.Read(mappings, events, holds)
+	b.Stream = g.planLane().Stream()
 	b.Finish(g.mappings.table())
 	return b
 }
@@ -144,8 +149,13 @@ func (g *Gate) commitBatch(ctx context.Context, b *batch.Batch) error {
 		lane.Feed = &feed
 	}
 	c.countRows(b.Rows())
+	done, err := c.noteDoubts(ctx, b)
+	if err != nil {
+		return err
+	}
+	defer done()
 	s := &share{ctx: ctx, gate: g, batch: b, load: b.Mappings[0].Load, result: make(chan error, 1)}
-	s.load.Seen = g.mappings.table()
+	s.load.Seen, s.load.MayOvertake = g.mappings.table(), b.Overtaken
 	return c.apply(func(u state.Update) error {
 		s.update, s.alone = u, len(u) > 1 // Any entry but the lane's own could be in another share too.
 		if b.Large() {

@@ -128,6 +128,9 @@ func (r *Replayer) load(ctx context.Context, m *plan.Mapping, letters []*Letter,
 			b.MarkRefused(refused.Rows)
 			continue
 		}
+		if errors.Is(err, sinks.ErrOvertaken) {
+			return &plan.Block{Reason: "a later change of the row has loaded, without some of its values: resync the table"}
+		}
 		if err == nil {
 			g.noteLoaded(b.Rows(), b.Bad)
 		}

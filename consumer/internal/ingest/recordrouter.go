@@ -7,7 +7,6 @@ import (
 	"github.com/driftgate/driftgate/consumer/internal/decode"
 	"github.com/driftgate/driftgate/consumer/internal/routing"
 	"github.com/driftgate/driftgate/consumer/internal/routing/unknownid"
-	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks/state"
 )
 
@@ -19,7 +18,7 @@ type recordRouter struct {
 	partition *partition
 	stream    *decode.Stream
 	// destinations caches those of events without labels, by source table.
-	destinations map[schema.Name]*destination
+	destinations map[decode.SourceID]*destination
 	// knownFeeds has what the partition's contents have already been told.
 	knownFeeds map[state.Feed]bool
 
@@ -58,7 +57,7 @@ func (p *partition) newMainRouter() *recordRouter {
 func (p *partition) newCatchUpRouter() *recordRouter {
 	return &recordRouter{
 		partition: p, stream: p.pipeline.decoder.Stream(p.id.Topic),
-		destinations: map[schema.Name]*destination{}, knownFeeds: map[state.Feed]bool{},
+		destinations: map[decode.SourceID]*destination{}, knownFeeds: map[state.Feed]bool{},
 		unknownIDs: p.pipeline.unknownIDs.Named(p.id.Topic), mayScanAhead: true, final: true,
 	}
 }
@@ -134,7 +133,7 @@ func (r *recordRouter) route(e *routing.Event) *destination {
 
 func (r *recordRouter) destinationOf(e *routing.Event) *destination {
 	const maxCached = 10_000
-	if to := r.destinations[e.Source]; to != nil && e.Labels == nil {
+	if to := r.destinations[e.SourceID()]; to != nil && e.Labels == nil {
 		return to
 	}
 	if len(r.destinations) >= maxCached {
@@ -144,7 +143,7 @@ func (r *recordRouter) destinationOf(e *routing.Event) *destination {
 	p := r.partition
 	to := &destination{Destination: routing.Resolve(p.router, p.pipeline.sink.Dialect(), e.Event)}
 	if e.Labels == nil {
-		r.destinations[e.Source] = to
+		r.destinations[e.SourceID()] = to
 	}
 	return to
 }
@@ -153,7 +152,7 @@ func (r *recordRouter) destinationOf(e *routing.Event) *destination {
 // It returns false for an event that is passed over. Most events need neither, and then it takes no lock.
 func (r *recordRouter) attribute(e *routing.Event) bool {
 	feed, showsFeed := e.Feed()
-	kind := state.Feed{Source: feed.Source, Changes: feed.Changes}
+	kind := state.Feed{Source: feed.Source, Database: feed.Database, Changes: feed.Changes}
 	if (showsFeed && r.knownFeeds[kind]) || (!showsFeed && e.Op != decode.Tombstone && e.Source.Table != "") {
 		return true
 	}

@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/driftgate/driftgate/consumer/internal/decode"
@@ -44,8 +45,10 @@ func (c *Contents) Add(feed state.Feed) {
 		}
 	case c.changes == nil:
 		c.changes = &feed
-	case c.changes.Source != feed.Source:
+	case c.changes.Source != feed.Source || c.changes.Database.Differs(feed.Database):
 		c.several = true
+	case !c.changes.Database.Known():
+		c.changes.Database = feed.Database
 	}
 }
 
@@ -58,12 +61,12 @@ func (c *Contents) Attribute(e *Event) bool {
 		e.MarkBad(decode.NoTombstones)
 	case e.Op == decode.Tombstone && c.rows == nil && c.changes != nil:
 		// In a topic of several tables, the delete before the tombstone has already named the right one.
-		e.Source, e.Change = c.changes.Source, true
+		e.Source, e.Database, e.Change = c.changes.Source, cmp.Or(e.Database, c.changes.Database), true
 		return !c.several && e.KeyedFor(e.Source)
 	case e.PayloadEncrypted() && c.rows == nil && c.changes != nil && !c.several && e.Offset > c.changes.Since:
-		e.Source = c.changes.Source
+		e.Source, e.Database = c.changes.Source, c.changes.Database
 	case c.rows != nil && e.Offset > c.rows.Since:
-		e.Source = c.rows.Source
+		e.Source, e.Database = c.rows.Source, state.Database{}
 	}
 	return true
 }

@@ -84,11 +84,11 @@ func (e *Event) Merges() bool { return e.Options.Mode == "" || e.Options.Mode ==
 // SchemaKey identifies one schema of one source table. Events with the same key reach their table in the same way.
 type SchemaKey struct {
 	fingerprint string
-	source      schema.Name
+	source      decode.SourceID
 }
 
 // SchemaKey needs the event to be readable.
-func (e *Event) SchemaKey() SchemaKey { return SchemaKey{e.Schema.Fingerprint, e.Source} }
+func (e *Event) SchemaKey() SchemaKey { return SchemaKey{e.Schema.Fingerprint, e.SourceID()} }
 
 // SameSchema reports whether two readable events have the same schema and source table.
 func SameSchema(a, b *Event) bool { return a.SchemaKey() == b.SchemaKey() }
@@ -101,5 +101,5 @@ func (e *Event) Feed() (state.Feed, bool) {
 	case e.Op == decode.Extract:
 		return state.Feed{}, true
 	}
-	return state.Feed{Source: e.Source, Since: e.Offset, Changes: e.Change}, true
+	return state.Feed{Source: e.Source, Database: e.Database, Since: e.Offset, Changes: e.Change}, true
 }

@@ -18,6 +18,20 @@ type Router interface {
 	Route(topic string, source schema.Name, labels map[string]string) (schema.Name, *Options, error)
 }
 
+// DatabaseRouter is a Router whose answer may depend on the database that a change comes from.
+type DatabaseRouter interface {
+	// RouteFrom is like Route. database is "" for a record that names none.
+	RouteFrom(topic, database string, source schema.Name, labels map[string]string) (schema.Name, *Options, error)
+}
+
+// Route asks a router about an event.
+func Route(router Router, e *decode.Event) (schema.Name, *Options, error) {
+	if byDatabase, ok := router.(DatabaseRouter); ok {
+		return byDatabase.RouteFrom(e.Topic, e.Database.Name, e.Source, e.Labels)
+	}
+	return router.Route(e.Topic, e.Source, e.Labels)
+}
+
 // ErrPassOver is a Router's answer for an event that is not its pipeline's.
 var ErrPassOver = errors.New("the event is not for this pipeline")
 
@@ -36,7 +50,7 @@ type Destination struct {
 // Resolve finds where an event goes in a target of that dialect.
 func Resolve(router Router, dialect evolution.Dialect, e *decode.Event) Destination {
 	var to Destination
-	to.configured, to.options, to.err = router.Route(e.Topic, e.Source, e.Labels)
+	to.configured, to.options, to.err = Route(router, e)
 	if to.err == nil && to.configured.Table != "" {
 		to.Table = evolution.TableFor(dialect, to.configured)
 	}

@@ -31,6 +31,12 @@ type Batch struct {
 	LastIsPartial bool
 	// Guess, if not nil, has stood in for the mapping of every event, which had yet to be decided.
 	Guess *plan.Mapping
+	// Stream is the field of that name in the rows' positions. Finish needs it.
+	Stream string
+	// Unmatched is the last update or delete that cannot be sure to find its row in a table without a key, or nil.
+	Unmatched *routing.Event
+	// Overtaken says that the sink has answered the batch with sinks.ErrOvertaken.
+	Overtaken bool
 
 	// given and givenMappings are what Read was last called with.
 	given         []*routing.Event
@@ -131,9 +137,13 @@ func (b *Batch) repeatsDelete(i int) bool {
 
 func (b *Batch) addRows(i int, stop func([]decode.BadRow) bool) {
 	e, group := b.Events[i], b.groupOf(b.Mappings[i])
-	from := group.builder.Len()
+	from, unmatched := group.builder.Len(), group.builder.Unmatched()
 	group.events = append(group.events, int32(i))
 	b.Bad[i] = group.builder.Add(e.Event, stop)
+	changesRow := e.Op == decode.Update || (e.Op == decode.Delete && group.Shape.Deletes != decode.IgnoreDeletes)
+	if group.builder.Unmatched() > unmatched || (changesRow && group.CannotMatch != "") {
+		b.Unmatched = e
+	}
 	if e.Op == decode.Tombstone && e.Change {
 		b.Bad[i] = nil // Its key may lack the columns of unique_key, but the delete before it has had them.
 	}
@@ -181,6 +191,9 @@ func (b *Batch) ContinueWith(mappings []*plan.Mapping, events []*routing.Event) 
 		return false
 	}
 	if b.Guess != nil {
+		if !mappings[0].ReadsLike(b.Guess) {
+			return false
+		}
 		b.givenMappings = slices.Repeat(mappings[:1], len(b.givenMappings))
 		b.Mappings = slices.Repeat(mappings[:1], len(b.Mappings))
 		b.groups[0].Mapping = mappings[0]
@@ -214,7 +227,7 @@ func (b *Batch) MarkRefused(refused []sinks.RefusedRow) {
 		if i := slices.Index(s.Columns, r.Column); i >= 0 && i < len(s.Shape.Columns) {
 			r.Column = s.Shape.Columns[i].Name
 		}
-		b.Part.Skip[r.Row] = true
+		b.skip(s, r.Row)
 		event := s.events[added]
 		if e := b.Events[event]; e.Op == decode.Extract || e.Packed() || b.Bad[event] == nil {
 			b.Bad[event] = append(b.Bad[event], decode.BadRow{Row: row, Column: r.Column, Reason: r.Reason, Refused: true})
@@ -222,6 +235,22 @@ func (b *Batch) MarkRefused(refused []sinks.RefusedRow) {
 	}
 	for _, bad := range b.Bad {
 		slices.SortFunc(bad, func(x, y decode.BadRow) int { return x.Row - y.Row })
+	}
+}
+
+// skip leaves a row out of the load. Without a key, the other row of its update goes with it: a replay of the dead
+// letter would otherwise remove a second equal row.
+func (b *Batch) skip(s span, row int) {
+	b.Part.Skip[row] = true
+	if !s.Shape.MatchRows {
+		return
+	}
+	at := s.from + row - s.start
+	event, member := s.builder.Origin(at)
+	for other := max(at-1, s.from); other < min(at+2, s.to); other++ {
+		if otherEvent, otherMember := s.builder.Origin(other); otherEvent == event && otherMember == member {
+			b.Part.Skip[row+other-at] = true
+		}
 	}
 }
 

@@ -70,7 +70,7 @@ func CutRows(
 		case e.Fault != "":
 			mappings = append(mappings, nil)
 			continue
-		case e.Schema != previous.Schema || e.Source != previous.Source:
+		case e.Schema != previous.Schema || e.SourceID() != previous.SourceID():
 			m = ready[e.SchemaKey()]
 			if m == nil || !merged.add(m, table) {
 				return mappings

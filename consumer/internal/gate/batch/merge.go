@@ -16,6 +16,9 @@ func (b *Batch) Finish(table schema.Table) {
 	for _, e := range b.Events {
 		b.size = b.size.Plus(e)
 	}
+	for _, group := range b.groups {
+		group.builder.Stream = b.Stream
+	}
 	if len(b.groups) == 1 {
 		only := b.groups[0]
 		b.Part = sinks.Part{Batch: only.builder.Batch(now), Columns: only.Columns, Skip: map[int]bool{}}
@@ -153,7 +156,8 @@ func (c *mergedColumns) align(rows *schema.Batch, columns []string) schema.Batch
 }
 
 func loadAlike(a, b sinks.Load) bool {
-	return slices.Equal(a.Key, b.Key) && a.Version == b.Version && slices.Equal(a.OnDelete, b.OnDelete)
+	return slices.Equal(a.Key, b.Key) && a.Version == b.Version && slices.Equal(a.OnDelete, b.OnDelete) &&
+		slices.Equal(a.Match, b.Match) && a.Position == b.Position
 }
 
 // commonType finds a type for the values of both a and b, which load into a column of the type stored.

@@ -55,7 +55,7 @@ func (d *Decision) IsOlder() bool { return d.input.Older }
 func (d *Decision) evolutionInput() evolution.Input {
 	e, options, table := d.Event, d.Event.Options, d.Table()
 	input := evolution.Input{
-		Columns: d.shape.Columns, Managed: d.shape.Managed, Key: d.shape.Key, Layout: options.Layout,
+		Columns: d.shape.Columns, Managed: d.managedColumns(), Key: d.shape.Key, Layout: options.Layout,
 		Target: table, Expected: len(d.Record.Value.Feeders) > 0,
 		Shared: options.Shared, Excluded: options.Shaping.Foreign,
 		Older: d.schemaIsOlder(), Partial: e.Op == decode.Tombstone || d.schema.Inferred,
@@ -93,6 +93,8 @@ func (d *Decision) shaping() (decode.Shaping, []string) {
 	if options.Mode == routing.Append {
 		shaping.Deletes = decode.IgnoreDeletes
 	}
+	shaping.MatchRows = d.isKeylessReplica(key) && d.whyCannotMatch() == ""
+	shaping.Ordered = (len(key) > 0 || shaping.MatchRows) && d.isOrdered()
 	return shaping, key
 }
 
@@ -106,8 +108,7 @@ func (d *Decision) replan() {
 	e, name, feeders := d.Event, d.Table().Name, d.Record.Value.Feeders
 	if d.feeder == nil && len(feeders) > 0 && !d.input.Shared && !d.takeover {
 		d.Plan.Changes = nil // Comparing the two sources' columns would only distract.
-		add(evolution.NameCollision, true, "%s is fed by %s of pipeline %s, and now %s would load into it too",
-			name, feeders[0].Source, feeders[0].Pipeline, e.Source)
+		add(evolution.NameCollision, true, "%s", d.collisionReason())
 		return
 	}
 	if e.Options.Mode == routing.Merge && len(d.shape.Key) == 0 {
@@ -172,7 +173,7 @@ func (d *Decision) MustBeStored() bool {
 	switch {
 	case !d.feeds():
 		return d.AltersTable()
-	case d.feeder == nil, !d.Table().Adopted, len(d.Plan.Changes) > 0:
+	case d.feeder == nil, d.learnsDatabase(), !d.Table().Adopted, len(d.Plan.Changes) > 0:
 		return true
 	case d.input.Older:
 		return !slices.Contains(d.feeder.Noted, d.schema.Fingerprint)

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/driftgate/driftgate/consumer/internal/decode"
@@ -59,7 +60,7 @@ func (d *Decision) UpdatedRecord() (state.Record[state.Table], bool) {
 	feeder := d.updatedFeeder()
 	replaced := func(f state.Feeder) bool {
 		takesOver := d.feeder == nil && !d.input.Shared
-		return takesOver || (f.Pipeline == feeder.Pipeline && f.Source == feeder.Source)
+		return takesOver || d.lane.IsSourceOf(f, d.Event)
 	}
 	record.Value.Feeders = append(slices.DeleteFunc(slices.Clone(record.Value.Feeders), replaced), feeder)
 	record.Value.Name = d.Table().Name
@@ -71,6 +72,7 @@ func (d *Decision) updatedFeeder() state.Feeder {
 	if d.feeder != nil {
 		f = *d.feeder
 	}
+	f.Database = cmp.Or(d.Event.Database, f.Database)
 	if d.input.Older {
 		f.Noted = appendLatest(f.Noted, s.Fingerprint, maxOlderSchemas)
 	} else {

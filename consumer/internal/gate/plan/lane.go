@@ -29,6 +29,9 @@ type Lane struct {
 	TopicReplaced bool
 	// NoTable says that this is the lane of the records that name no table.
 	NoTable bool
+
+	// predatesDatabases says that the topic was loading into the table before sources were told apart by database.
+	predatesDatabases bool
 }
 
 // Position returns where and when a record of the lane was written.

@@ -18,6 +18,8 @@ type Mapping struct {
 	// ValidUntil, if set, is where the table's newest schema began. The mapping treats its own schema as an older one,
 	// which is true only of events before that.
 	ValidUntil *state.Position
+	// CannotMatch, for a table without a key, says why its updates and deletes may not find their rows.
+	CannotMatch string
 
 	// With either of these, no row reaches the table.
 	Fault string // why the record is a bad one
@@ -43,6 +45,7 @@ func (d *Decision) Mapping() *Mapping {
 	for _, i := range d.shape.OnDelete {
 		m.Load.OnDelete = append(m.Load.OnDelete, d.Plan.Mapping[i])
 	}
+	d.mapChanges(m)
 	if d.input.Older && !d.schema.OneRow {
 		m.ValidUntil = &d.feeder.Since
 	}

@@ -53,6 +53,10 @@ func (p *Planner) DecideFromCache(ctx context.Context, lane Lane, e *routing.Eve
 	if err != nil {
 		return nil, err
 	}
+	lane, err = p.withPast(ctx, lane, e, record.Value.Feeders)
+	if err != nil {
+		return nil, err
+	}
 	if cached != nil && record.Version == cached.RecordVersion {
 		d := p.compare(lane, e, record, cached.Table)
 		if len(d.Plan.DDL()) > 0 && !d.Plan.Breaking() {
@@ -96,11 +100,7 @@ func (p *Planner) compare(lane Lane, e *routing.Event, record state.Record[state
 		Event: e, Record: record, lane: lane, schema: e.Schema,
 		input: evolution.Input{Dialect: p.Target.Dialect(), Target: table},
 	}
-	for i, f := range record.Value.Feeders {
-		if f.Pipeline == lane.Partition.Pipeline && f.Source == e.Source {
-			d.feeder = &d.Record.Value.Feeders[i]
-		}
-	}
+	d.feeder = lane.findFeeder(record.Value.Feeders, e)
 	if e.Op == decode.Tombstone {
 		d.findTombstoneKey()
 	} else if e.Schema.Inferred {

@@ -18,7 +18,7 @@ import (
 // It returns a block instead if a person must decide. feeders are the table's sources.
 func (l Lane) DecideTruncate(e *routing.Event, feeders []state.Feeder) (empties bool, reason string, b *Block) {
 	otherSources := e.Options.Shared || slices.ContainsFunc(feeders, func(f state.Feeder) bool {
-		return f.Pipeline != l.Partition.Pipeline || f.Source != e.Source
+		return !l.IsSourceOf(f, e)
 	})
 	setting, news := e.Options.OnTruncate, fmt.Sprintf("%s was truncated at the source", e.Source)
 	switch {

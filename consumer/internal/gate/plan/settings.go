@@ -68,7 +68,7 @@ func policySettings(b *Block) (lines []string) {
 		case c.Type == evolution.UnknownType:
 			unknownTypes[c.Column] = "text"
 		case c.Type == evolution.NameCollision && c.Column == "":
-			return []string{"shared: true"}
+			return []string{d.collisionSetting()}
 		}
 	}
 	if len(unknownTypes) > 0 {
