@@ -42,6 +42,17 @@ func (engine) Exact(value string, source schema.Type, target schema.Column) stri
 	return ""
 }
 
+// Comparable converts the types that = does not take, and keeps it from ignoring the letter case of a document.
+func (engine) Comparable(value string, target schema.Column) string {
+	switch base := factsOf(target).Base; {
+	case base == "image":
+		return "CAST(" + value + " AS varbinary(max))"
+	case base == "text", base == "ntext", base == "xml", target.Type.Kind == schema.JSON:
+		return inUnicode(value) + " COLLATE " + exactCollation
+	}
+	return value
+}
+
 func (engine) Ordered(value string, source schema.Type, target schema.Column) string {
 	switch kind := target.Type.Kind; {
 	case kind == schema.Text && (source.Kind == schema.Int || source.Kind == schema.Decimal):
@@ -63,6 +74,15 @@ func (e engine) Insert(table schema.Table, columns []string, query string) strin
 		return "SET IDENTITY_INSERT " + name + " ON; " + insert + "; SET IDENTITY_INSERT " + name + " OFF"
 	}
 	return insert
+}
+
+func (e engine) Delete(table schema.Table, other, condition string, limit int) string {
+	var top string
+	if limit > 0 {
+		top = fmt.Sprintf("TOP (%d) ", limit)
+	}
+	return fmt.Sprintf("DELETE %st FROM %s AS t WHERE EXISTS (SELECT 1 FROM %s WHERE %s)", top, e.QuoteTable(table.Name),
+		other, condition)
 }
 
 func (e engine) Stage(ctx context.Context, c sqlsink.Conn, s sqlsink.Staging) error {

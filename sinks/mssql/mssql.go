@@ -18,6 +18,7 @@ import (
 	_ "github.com/microsoft/go-mssqldb/integratedauth/krb5" // authenticator=krb5
 
 	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/rows"
 	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
 )
 
@@ -111,6 +112,10 @@ func (engine) Phrases() sqlsink.Phrases {
 		Clear:   "DELETE FROM %s WITH (TABLOCK)", // under row locks, a scan could begin in the old rows and end in the new
 		Update:  "UPDATE t SET %[2]s FROM %[1]s, %[3]s WHERE %[4]s",
 		Delete:  "DELETE t FROM %s WHERE %s",
+		First:   "SELECT TOP (%[2]d) %[1]s",
+
+		Parameter: func(number int) string { return fmt.Sprintf(asID, number) },
+		Length:    "LEN", Order: rows.OrderSQL{Substring: "SUBSTRING", Concat: "%s + %s"}, Notes: notesTable,
 
 		MaxColumns: maxColumns,
 	}

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/driftgate/driftgate/internal/position"
 	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/rows"
 	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
 	"github.com/driftgate/driftgate/sinks/state"
 )
@@ -15,6 +17,7 @@ import (
 const (
 	stateSchema = "driftgate"
 	stateTable  = stateSchema + ".state"
+	notesTable  = stateSchema + ".positions"
 	// idHead is how much of a long key its id begins with. A digest fills the rest of an index key.
 	idHead = maxKeyBytes - 2*sha256.Size
 	// asID keeps a parameter, which is Unicode, from making the server convert every id.
@@ -46,6 +49,22 @@ func (engine) CreateState(ctx context.Context, c sqlsink.Conn) error {
 		"IF SCHEMA_ID('"+stateSchema+"') IS NULL EXEC ('CREATE SCHEMA "+stateSchema+"')",
 		"IF OBJECT_ID('"+stateTable+"') IS NULL CREATE TABLE "+stateTable+" (id varchar(900) COLLATE "+exactCollation+" NOT NULL PRIMARY KEY, "+
 			"name nvarchar(max) NOT NULL, version bigint NOT NULL, value nvarchar(max) NOT NULL)")
+}
+
+func (engine) HasNotes(ctx context.Context, c sqlsink.Conn) (has bool, err error) {
+	err = c.QueryRowContext(ctx, "SELECT CASE WHEN OBJECT_ID('"+notesTable+"') IS NULL THEN 0 ELSE 1 END").Scan(&has)
+	return has, err
+}
+
+func (engine) CreateNotes(ctx context.Context, c sqlsink.Conn) error {
+	if err := lockSchema(ctx, c, stateSchema); err != nil {
+		return err
+	}
+	text := func(length int) string { return fmt.Sprintf("varchar(%d) COLLATE %s NOT NULL", length, exactCollation) }
+	return c.Exec(ctx, "IF OBJECT_ID('"+notesTable+"') IS NULL BEGIN CREATE TABLE "+notesTable+" (table_id "+
+		text(sqlsink.TableIDLength)+", note "+text(rows.NoteKeyLength)+", source_position "+text(position.Length)+
+		", owed int NOT NULL, PRIMARY KEY (table_id, note)); "+
+		"CREATE INDEX in_order ON "+notesTable+" (table_id, source_position) INCLUDE (owed) END")
 }
 
 type store struct{}
@@ -129,15 +148,15 @@ func lockEntries(ctx context.Context, c sqlsink.Conn, batch state.Update, versio
 // joinEntries joins the state, as s, to so many ids in the parameters, as v. If column is set, each id is followed by a
 // value of that name. The hints make the server seek each id: a scan would wait for the rows that others are changing.
 func joinEntries(count int, column string) string {
-	rows, columns := make([]string, count), "id"
-	for i := range rows {
-		rows[i] = fmt.Sprintf("("+asID+" COLLATE "+exactCollation+")", i+1)
+	values, columns := make([]string, count), "id"
+	for i := range values {
+		values[i] = fmt.Sprintf("("+asID+" COLLATE "+exactCollation+")", i+1)
 		if column != "" {
-			rows[i] = fmt.Sprintf("("+asID+" COLLATE "+exactCollation+", CAST(@p%d AS nvarchar(max)))", 2*i+1, 2*i+2)
+			values[i] = fmt.Sprintf("("+asID+" COLLATE "+exactCollation+", CAST(@p%d AS nvarchar(max)))", 2*i+1, 2*i+2)
 			columns = "id, " + column
 		}
 	}
-	return " FROM (VALUES " + strings.Join(rows, ", ") + ") AS v (" + columns + ") JOIN " + stateTable +
+	return " FROM (VALUES " + strings.Join(values, ", ") + ") AS v (" + columns + ") JOIN " + stateTable +
 		" AS s ON s.id = v.id OPTION (LOOP JOIN, FORCE ORDER)"
 }
 
@@ -159,9 +178,9 @@ func (s *stateChanges) add(e state.Entry, version int64) int64 {
 }
 
 func (s *stateChanges) write(ctx context.Context, c sqlsink.Conn) error {
-	var rows []string
+	var values []string
 	for i := 0; i < len(s.inserted); i += 3 {
-		rows = append(rows, fmt.Sprintf("(@p%d, @p%d, 1, @p%d)", i+1, i+2, i+3))
+		values = append(values, fmt.Sprintf("(@p%d, @p%d, 1, @p%d)", i+1, i+2, i+3))
 	}
 	for _, statement := range []struct {
 		sql  string
@@ -169,7 +188,7 @@ func (s *stateChanges) write(ctx context.Context, c sqlsink.Conn) error {
 	}{
 		{"DELETE s" + joinEntries(len(s.deleted), ""), s.deleted},
 		{"UPDATE s SET version = s.version + 1, value = v.value" + joinEntries(len(s.updated)/2, "value"), s.updated},
-		{"INSERT INTO " + stateTable + " (id, name, version, value) VALUES " + strings.Join(rows, ", "), s.inserted},
+		{"INSERT INTO " + stateTable + " (id, name, version, value) VALUES " + strings.Join(values, ", "), s.inserted},
 	} {
 		if len(statement.args) == 0 {
 			continue

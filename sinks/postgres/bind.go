@@ -57,26 +57,32 @@ func (engine) Bound(s sqlsink.Staging) string {
 		strings.Join(columns, ", "), strings.Join(unnested, ", "), strings.Join(joins, " "))
 }
 
-func (engine) Run(ctx context.Context, c sqlsink.Conn, s sqlsink.Staging, statements []string) error {
-	return eachBound(s, func(b bound, _ []int) error {
+func (engine) Run(ctx context.Context, c sqlsink.Conn, s sqlsink.Staging, statements []string) (affected int, err error) {
+	if len(statements) == 0 {
+		return 0, nil
+	}
+	err = eachBound(s, func(b bound, _ []int) error {
 		for _, statement := range statements {
-			if err := b.run(ctx, c, statement).Err; err != nil {
-				return err
+			result := b.run(ctx, c, statement)
+			if result.Err != nil {
+				return result.Err
 			}
+			affected += int(result.CommandTag.RowsAffected())
 		}
 		return nil
 	})
+	return affected, err
 }
 
-func (engine) Numbers(ctx context.Context, c sqlsink.Conn, s sqlsink.Staging, query string) (all []int, err error) {
+func (engine) Query(ctx context.Context, c sqlsink.Conn, s sqlsink.Staging, query string) (all [][]string, err error) {
 	err = eachBound(s, func(b bound, _ []int) error {
 		result := b.run(ctx, c, query)
 		for _, row := range result.Rows {
-			n, err := strconv.Atoi(string(row[0]))
-			if err != nil {
-				return err
+			values := make([]string, len(row))
+			for i, value := range row {
+				values[i] = string(value)
 			}
-			all = append(all, n)
+			all = append(all, values)
 		}
 		return result.Err
 	})

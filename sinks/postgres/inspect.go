@@ -14,10 +14,35 @@ import (
 
 func (engine) State() sqlsink.Store { return sqlsink.StandardStore(stateSchema + ".state") }
 
-func (engine) HasState(ctx context.Context, c sqlsink.Conn) (has bool, err error) {
+func (engine) HasState(ctx context.Context, c sqlsink.Conn) (bool, error) {
+	return hasOwnTable(ctx, c, "state")
+}
+
+func (engine) HasNotes(ctx context.Context, c sqlsink.Conn) (bool, error) {
+	return hasOwnTable(ctx, c, notesName)
+}
+
+func hasOwnTable(ctx context.Context, c sqlsink.Conn, name string) (has bool, err error) {
 	err = c.QueryRowContext(ctx, `SELECT EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-		WHERE n.nspname = $1 AND c.relname = 'state')`, stateSchema).Scan(&has)
+		WHERE n.nspname = $1 AND c.relname = $2)`, stateSchema, name).Scan(&has)
 	return has, err
+}
+
+const (
+	notesName  = "positions"
+	notesTable = stateSchema + "." + notesName
+)
+
+func (e engine) CreateNotes(ctx context.Context, c sqlsink.Conn) error {
+	if err := lockSchema(ctx, c, stateSchema); err != nil {
+		return err
+	}
+	if has, err := e.HasNotes(ctx, c); has || err != nil {
+		return err
+	}
+	return c.Exec(ctx, "CREATE TABLE "+notesTable+` (table_id text COLLATE "C", note text COLLATE "C",
+		source_position text COLLATE "C" NOT NULL, owed integer NOT NULL, PRIMARY KEY (table_id, note))`,
+		"CREATE INDEX ON "+notesTable+" (table_id, source_position)")
 }
 
 // CreateState keeps adopted tables as regclass: a dump writes that as a name, so a restored table is still the same.

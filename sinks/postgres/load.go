@@ -37,7 +37,30 @@ func (engine) Ordered(value string, _ schema.Type, target schema.Column) string 
 func (engine) CheckAtOnce() []string                           { return []string{"SET CONSTRAINTS ALL IMMEDIATE"} }
 func (engine) Exact(string, schema.Type, schema.Column) string { return "" }
 
-func (engine) Phrases() sqlsink.Phrases { return sqlsink.StandardPhrases }
+// Comparable compares as text the values of a type that may have no =, like json, or a loose one, like citext and
+// interval. A column's own collation may be loose too.
+func (engine) Comparable(value string, target schema.Column) string {
+	if target.Native != "" || target.Collation != "" || target.Type.Kind == schema.Interval {
+		return "(" + value + `)::text COLLATE "C"`
+	}
+	return value
+}
+
+func (engine) Phrases() sqlsink.Phrases {
+	phrases := sqlsink.StandardPhrases
+	phrases.Length, phrases.Notes = "octet_length", notesTable
+	return phrases
+}
+
+func (e engine) Delete(table schema.Table, other, condition string, limit int) string {
+	name := e.QuoteTable(table.Name)
+	if limit == 0 {
+		return fmt.Sprintf("DELETE FROM %s AS t USING %s WHERE %s", name, other, condition)
+	}
+	// A ctid is unique only within one partition.
+	return fmt.Sprintf("DELETE FROM %s WHERE (tableoid, ctid) IN (SELECT t.tableoid, t.ctid FROM %[1]s AS t, %s WHERE %s LIMIT %d)",
+		name, other, condition, limit)
+}
 
 func (e engine) Insert(table schema.Table, columns []string, query string) string {
 	return sqlsink.StandardInsert(e.QuoteTable(table.Name), columns, "OVERRIDING SYSTEM VALUE "+query)

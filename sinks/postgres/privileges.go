@@ -51,7 +51,9 @@ func Lacks(ctx context.Context, url string, scope sinks.Scope) ([]sinks.Lack, er
 			return nil, err
 		}
 	}
-	return a.lacks, nil
+	// State from an earlier release lacks this table until a change stream needs it.
+	_, err = a.table(ctx, schema.Name{Schema: stateSchema, Table: notesName}, false)
+	return a.lacks, err
 }
 
 func (a *auditor) lack(to, format string, args ...any) {

@@ -24,6 +24,19 @@ func (engine) CreateState(ctx context.Context, c sqlsink.Conn) error {
 	return c.Exec(ctx, `CREATE TABLE IF NOT EXISTS driftgate_state (key TEXT PRIMARY KEY, version INTEGER NOT NULL, value TEXT NOT NULL) WITHOUT ROWID`)
 }
 
+const notesTable = "driftgate_positions"
+
+func (engine) HasNotes(ctx context.Context, c sqlsink.Conn) (bool, error) {
+	found, err := c.Strings(ctx, `SELECT name FROM sqlite_schema WHERE name = $1`, notesTable)
+	return len(found) > 0, err
+}
+
+func (engine) CreateNotes(ctx context.Context, c sqlsink.Conn) error {
+	return c.Exec(ctx, "CREATE TABLE IF NOT EXISTS "+notesTable+` (table_id TEXT, note TEXT, source_position TEXT NOT NULL,
+		owed INTEGER NOT NULL, PRIMARY KEY (table_id, note)) WITHOUT ROWID`,
+		"CREATE INDEX IF NOT EXISTS driftgate_positions_in_order ON "+notesTable+" (table_id, source_position)")
+}
+
 // adoptionIndex names the empty index that marks a table as adopted. It is dropped together with its table.
 func adoptionIndex(name schema.Name) string { return "driftgate_adopted_" + name.Table }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"regexp"
 	"strconv"
@@ -15,6 +16,7 @@ import (
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/internal/rows"
 	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
+	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 )
 
 // StageType is empty, so that the staging table converts no value.
@@ -29,12 +31,36 @@ const maxColumns = 2000
 
 func (engine) Phrases() sqlsink.Phrases {
 	phrases := sqlsink.StandardPhrases
-	phrases.MaxColumns = maxColumns
+	phrases.MaxColumns, phrases.Length, phrases.Notes = maxColumns, "length", notesTable
+	phrases.Parameter = func(int) string { return "?" } // The driver is slow to match many numbered ones.
 	return phrases
 }
 
 func (e engine) Insert(table schema.Table, columns []string, query string) string {
 	return sqlsink.StandardInsert(e.QuoteTable(table.Name), columns, query)
+}
+
+var withoutRowid = regexp.MustCompile(`(?i)\)[^)]*\bWITHOUT\s+ROWID\b[^)]*$`)
+
+// Delete picks the rows by a join. With EXISTS, SQLite would read the other table once for each row.
+func (e engine) Delete(table schema.Table, other, condition string, limit int) string {
+	identity := "t._rowid_"
+	if withoutRowid.MatchString(table.Revision) {
+		identity = sqltext.Each(table.PrimaryKey, ", ", func(name string) string { return "t." + sqltext.Quote(name) })
+	}
+	if limit > 0 {
+		condition += fmt.Sprint(" LIMIT ", limit)
+	}
+	return fmt.Sprintf("DELETE FROM %s AS t WHERE (%s) IN (SELECT %[2]s FROM %s, %[1]s AS t WHERE %[4]s)",
+		e.QuoteTable(table.Name), identity, other, condition)
+}
+
+// Comparable lets equal decimals match, however many zeros they end with, and overrules a column's own collation.
+func (engine) Comparable(value string, target schema.Column) string {
+	if target.Type.Kind == schema.Decimal {
+		return value + " COLLATE " + decimalCollation
+	}
+	return value + " COLLATE BINARY"
 }
 
 func (engine) Ordered(value string, _ schema.Type, target schema.Column) string {

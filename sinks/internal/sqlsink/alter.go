@@ -21,6 +21,9 @@ func (s *Sink) Alter(ctx context.Context, a sinks.Alteration, u state.Update) er
 		if err := s.lock(ctx, c, a.Seen, WriteAlone); err != nil {
 			return err
 		}
+		if err := s.forgetIfNew(ctx, c, a.Seen); err != nil {
+			return err
+		}
 		if a.Seen.Exists && len(a.DDL) > 0 {
 			if overruns, err := s.engine.Overruns(ctx, c, a); err != nil {
 				return err

@@ -17,6 +17,7 @@ type Engine interface {
 	sinks.Dialect
 	Grammar
 	Catalog
+	NoteKeeper
 	Definer
 	Loader
 	Adviser
@@ -96,12 +97,13 @@ type Stager interface {
 
 // Binder stages rows as the parameters of the statements that read them, and so needs no temporary table.
 type Binder interface {
-	// Bound returns the subquery by which a statement of Run or Numbers reads the rows.
+	// Bound returns the subquery by which a statement of Run or Query reads the rows.
 	Bound(Staging) string
-	// Run runs the statements with the rows. It may run them several times, each with some of the rows, in order.
-	Run(ctx context.Context, c Conn, s Staging, statements []string) error
-	// Numbers is Run for a query of one integer column.
-	Numbers(ctx context.Context, c Conn, s Staging, query string) ([]int, error)
+	// Run runs the statements with the rows, and returns how many rows they have affected. It may run them several
+	// times, each with some of the rows, in order.
+	Run(ctx context.Context, c Conn, s Staging, statements []string) (affected int, err error)
+	// Query is Run for a query that gives no NULL. It returns the results as text.
+	Query(ctx context.Context, c Conn, s Staging, query string) ([][]string, error)
 
 	// Copies reports whether Copy has exactly the result of an insert into these columns.
 	Copies(schema.Table, []schema.Column) bool

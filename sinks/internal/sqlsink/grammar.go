@@ -1,7 +1,10 @@
 package sqlsink
 
 import (
+	"strconv"
+
 	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks/internal/rows"
 	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 )
 
@@ -11,6 +14,11 @@ type Grammar interface {
 	// Insert returns a statement that adds the rows of a query to a table, even to columns whose values the table would
 	// generate. If Phrases.Upserts is set, it must give the table the alias t, and end with the query.
 	Insert(table schema.Table, columns []string, query string) string
+	// Delete returns a statement that removes the rows of a table, with the alias t, which meet a condition with some
+	// row of another. If limit is not 0, the other has one row, and no more than limit are removed.
+	Delete(table schema.Table, other, condition string, limit int) string
+	// Comparable returns an expression that = takes, even if the column's type has no = or a loose one.
+	Comparable(value string, target schema.Column) string
 	// Exact returns an expression that distinguishes values which the column's = treats as equal, such as text that
 	// differs only in letter case. It returns "" if = is exact already.
 	Exact(value string, source schema.Type, target schema.Column) string
@@ -29,9 +37,17 @@ type Phrases struct {
 	Clear           string // table; no reader sees a part of it
 	Update          string // table, assignments, other table, condition
 	Delete          string // table, condition
+	First           string // a query without its SELECT, the most rows to give
 
-	Upserts   bool // it has INSERT … ON CONFLICT
-	RowValues bool // it has (a, b) IN (…), and its = is Exact
+	// Parameter stands for a parameter of ASCII text, by its number from 1. A statement uses each once, in order.
+	Parameter func(number int) string
+	Length    string // the function that measures ASCII text
+	Order     rows.OrderSQL
+	Notes     string // the table that a NoteKeeper makes
+
+	CountsRows bool // a statement's count of affected rows leaves out those of triggers
+	Upserts    bool // it has INSERT … ON CONFLICT
+	RowValues  bool // it has (a, b) IN (…), and its = is Exact
 
 	MaxColumns int // of a staging table; 0 if there is no limit
 }
@@ -44,7 +60,10 @@ var StandardPhrases = Phrases{
 	Clear:           "DELETE FROM %s", // TRUNCATE would make readers wait
 	Update:          "UPDATE %s SET %s FROM %s WHERE %s",
 	Delete:          "DELETE FROM %s WHERE %s",
-	Upserts:         true, RowValues: true,
+	First:           "SELECT %s LIMIT %d",
+	Parameter:       func(number int) string { return "$" + strconv.Itoa(number) },
+	Order:           rows.OrderSQL{Substring: "substr", Concat: "%s || %s"},
+	CountsRows:      true, Upserts: true, RowValues: true,
 }
 
 // StandardInsert is Grammar's Insert for a database with StandardPhrases.

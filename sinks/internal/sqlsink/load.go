@@ -16,6 +16,11 @@ import (
 
 // Load implements sinks.Sink.
 func (s *Sink) Load(ctx context.Context, l sinks.Load, u state.Update) error {
+	if l.Position != "" {
+		if err := s.ensureNotes(ctx); err != nil {
+			return err
+		}
+	}
 	return s.write(ctx, Usable(l.Budget), u, func(c Conn) error {
 		w := &writer{Sink: s, conn: c, load: l}
 		defer w.releaseSpare(ctx)
@@ -35,14 +40,15 @@ func (s *Sink) Load(ctx context.Context, l sinks.Load, u state.Update) error {
 // writer takes one Load's parts into the table.
 type writer struct {
 	*Sink
-	conn  Conn
-	load  sinks.Load
-	table schema.Table
+	conn   Conn
+	load   sinks.Load
+	table  schema.Table
+	memory *rows.Memory
 
 	part      *rows.Sieve
 	source    string   // the table or subquery from which statements read the part's rows
 	stepped   bool     // whether rows are applied in steps, by the staging table's column step
-	used      bool     // whether it may have rows
+	used      bool     // whether the staging table may have rows
 	temporary []string // tables to drop at the end
 
 	applied []int // the part's rows that the table has taken
@@ -55,10 +61,11 @@ type writer struct {
 }
 
 // accessFor lets only plain appends run side by side. Two loads that share keys, or values of a unique index, would
-// lock them in different orders, and deadlock.
+// lock them in different orders, and deadlock. One that uses notes or matches rows must see all that came before it.
 func accessFor(l sinks.Load) Access {
 	replaces := l.ReplaceAll || l.Rebuild != nil || len(l.ReplaceBy) > 0
-	if replaces || len(l.Key) > 0 || len(l.Seen.Unique) > 0 {
+	ordered := l.Position != "" || l.Forget != nil || len(l.Match) > 0
+	if replaces || ordered || len(l.Key) > 0 || len(l.Seen.Unique) > 0 {
 		return WriteAlone
 	}
 	return Write
@@ -86,9 +93,15 @@ func (w *writer) prepare(ctx context.Context) (err error) {
 }
 
 func (w *writer) writeAll(ctx context.Context) error {
+	if err := w.beginOrder(ctx); err != nil {
+		return err
+	}
 	err := rows.EachScreened(w.load, w.table, w.engine.Check,
 		func(sieve *rows.Sieve) error { return w.writePart(ctx, sieve) })
 	if err != nil {
+		return err
+	}
+	if err := w.endOrder(ctx); err != nil {
 		return err
 	}
 	for _, name := range w.temporary {
@@ -99,13 +112,27 @@ func (w *writer) writeAll(ctx context.Context) error {
 	return nil
 }
 
-func (w *writer) writePart(ctx context.Context, sieve *rows.Sieve) error {
-	part := sieve.Part
-	stepped := len(w.load.Key) > 0 || slices.ContainsFunc(part.Batch.Vectors, (*schema.Vector).MayHaveAbsent)
+// take makes a part the one that statements read.
+func (w *writer) take(ctx context.Context, part *rows.Sieve) error {
+	stepped := len(w.load.Key) > 0 || len(w.load.Match) > 0 ||
+		slices.ContainsFunc(part.Batch.Vectors, (*schema.Vector).MayHaveAbsent)
 	reshaped := w.part == nil || !slices.Equal(part.Columns, w.part.Columns) || stepped != w.stepped
-	w.part, w.stepped, w.applied = sieve, stepped, w.applied[:0]
-	if reshaped {
-		if err := w.createStage(ctx); err != nil {
+	w.part, w.stepped, w.applied = part, stepped, w.applied[:0]
+	if !reshaped {
+		return nil
+	}
+	return w.createStage(ctx)
+}
+
+func (w *writer) writePart(ctx context.Context, sieve *rows.Sieve) error {
+	if err := w.take(ctx, sieve); err != nil {
+		return err
+	}
+	if err := w.memory.Sift(sieve); err != nil {
+		return err
+	}
+	if len(w.load.Match) > 0 {
+		if err := w.removeEquals(ctx); err != nil {
 			return err
 		}
 	}
@@ -141,20 +168,9 @@ func (w *writer) createStage(ctx context.Context) error {
 	return w.conn.Exec(ctx, statements...)
 }
 
-// withEmptyStage runs work under a savepoint.
-func (w *writer) withEmptyStage(ctx context.Context, work func() error) error {
-	if w.used && w.stager != nil {
-		if err := w.conn.Exec(ctx, w.stager.Empty(w.stageTable())); err != nil {
-			return err
-		}
-	}
-	w.used = true
-	return w.savepoint(ctx, w.conn, work)
-}
-
 // try applies all of the rows, or else applies none and returns the fault of one of them.
 func (w *writer) try(ctx context.Context, some []int) (*sinks.RefusedRow, error) {
-	err := w.withEmptyStage(ctx, func() error { return w.apply(ctx, some) })
+	err := w.savepoint(ctx, w.conn, func() error { return w.apply(ctx, some) })
 	if err == nil {
 		w.applied = append(w.applied, some...)
 		return nil, nil
@@ -198,7 +214,6 @@ func (w *writer) restart(ctx context.Context) error {
 	if err := w.createStage(ctx); err != nil || len(w.applied) == 0 {
 		return err
 	}
-	w.used = true
 	return w.apply(ctx, w.applied)
 }
 
@@ -207,41 +222,4 @@ func (w *writer) releaseSpare(ctx context.Context) {
 		w.rollBack(ctx, w.conn)
 		_ = w.conn.Close() // fails only if it was discarded too
 	}
-}
-
-func (w *writer) staging(some []int) Staging {
-	staging := Staging{
-		Table: w.stageTable(), Vectors: w.part.Batch.Vectors, Columns: w.part.Targets, Rows: some, Scans: w.scans(),
-	}
-	for _, name := range w.part.Columns {
-		staging.Matched = append(staging.Matched, slices.Contains(w.load.Key, name) ||
-			slices.Contains(w.load.ReplaceBy, name))
-	}
-	return staging
-}
-
-func (w *writer) apply(ctx context.Context, some []int) error {
-	staging := w.staging(some)
-	var statements []string
-	if len(w.load.ReplaceBy) > 0 {
-		statements = w.replaceSQL(some)
-	}
-	steps := w.part.Schedule(w.load, some)
-	switch {
-	case w.binder != nil:
-		return w.applyBound(ctx, staging, statements, steps)
-	case !w.stepped:
-		statements = append(statements, w.insertSQL(w.part.Columns, everyRow))
-	case !w.hasRoomForStep():
-		return w.applyStepByStep(ctx, staging, statements, steps)
-	default:
-		staging.Rows, staging.Steps = rows.Numbered(steps)
-		for n, step := range steps {
-			statements = append(statements, w.stepSQL(fmt.Sprintf("s.step = %d", n), step)...)
-		}
-	}
-	if err := w.stager.Stage(ctx, w.conn, staging); err != nil {
-		return err
-	}
-	return w.conn.Exec(ctx, statements...)
 }

@@ -76,11 +76,12 @@ func (w *writer) oneRowSQL(staging Staging) (kinds []int32, scripts [][]string) 
 	known := map[string]int32{}
 	for _, row := range staging.Rows {
 		step := w.part.Schedule(w.load, []int{row})[0]
-		name := fmt.Sprintf("%v %q", step.Deletes, step.Columns)
+		name := fmt.Sprintf("%v %v %q", step.Deletes, step.Loses, step.Columns)
 		kind, ok := known[name]
 		if !ok {
 			kind = int32(len(scripts))
-			known[name], scripts = kind, append(scripts, w.stepSQL(everyRow, step))
+			known[name] = kind
+			scripts = append(scripts, append(w.winnersSQL(everyRow, step), w.losersSQL(everyRow, step)...))
 		}
 		kinds = append(kinds, kind)
 	}

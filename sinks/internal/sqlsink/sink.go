@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/driftgate/driftgate/evolution"
@@ -27,6 +28,8 @@ type Sink struct {
 	binder  Binder // likewise
 	phrases Phrases
 	guard   statestore.Guard
+	// hasNotes is set once the table of notes is known to exist.
+	hasNotes atomic.Bool
 }
 
 // Open takes over db, and checks that it answers and that its state is of a known format. It creates nothing.
@@ -97,8 +100,9 @@ func (s *Sink) Connected(ctx context.Context, use func(Conn) error) error {
 func isOutage(err error) bool {
 	_, refused := errors.AsType[*sinks.Refused](err)
 	routine := func(known error) bool { return errors.Is(err, known) }
-	return !sinks.IsDenied(err) && !refused &&
-		!slices.ContainsFunc([]error{nil, sinks.ErrStale, sinks.ErrFenced, sinks.ErrBusy, sinks.ErrOverrun}, routine)
+	return !sinks.IsDenied(err) && !refused && !slices.ContainsFunc([]error{
+		nil, sinks.ErrStale, sinks.ErrFenced, sinks.ErrBusy, sinks.ErrOverrun, sinks.ErrOvertaken, sinks.ErrUntouched,
+	}, routine)
 }
 
 // Transact runs work in a transaction, and commits unless it fails. No lock is awaited for longer than wait.

@@ -57,10 +57,13 @@ func (s *Sink) Record(ctx context.Context, u state.Update) error {
 	return s.write(ctx, stateLockTimeout, u, func(Conn) error { return nil })
 }
 
-// createState makes the state table and stamps it, in one transaction.
+// createState makes the state table and the table of notes, and stamps the state, in one transaction.
 func (s *Sink) createState(ctx context.Context, stamp state.Update) error {
 	return s.Transact(ctx, stateLockTimeout, func(c Conn) error {
 		if err := s.engine.CreateState(ctx, c); err != nil {
+			return err
+		}
+		if err := s.engine.CreateNotes(ctx, c); err != nil {
 			return err
 		}
 		return s.engine.State().Write(ctx, c, stamp, func() error { return nil })

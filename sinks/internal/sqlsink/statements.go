@@ -51,11 +51,15 @@ func (w *writer) exact(name, value string) string {
 // same returns the condition that a column equals a value. The plain comparison comes first, so that an index can serve
 // it.
 func (w *writer) same(name, value string) string {
-	condition := stored(name) + " = " + value
+	return stored(name) + " = " + value + w.andExact(name, value)
+}
+
+// andExact continues a comparison of a column with a value, if = is not exact for that column.
+func (w *writer) andExact(name, value string) string {
 	if exact := w.exact(name, value); exact != "" {
-		condition += " AND " + w.exact(name, stored(name)) + " = " + exact
+		return " AND " + w.exact(name, stored(name)) + " = " + exact
 	}
-	return condition
+	return ""
 }
 
 func (w *writer) sameKey() string {
@@ -68,11 +72,14 @@ func (w *writer) notOlder(incoming func(string) string) string {
 	if name == "" {
 		return "1 = 1"
 	}
-	ordered := func(value string) string {
-		return w.engine.Ordered(value, w.part.Vector(name).Type(), w.part.Targets[w.index(name)])
-	}
 	return fmt.Sprintf("(%s IS NULL OR %s IS NULL OR %s >= %s)", incoming(name), stored(name),
-		ordered(incoming(name)), ordered(stored(name)))
+		w.asVersion(incoming(name)), w.asVersion(stored(name)))
+}
+
+// asVersion makes a value sort as versions do.
+func (w *writer) asVersion(value string) string {
+	name := w.load.Version
+	return w.engine.Ordered(value, w.part.Vector(name).Type(), w.part.Targets[w.index(name)])
 }
 
 func (w *writer) updateSQL(set, inStep string) string {
@@ -81,15 +88,18 @@ func (w *writer) updateSQL(set, inStep string) string {
 
 // overwrites is the condition that a staged row of the step takes the place of a stored one.
 func (w *writer) overwrites(inStep string) string {
-	return inStep + " AND " + w.sameKey() + " AND " + w.notOlder(w.staged)
+	return inStep + " AND " + w.sameKey() + " AND " + w.wins(w.staged)
 }
 
 func assign(names []string, value func(string) string) string {
 	return sqltext.Each(names, ", ", func(name string) string { return sqltext.Quote(name) + " = " + value(name) })
 }
 
-func (w *writer) stepSQL(inStep string, step rows.Step) (statements []string) {
+// winnersSQL applies the step's rows, except those that lose against a stored one.
+func (w *writer) winnersSQL(inStep string, step rows.Step) (statements []string) {
 	switch {
+	case step.Loses:
+		return nil
 	case step.Deletes:
 		return []string{w.deleteSQL(inStep)}
 	case len(w.load.Key) == 0:
@@ -102,7 +112,7 @@ func (w *writer) stepSQL(inStep string, step rows.Step) (statements []string) {
 	if !unique || len(step.Columns) < len(w.part.Columns) {
 		isNew += fmt.Sprintf(" AND NOT EXISTS (SELECT 1 FROM %s WHERE %s)", w.target(), w.sameKey())
 		if len(values) > 0 {
-			statements = append(statements, w.updateSQL(assign(values, w.staged), inStep))
+			statements = append(statements, w.updateSQL(assign(values, w.won(w.staged)), inStep))
 		}
 	}
 	insert := w.insertSQL(step.Columns, isNew)
@@ -110,7 +120,7 @@ func (w *writer) stepSQL(inStep string, step rows.Step) (statements []string) {
 		action := "NOTHING"
 		if len(values) > 0 {
 			excluded := func(name string) string { return "excluded." + sqltext.Quote(name) }
-			action = "UPDATE SET " + assign(values, excluded) + " WHERE " + w.notOlder(excluded)
+			action = "UPDATE SET " + assign(values, w.won(excluded)) + " WHERE " + w.wins(excluded)
 		}
 		insert += " ON CONFLICT (" + sqltext.QuoteAll(w.load.Key) + ") DO " + action
 	}
@@ -118,22 +128,16 @@ func (w *writer) stepSQL(inStep string, step rows.Step) (statements []string) {
 }
 
 func (w *writer) deleteSQL(inStep string) string {
-	version := w.load.Version
-	if len(w.load.OnDelete) > 0 {
-		set := assign(w.load.OnDelete, w.staged)
-		if version != "" {
-			set += fmt.Sprintf(", %s = coalesce(%s, %s)", sqltext.Quote(version), w.staged(version), stored(version))
-		}
-		return w.updateSQL(set, inStep)
+	if len(w.load.OnDelete) == 0 {
+		return w.engine.Delete(w.table, w.source+" AS s", w.overwrites(inStep), 0)
 	}
-	var conditions []string
-	if w.phrases.RowValues {
-		conditions = append(conditions, fmt.Sprintf("(%s) IN (SELECT %s FROM %s AS s WHERE %s)",
-			sqltext.Each(w.load.Key, ", ", stored), sqltext.Each(w.load.Key, ", ", w.staged), w.source, inStep))
+	columns := w.load.OnDelete
+	if w.load.Position != "" {
+		columns = append(slices.Clip(columns), w.load.Position)
 	}
-	if version != "" || !w.phrases.RowValues {
-		conditions = append(conditions, fmt.Sprintf("EXISTS (SELECT 1 FROM %s AS s WHERE %s)", w.source,
-			w.overwrites(inStep)))
+	set := assign(columns, w.won(w.staged))
+	if version := w.load.Version; version != "" {
+		set += fmt.Sprintf(", %s = coalesce(%s, %s)", sqltext.Quote(version), w.staged(version), stored(version))
 	}
-	return fmt.Sprintf(w.phrases.Delete, w.target(), strings.Join(conditions, " AND "))
+	return w.updateSQL(set, inStep)
 }

@@ -61,6 +61,7 @@ COMMIT
 
 -- recreate
 SET LOCK_TIMEOUT 8000; BEGIN TRANSACTION
+DELETE FROM driftgate.positions WHERE table_id = CAST(@p1 AS varchar(900)) AND 1 = 1
 CREATE TABLE #driftgate_stage (c0 nvarchar(9) COLLATE SQL_Latin1_General_CP1_CI_AS NULL, c1 nvarchar(max) COLLATE SQL_Latin1_General_CP1_CI_AS NULL, c2 nvarchar(max) COLLATE SQL_Latin1_General_CP1_CI_AS NULL, c3 bit NULL, c4 bigint NULL)
 DROP TABLE #driftgate_stage
 GRANT SELECT ON [dbo].[it's new] TO [readers]
