@@ -6,6 +6,7 @@
 // A key is a list of percent-encoded segments, each followed by a slash. The first is the kind of record:
 //
 //	table/ lane/ ledger/ outbox/ journal/ adopted/   belong to one table, whose TableID comes next
+//	repair/ ddl-pause/                               are followed by a TableID too, but have no [Owner]
 //	retired/                                         is named after the retired table, not the one that replaced it
 //	floor/ absent/ replay/                           belong to a pipeline, whose name comes next
 //	resets/ format/                                  exist once in a target

@@ -27,8 +27,10 @@
 //
 // All of a Gate belongs to the goroutine that calls Run. While the sink loads a batch, one more goroutine decodes the
 // next (prefetch.go), and the gate changes nothing until that has returned. Other goroutines may call only Version,
-// Stall and InLongOperation. The one mutex, activity.mu, is never held during another call.
+// Stall and InLongOperation. No mutex is held during another call, but for Writer.altering, which nobody waits for.
 //
-// Gates of one table, in this instance or another, share nothing but the target. Each commit rewrites the stored lane
-// by compare-and-set, so a gate whose partition has gone to another instance can change nothing.
+// The gates of one table share a Writer (writer.go). A gate that has rows to commit queues them there and waits, and
+// meanwhile belongs to the goroutine that commits for them all. They also share their plans (mappings.go), and plan
+// one at a time. Gates of different writers share nothing but the target. Each commit rewrites its stored lanes by
+// compare-and-set, so a gate whose partition has gone to another instance can change nothing.
 package gate

@@ -1,9 +1,10 @@
 // Package ingest reads a session's topics and feeds each table's events to its gate.
 //
 // A pipeline reads the partitions that its instance owns. Each table that has records in a partition has a lane there:
-// a queue of events, and a goroutine that runs a gate.Gate over them. The gate commits rows together with the lane's
-// mark, which is the offset of the next record to load. Every second the pipeline also stores a checkpoint of each
-// partition, its floor, so that a restart need not go back to the mark of a table that has long had no records.
+// a queue of events, and a gate.Gate that loads them. A table calls its lanes to load at the same time (table.go), and
+// their rows are committed together with their marks. A mark is the offset of a lane's next record to load. The
+// pipeline also stores a checkpoint of each partition, its floor, so that a restart need not go back to the mark of a
+// table that has long had no records.
 //
 // # How a lane is fed
 //
@@ -30,12 +31,14 @@
 //
 // # Goroutines
 //
-// pipeline.run owns the first three, and each partition owns the others until partition.stop returns.
+// pipeline.run owns the first four, and each partition owns the others until partition.stop returns.
 //
-//	mainReader.run        Discovers topics, starts and stops partitions, polls Kafka, and dispatches records to lanes.
+//	mainReader.run        Discovers topics, starts and stops partitions, polls Kafka, and waits while a goroutine for
+//	                      each partition dispatches its records to lanes.
 //	checkpointer.run      Stores floors, and follows resets.
 //	offsetCommitter.run   Copies floors and stalls to the consumer group's offsets.
-//	lane.run              One for each lane: its gate.
+//	table.run             One for each table whose lanes have events waiting.
+//	lane.run              One for each lane that is loading, stopped or behind: its gate.
 //	partition.catchUp     One for each partition with lanes that are behind.
 //	partition.awaitSchema One for each partition that is paused at a schema which the registry has not given.
 //
@@ -48,7 +51,8 @@
 //
 //  1. checkpointer.busy or offsetCommitter.busy, which are held across calls to the target or Kafka.
 //  2. pipeline.mu, for the set of partitions, or partition.mu, for one partition and all its lanes. Never two of these.
-//  3. The locks inside flow.Pool, session.RetryLog, routing.TableLimit and a gate's activity.
+//  3. tables.mu or table.mu, for the set of tables, or for the offers of one table's lanes.
+//  4. The locks inside flow.Pool, session.RetryLog, routing.TableLimit, gate.Writer and a gate's activity.
 //
 // Nothing waits for memory, for a load slot or for I/O while it holds a lock of the second kind.
 package ingest
