@@ -40,7 +40,9 @@ type pipeline struct {
 	kafka                 *kgo.Client
 }
 
-func newPipeline(t *testing.T, to target) *pipeline {
+func newPipeline(t *testing.T, to target) *pipeline { return newPipelineOver(t, to, 2) }
+
+func newPipelineOver(t *testing.T, to target, partitions int32) *pipeline {
 	p := &pipeline{t: t, broker: testservers.Kafka(t), topic: testservers.Name(), folder: t.TempDir()}
 	var err error
 	p.kafka, err = kgo.NewClient(kgo.SeedBrokers(p.broker), kgo.RecordPartitioner(kgo.ManualPartitioner()),
@@ -48,7 +50,7 @@ func newPipeline(t *testing.T, to target) *pipeline {
 	must(t, err)
 	t.Cleanup(p.kafka.Close)
 	admin := kadm.NewClient(p.kafka)
-	_, err = admin.CreateTopic(t.Context(), 2, 1, nil, p.topic)
+	_, err = admin.CreateTopic(t.Context(), partitions, 1, nil, p.topic)
 	must(t, err)
 	p.await("the topic's leaders and the group's coordinator", func() bool {
 		_, coordinating := admin.FetchOffsets(t.Context(), p.topic)
