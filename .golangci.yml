@@ -67,6 +67,7 @@ linters:
             - github.com/driftgate/driftgate/internal/credentials
             - github.com/driftgate/driftgate/internal/kafkaauth
             - github.com/driftgate/driftgate/internal/position
+            - github.com/driftgate/driftgate/internal/readback
             - github.com/driftgate/driftgate/internal/retry
             - github.com/driftgate/driftgate/internal/shell
             - github.com/driftgate/driftgate/internal/topic
@@ -83,6 +84,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/driftgate/driftgate/internal/position
+            - github.com/driftgate/driftgate/internal/readback
             - github.com/driftgate/driftgate/internal/retry
             - github.com/driftgate/driftgate/internal/shell
             - github.com/driftgate/driftgate/internal/topic
@@ -163,6 +165,23 @@ linters:
             - github.com/driftgate/driftgate/consumer/internal/session
             - github.com/driftgate/driftgate/consumer/internal/source
             - github.com/driftgate/driftgate/consumer/internal/status
+          deny:
+            - pkg: github.com/driftgate/driftgate/consumer
+        consumer-verify:
+          files: ["${base-path}/consumer/internal/verify/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/driftgate/driftgate/consumer/internal/decode
+            - github.com/driftgate/driftgate/consumer/internal/gate/batch
+            - github.com/driftgate/driftgate/consumer/internal/gate/plan
+            - github.com/driftgate/driftgate/consumer/internal/gate/runs
+            - github.com/driftgate/driftgate/consumer/internal/ledger
+            - github.com/driftgate/driftgate/consumer/internal/outbox
+            - github.com/driftgate/driftgate/consumer/internal/routing
+            - github.com/driftgate/driftgate/consumer/internal/session
+            - github.com/driftgate/driftgate/consumer/internal/source
+            - github.com/driftgate/driftgate/consumer/internal/status
+            - github.com/driftgate/driftgate/consumer/internal/verify
           deny:
             - pkg: github.com/driftgate/driftgate/consumer
         consumer-ingest:

@@ -116,6 +116,7 @@ func expectValues(x *Table, sent schema.Type, values []string, lossy bool) {
 			x.t.Errorf("%s %.60s came back from %s as %.60s: %s", sent, value, column.TypeName, got[i], why)
 		}
 	}
+	expectReadBack(x, sent, values, got)
 }
 
 // edgeTypes lists the types to try, and says in the test's log which are left out.
