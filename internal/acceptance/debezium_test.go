@@ -5,11 +5,8 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/url"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -19,53 +16,6 @@ import (
 
 	"github.com/driftgate/driftgate/internal/testservers"
 )
-
-// connect runs a Kafka Connect worker with these connectors until the test ends, and returns its log.
-func (w *world) connect(jars string, connectors ...object) *lockedBuffer {
-	properties := func(settings object) string {
-		var text []byte
-		for key, value := range settings {
-			text = fmt.Appendf(text, "%s=%v\n", key, value)
-		}
-		return w.file(testservers.Name()+".properties", text)
-	}
-	const converter = "org.apache.kafka.connect.json.JsonConverter"
-	args := []string{
-		"-Xmx512m", "-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", filepath.Join(jars, "*"),
-		"org.apache.kafka.connect.cli.ConnectStandalone", properties(object{
-			"bootstrap.servers": testservers.RealKafka(w.t), "listeners": "http://127.0.0.1:0", "plugin.discovery": "service_load",
-			"offset.storage.file.filename": filepath.Join(w.folder, "offsets"), "key.converter": converter, "value.converter": converter,
-		}),
-	}
-	for _, connector := range connectors {
-		args = append(args, properties(connector))
-	}
-	log, worker := &lockedBuffer{}, exec.CommandContext(w.t.Context(), "java", args...)
-	worker.Stdout, worker.Stderr = log, log
-	w.must(worker.Start())
-	w.t.Cleanup(func() {
-		_ = worker.Wait()
-		if w.t.Failed() { // it is killed
-			w.t.Logf("Kafka Connect said:\n%s", log)
-		}
-	})
-	return log
-}
-
-func debezium(source *url.URL, prefix string, more object) object {
-	password, _ := source.User.Password()
-	settings := object{
-		"name": prefix, "connector.class": "io.debezium.connector.postgresql.PostgresConnector", "topic.prefix": prefix,
-		"database.hostname": source.Hostname(), "database.port": source.Port(), "database.dbname": source.Path[1:],
-		"database.user": source.User.Username(), "database.password": password,
-		"plugin.name": "pgoutput", "slot.name": prefix, "publication.name": prefix, "poll.interval.ms": 50,
-		"topic.creation.default.partitions": 3, "topic.creation.default.replication.factor": 1,
-		"value.converter": "org.apache.kafka.connect.json.JsonConverter", "value.converter.replace.null.with.default": false,
-		"interval.handling.mode": "string",
-	}
-	maps.Copy(settings, more)
-	return settings
-}
 
 // asText gives the values of a source type as the same text in the source and in the target.
 var asText = map[string][2]string{
@@ -175,7 +125,7 @@ func TestRealDebezium(t *testing.T) {
 	var pipelines []any
 	for form, settings := range forms {
 		prefix := w.topic + "_" + form
-		connectors = append(connectors, debezium(parsed, prefix, settings))
+		connectors = append(connectors, testservers.DebeziumPostgres(parsed, prefix, settings))
 		topics := []string{prefix + ".transaction", "__debezium-heartbeat." + prefix, prefix + ".public.kinds", prefix + ".public.large", prefix + ".public.growing"}
 		for _, topic := range topics {
 			w.createTopic(topic, nil)
@@ -186,7 +136,7 @@ func TestRealDebezium(t *testing.T) {
 		})
 	}
 	w.config["pipelines"] = pipelines
-	w.connect(jars, connectors...)
+	testservers.Connect(t, jars, connectors...)
 	_, stop := w.daemon()
 	w.awaitEqual(source, "envelope", "flat")
 	for _, changes := range []string{"changes.sql", "key.sql"} {
