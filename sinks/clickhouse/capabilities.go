@@ -10,10 +10,7 @@ import (
 
 // Capabilities denies no feature outright. What a table can take depends on its engine.
 func (dialect) Capabilities() sinks.Capabilities {
-	return sinks.Capabilities{Layout: true, CheckTable: checkEngine, Unsupported: map[sinks.Feature]string{
-		sinks.Ordering: "this target does not order changes between partitions",
-		sinks.Matching: "this target does not delete from a table without a key",
-	}}
+	return sinks.Capabilities{Layout: true, CheckTable: checkEngine}
 }
 
 // native encodes what checkEngine needs as a schema.Table's Native. An engine's name has no space.
@@ -26,7 +23,8 @@ func checkEngine(t schema.Table, l sinks.Load) string {
 	}
 	var e engine
 	e.name, e.sortingKey, _ = strings.Cut(t.Native, " ")
-	appends := len(l.Key) == 0 && !l.ReplaceAll && len(l.ReplaceBy) == 0
+	appends := len(l.Key) == 0 && !l.ReplaceAll && len(l.ReplaceBy) == 0 &&
+		len(l.Match) == 0 && l.Truncate == "" && l.Sweep == nil
 	switch {
 	case e.name == "Distributed":
 		return "a Distributed table cannot tell a repeated insert: load into the table behind it, on one replica"

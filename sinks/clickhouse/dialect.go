@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/internal/position"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 )
@@ -108,6 +109,9 @@ const (
 // plan.
 func alterColumn(table schema.Name, kind string, c schema.Column, risk evolution.Risk) []evolution.Statement {
 	operation := evolution.Operation{Kind: kind, Column: c.Name, Clause: kind + " " + defineColumn(c)}
+	if kind == addColumn && c.Name == position.Column {
+		operation.Clause += ", ADD INDEX IF NOT EXISTS " + positionIndex
+	}
 	return []evolution.Statement{{SQL: alterTable(table) + operation.Clause, Risk: risk, Operation: operation}}
 }
 
@@ -167,6 +171,9 @@ func createTable(table schema.Table) (ddl []evolution.Statement, ok bool) {
 		engine = "ReplacingMergeTree(" + quote(versionColumn) + ", " + quote(deletedColumn) + ")"
 		columns = append(columns, quote(versionColumn)+" UInt64 MATERIALIZED toUnixTimestamp64Micro(now64(6))",
 			quote(deletedColumn)+" UInt8 MATERIALIZED 0")
+	}
+	if _, ordered := table.Column(position.Column); ordered {
+		columns = append(columns, "INDEX "+positionIndex)
 	}
 	if by, partitioned := table.Column(table.Layout.PartitionBy); partitioned {
 		period, expression := table.Layout.Period, quote(by.Name)

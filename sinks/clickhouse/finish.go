@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -24,10 +25,20 @@ type work struct {
 	Table schema.Name `json:"table,omitzero"`
 	// From is the scratch table that has the rows. It is dropped only once they are in the table, and from then on a
 	// repeated Move fails.
-	From     string    `json:"from,omitempty"`
-	Move     string    `json:"move,omitempty"`
-	Exchange *exchange `json:"exchange,omitempty"`
-	Scratch  []string  `json:"scratch,omitempty"`
+	From string `json:"from,omitempty"`
+	Move string `json:"move,omitempty"`
+	// Idempotent says that a repeated Move changes nothing, so that it needs no token, and need not be one block.
+	Idempotent bool        `json:"idempotent,omitempty"`
+	First      []firstStep `json:"first,omitempty"`
+	Exchange   *exchange   `json:"exchange,omitempty"`
+	Scratch    []string    `json:"scratch,omitempty"`
+}
+
+// firstStep is an ALTER TABLE that takes partitions from a scratch table, before the work's Move or Exchange. The
+// scratch table is dropped at once, so that a repeat cannot undo what follows.
+type firstStep struct {
+	From string `json:"from"`
+	SQL  string `json:"sql"`
 }
 
 func randomName() string { return strings.ToLower(rand.Text()[:16]) }
@@ -55,39 +66,57 @@ func withStamp(stamp int64) clickhouse.QueryOption {
 	return clickhouse.WithParameters(clickhouse.Parameters{"stamp": strconv.FormatInt(stamp, 10)})
 }
 
-// move runs the statement that takes committed rows into their table.
-func (s *sink) move(ctx context.Context, w work, stamp int64) error {
-	settings, err := s.settings.filter(ctx, deduplicateBy(w.From))
+// move runs a statement that takes committed rows from a scratch table.
+func (s *sink) move(ctx context.Context, from, statement string, wanted clickhouse.Settings, stamp int64) error {
+	settings, err := s.settings.filter(ctx, wanted)
 	if err != nil {
 		return err
 	}
-	return s.server.execExclusive(ctx, "driftgate "+w.From, w.Move, withStamp(stamp), settings)
+	return s.server.execExclusive(ctx, "driftgate "+from, statement, withStamp(stamp), settings)
 }
 
 // finish is the journal's Finish.
 func (s *sink) finish(ctx context.Context, w work, stamp int64) (_ journal.Outcome, err error) {
-	switch {
-	case w.Alter != nil:
+	if w.Alter != nil {
 		return s.finishAlteration(ctx, *w.Alter)
+	}
+	scratch := slices.Clone(w.Scratch)
+	for _, step := range w.First {
+		err := s.move(ctx, step.From, step.SQL, deduplicateBy(step.From), stamp)
+		if err := s.explainRefusal(ctx, err, w.Table, step.From); err != nil {
+			return journal.Outcome{}, err
+		}
+		if err := s.drop(ctx, []string{step.From}); err != nil {
+			return journal.Outcome{}, err
+		}
+		scratch = slices.DeleteFunc(scratch, func(name string) bool { return name == step.From })
+	}
+	switch {
 	case w.Exchange != nil:
 		err = s.finishExchange(ctx, w)
+	case w.Idempotent:
+		err = s.move(ctx, w.From, w.Move, noDeduplication, stamp)
 	case w.Move != "":
-		err = s.move(ctx, w, stamp)
+		err = s.move(ctx, w.From, w.Move, deduplicateBy(w.From), stamp)
 	}
-	if sinks.IsDenied(err) {
-		// If the scratch table is gone, another instance has finished the work, or an operator has given up the rows.
-		left, failure := s.scratchWhere(ctx, "startsWith(name, "+text(w.From)+")")
-		if failure == nil && len(left) > 0 {
-			failure = &sinks.Denied{Reason: fmt.Sprintf("committed rows cannot get into %s: %s; they wait in %s, "+
-				"and follow once that is mended (dropping that table gives them up)",
-				w.Table, err, s.scratchTable(left[0]))}
-		}
-		err = failure
+	if err := s.explainRefusal(ctx, err, w.Table, w.From); err != nil {
+		return journal.Outcome{}, err
 	}
-	if err == nil {
-		err = s.drop(ctx, w.Scratch)
+	return journal.Outcome{}, s.drop(ctx, scratch)
+}
+
+// explainRefusal takes the result of a statement that reads a scratch table. If that table is gone, another instance
+// has finished the work, or an operator has given up the rows, and the refusal is no error.
+func (s *sink) explainRefusal(ctx context.Context, result error, table schema.Name, from string) error {
+	if !sinks.IsDenied(result) {
+		return result
 	}
-	return journal.Outcome{}, err
+	left, err := s.scratchWhere(ctx, "startsWith(name, "+text(from)+")")
+	if err != nil || len(left) == 0 {
+		return err
+	}
+	return &sinks.Denied{Reason: fmt.Sprintf("committed rows cannot get into %s: %s; they wait in %s, "+
+		"and follow once that is mended (dropping that table gives them up)", table, result, s.scratchTable(left[0]))}
 }
 
 // Finish implements sinks.Finisher.

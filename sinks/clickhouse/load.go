@@ -39,13 +39,23 @@ func (s *sink) loadInTurn(ctx context.Context, turn *journal.Turn[work], l sinks
 	if err != nil {
 		return err
 	}
-	x := &loading{sink: s, stage: stage{server: s.server, load: l}, turn: turn, live: live}
+	x := &loading{sink: s, turn: turn, live: live}
+	recall := func(since string, keys []string, limit int) ([]rows.Note, error) {
+		return x.recall(ctx, since, keys, limit)
+	}
+	x.stage = stage{server: s.server, load: l, memory: rows.NewMemory(l, recall), fromTarget: removals{}, fromStage: removals{}}
 	defer x.discard(ctx)
 	if err := x.fill(ctx); err != nil {
 		return err
 	}
 	w, err := x.prepare(ctx)
 	if err != nil {
+		return err
+	}
+	if err := x.removeFromTarget(ctx, &w); err != nil {
+		return err
+	}
+	if err := x.prepareNotes(ctx, &w); err != nil {
 		return err
 	}
 	if w.Exchange != nil {
@@ -95,14 +105,18 @@ func (x *loading) fill(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return rows.EachScreened(l, s.target.Table, x.limits.check, func(part *rows.Sieve) error { return s.add(ctx, part) })
+	err = rows.EachScreened(l, s.target.Table, x.limits.check, func(part *rows.Sieve) error { return s.add(ctx, part) })
+	if err != nil {
+		return err
+	}
+	return x.removeFromStage(ctx)
 }
 
 // stampParameter is the work's stamp, which is known only once the load has committed.
 const stampParameter = "{stamp:UInt64}"
 
-// insertSQL returns the statement that moves the finished rows from the stage into a table of the target's shape.
-func (x *loading) insertSQL(into schema.Name) string {
+// moveSQL returns the statement that takes rows of the stage's shape into a table of the target's shape.
+func (x *loading) moveSQL(into schema.Name, from string) string {
 	s := &x.stage
 	version, deleted := s.target.engine.mergeColumns()
 	columns, values := quoteAll(s.target.stored), sqltext.Each(s.target.stored, ", ", func(name string) string {
@@ -116,6 +130,11 @@ func (x *loading) insertSQL(into schema.Name) string {
 		columns += ", " + versionColumn + ", " + deletedColumn
 		values += ", " + stampParameter + " - (" + sequenceColumn + " = 0), " + removedColumn
 	}
+	return "INSERT INTO " + quoteTable(into) + " (" + columns + ") SELECT " + values + " FROM " + from
+}
+
+// finished returns the FROM expression that reads the stage's rows in their final form.
+func (s *stage) finished() string {
 	from := quoteTable(s.name)
 	switch {
 	case len(s.load.Key) == 0:
@@ -127,7 +146,7 @@ func (x *loading) insertSQL(into schema.Name) string {
 	case s.sequence > 1 || s.seeded:
 		from = s.latest() + " WHERE " + sequenceColumn + " > 0"
 	}
-	return "INSERT INTO " + quoteTable(into) + " (" + columns + ") SELECT " + values + " FROM " + from
+	return from
 }
 
 // moved selects the stored rows that their new versions will not replace, because those have another sorting key or
@@ -144,6 +163,9 @@ func (x *loading) prepare(ctx context.Context) (work, error) {
 	s := &x.stage
 	if s.replacesTable() || len(s.load.ReplaceBy) > 0 {
 		return x.prepareReplacement(ctx)
+	}
+	if s.load.Truncate != "" || s.load.Sweep != nil {
+		return x.prepareRemoval(ctx)
 	}
 	deny := func(query, reason string) error {
 		if found, err := x.server.hasRow(ctx, query); err != nil || !found {
@@ -168,7 +190,7 @@ func (x *loading) prepare(ctx context.Context) (work, error) {
 			return work{}, err
 		}
 	}
-	return work{Move: x.insertSQL(s.target.Name), From: s.name.Table}, nil
+	return work{Move: x.moveSQL(s.target.Name, s.finished()), From: s.name.Table}, nil
 }
 
 // commit writes the marks. From then on the rows are sure to reach the table.
@@ -204,7 +226,7 @@ func (x *loading) checkAfterOtherWork(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if x.stage.seeded || len(left) < len(x.scratch) {
+	if x.stage.dependsOnTarget || len(left) < len(x.scratch) {
 		return sinks.ErrStale
 	}
 	_, err = x.unchanged(ctx, x.stage.load.Seen)

@@ -1,6 +1,7 @@
 package clickhouse
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,6 +69,8 @@ var stories = []struct {
 	name        string
 	setup       []string
 	key         []string
+	spec        string // the table's columns, if not two
+	before      move   // it writes no mark
 	first, next move
 	query, want string
 	// losesReplies also breaks the connection after each statement. One story of each way to finish does.
@@ -86,6 +89,30 @@ var stories = []struct {
 	{
 		name: "merge", key: byID.Key,
 		first: loads(two, sinks.Load{Key: byID.Key, Version: "n"}, "1,1", "2,2"), next: loads(two, byID, "1,0", "-2,0"), want: "(1,0)",
+	},
+	{
+		name: "ordered merge", key: byID.Key, spec: positioned, query: values, want: "(2,1) (3,2)",
+		before: loads(positioned, inOrder, changeAt("1,0", 1, 0)),
+		first:  loads(positioned, inOrder, changeAt("-1,null", 5, 1), changeAt("2,1", 6, 1)),
+		next:   loads(positioned, inOrder, changeAt("1,2", 2, 0), changeAt("2,2", 3, 0), changeAt("3,2", 4, 0)),
+	},
+	{
+		name: "truncate", spec: positioned, key: byID.Key, query: values, want: "(2,0) (4,2)",
+		// With a version that never changes, a late repeat would win against the next load's rows.
+		setup: []string{"CREATE TABLE {db}.t (id Int32, n Int32, at String, v UInt8, gone UInt8) " +
+			"ENGINE = ReplacingMergeTree(v, gone) ORDER BY id"},
+		before: loads(positioned, inOrder, changeAt("1,0", 1, 0), changeAt("2,0", 9, 1)),
+		first:  loads(positioned, truncating(inOrder, 5, 0)),
+		next:   loads(positioned, inOrder, changeAt("3,2", 2, 2), changeAt("4,2", 6, 0)),
+	},
+	{
+		name: "delete without a key", spec: positioned, query: values, want: "(1,1) (1,1) (2,2) (3,3)",
+		setup: []string{
+			"CREATE TABLE {db}.t (id Int32, n Int32, at Nullable(String)) ORDER BY ()",
+			"INSERT INTO {db}.t (id, n) VALUES (1, 1), (1, 1), (1, 1)",
+		},
+		first: loads(positioned, equalInOrder, changeAt("-1,1", 5, 0), changeAt("2,2", 6, 0), changeAt("-3,3", 7, 0)),
+		next:  loads(positioned, equalInOrder, changeAt("3,3", 1, 1), changeAt("3,3", 2, 1)),
 	},
 	{
 		name: "refresh", setup: []string{plain + "ORDER BY id", rows2},
@@ -142,7 +169,10 @@ func TestOnceOnlyWhereverTheOwnerStops(t *testing.T) {
 					successor := newOwner(t)
 					successor.must(successor.Exec(story.setup...))
 					if story.name != "create" {
-						successor.must(successor.alter(two, story.key, nil))
+						successor.must(successor.alter(cmp.Or(story.spec, two), story.key, nil))
+					}
+					if story.before != nil {
+						successor.must(story.before(successor, nil))
 					}
 					successor.must(successor.sink.store.PrepareWrite(t.Context()))
 					conn := &stopping{successor.sink.server.conn, step, losesReply, make(chan struct{}), make(chan struct{})}
@@ -170,7 +200,7 @@ func TestOnceOnlyWhereverTheOwnerStops(t *testing.T) {
 					t.Logf("from step %d it went on to: %v", step, <-ended)
 					check("after it went on")
 					successor.must(successor.sink.sweep(t.Context(), 0))
-					left := successor.rows("SELECT name FROM system.tables WHERE database = '{db}_state'")
+					left := successor.rows("SELECT name FROM system.tables WHERE database = '{db}_state' AND name != 'positions'")
 					if seen := successor.inspect(); left != "state" || !seen.Adopted {
 						t.Errorf("stopped at step %d: the state's database has %s, and the table is %+v", step, left, seen)
 					}

@@ -50,9 +50,15 @@ func (o *owner) inspect() schema.Table {
 }
 
 func (o *owner) plan(spec string, key []string, seen schema.Table) evolution.Plan {
-	return evolution.Decide(evolution.Input{
-		Columns: sinktest.Columns(spec), Key: key, Layout: o.layout, Target: seen, Policy: evolution.DefaultPolicy(), Dialect: o.sink.dialect,
-	})
+	in := evolution.Input{Key: key, Layout: o.layout, Target: seen, Policy: evolution.DefaultPolicy(), Dialect: o.sink.dialect}
+	for _, c := range sinktest.Columns(spec) {
+		if strings.HasPrefix(c.Name, evolution.ReservedPrefix) {
+			in.Managed = append(in.Managed, c)
+		} else {
+			in.Columns = append(in.Columns, c)
+		}
+	}
+	return evolution.Decide(in)
 }
 
 func (o *owner) alter(spec string, key []string, u state.Update) error {

@@ -13,14 +13,12 @@ func (x *loading) prepareReplacement(ctx context.Context) (w work, err error) {
 	s, live := &x.stage, x.live
 	shadow := s.target.Name
 	if s.load.Rebuild == nil {
-		shadow, err = x.create(ctx, func(name schema.Name) string {
-			return "CREATE TABLE " + quoteTable(name) + " AS " + quoteTable(live.Name) + " ENGINE = " + live.engine.local()
-		})
+		shadow, err = x.createShadow(ctx)
 		if err != nil {
 			return w, err
 		}
 	}
-	if err := x.fillShadow(ctx, x.insertSQL(shadow)); err != nil {
+	if err := x.fillShadow(ctx, x.moveSQL(shadow, s.finished())); err != nil {
 		return w, err
 	}
 	w.From = shadow.Table
@@ -36,16 +34,26 @@ func (x *loading) prepareReplacement(ctx context.Context) (w work, err error) {
 	}
 	partitions := []string{"all"}
 	if live.engine.partitionKey != "" || !s.load.ReplaceAll {
-		s.seeded = true
-		partitions, err = x.copyKeptRows(ctx, shadow)
+		partitions, err = x.copyKeptRows(ctx, shadow, s.replacedRows())
 		if err != nil || len(partitions) == 0 {
 			return w, err
 		}
 	}
-	w.Move = alterTable(live.Name) + sqltext.Each(partitions, ", ", func(id string) string {
+	w.Move = x.replacePartitionsSQL(shadow, partitions)
+	return w, nil
+}
+
+// createShadow makes an empty scratch table whose partitions can replace the target's.
+func (x *loading) createShadow(ctx context.Context) (schema.Name, error) {
+	return x.create(ctx, func(name schema.Name) string {
+		return "CREATE TABLE " + quoteTable(name) + " AS " + quoteTable(x.live.Name) + " ENGINE = " + x.live.engine.local()
+	})
+}
+
+func (x *loading) replacePartitionsSQL(shadow schema.Name, partitions []string) string {
+	return alterTable(x.live.Name) + sqltext.Each(partitions, ", ", func(id string) string {
 		return "REPLACE PARTITION ID " + text(id) + " FROM " + quoteTable(shadow)
 	})
-	return w, nil
 }
 
 // fillShadow runs an insert into the shadow table.
@@ -58,28 +66,38 @@ func (x *loading) fillShadow(ctx context.Context, insert string) error {
 	return x.server.exec(ctx, insert, withStamp(x.turn.Stamp()+1), settings)
 }
 
-// copyKeptRows lists the partitions that the load touches, and copies into shadow those of their rows that stay.
-func (x *loading) copyKeptRows(ctx context.Context, shadow schema.Name) ([]string, error) {
-	s, live := &x.stage, x.live
-	replaced := "true"
-	if !s.load.ReplaceAll {
-		by := "tuple(" + quoteAll(s.load.ReplaceBy) + ")"
-		// As text, NULL equals NULL.
-		replaced = "toString(" + by + ") IN (SELECT toString(" + by + ") FROM " + quoteTable(s.name) + ")"
+// replacedRows returns the condition that selects the stored rows which the load's ReplaceAll or ReplaceBy deletes.
+func (s *stage) replacedRows() string {
+	if s.load.ReplaceAll {
+		return "true"
 	}
+	by := "tuple(" + quoteAll(s.load.ReplaceBy) + ")"
+	// As text, NULL equals NULL.
+	return "toString(" + by + ") IN (SELECT toString(" + by + ") FROM " + quoteTable(s.name) + ")"
+}
+
+// copyKeptRows lists the partitions that have rows in shadow, or stored rows for which replaced is true. It copies
+// their other rows into shadow.
+func (x *loading) copyKeptRows(ctx context.Context, shadow schema.Name, replaced string) ([]string, error) {
+	s, live := &x.stage, x.live
+	s.dependsOnTarget = true
 	partitions, err := x.server.strings(ctx,
 		"SELECT DISTINCT id FROM (SELECT toString(_partition_id) AS id FROM "+quoteTable(shadow)+
 			" UNION ALL SELECT toString(_partition_id) FROM "+quoteTable(live.Name)+" WHERE "+replaced+") ORDER BY id")
 	if err != nil || len(partitions) == 0 || s.load.ReplaceAll {
 		return partitions, err
 	}
-	columns := slices.Clone(live.stored)
-	if version, _ := live.engine.mergeColumns(); version == versionColumn {
-		columns = append(columns, versionColumn, deletedColumn)
-	}
-	return partitions, x.fillShadow(ctx, "INSERT INTO "+quoteTable(shadow)+" ("+quoteAll(columns)+") SELECT "+
-		quoteAll(columns)+" FROM "+live.current()+
+	columns := live.physical()
+	return partitions, x.fillShadow(ctx, insertInto(shadow, columns)+"SELECT "+quoteAll(columns)+" FROM "+live.current()+
 		" WHERE _partition_id IN ("+sqltext.Each(partitions, ", ", text)+") AND NOT "+replaced)
+}
+
+// physical lists the columns that a copy of a row needs, driftgate's hidden ones included.
+func (t *table) physical() []string {
+	if version, _ := t.engine.mergeColumns(); version == versionColumn {
+		return slices.Concat(t.stored, []string{versionColumn, deletedColumn})
+	}
+	return t.stored
 }
 
 // exchange puts a shadow table in the target's place.

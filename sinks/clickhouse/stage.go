@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/column"
 
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
@@ -25,10 +25,17 @@ type stage struct {
 	target   *table
 	name     schema.Name
 	sequence int
-	// seeded says that the rows depend on what the target held, and so are stale once another load commits.
+	// seeded says that the stage may have seeds.
 	seeded bool
+	// dependsOnTarget says that the load has read the target or its notes, and so is stale once another load commits.
+	dependsOnTarget bool
+	memory          *rows.Memory
+	// These are the rows that deletes without a key have taken.
+	fromTarget, fromStage removals
 
 	part *rows.Sieve
+	// contested says that a row of the part may lose against a stored one, or inherit from its position.
+	contested bool
 }
 
 // These are table aliases. sent is the rows that are sent with a statement, whose columns are named by position, and
@@ -60,7 +67,7 @@ func (s *stage) ignoresStored(step rows.Step) bool {
 	switch {
 	case len(s.load.Key) == 0:
 		return true
-	case s.load.Version != "", s.rowsCanMove():
+	case s.load.Version != "", s.rowsCanMove(), s.contested, step.Loses:
 		return false
 	case step.Deletes:
 		return len(s.load.OnDelete) == 0 && version == versionColumn && len(s.target.constraints) == 0
@@ -70,7 +77,7 @@ func (s *stage) ignoresStored(step rows.Step) bool {
 	})
 }
 
-// add stages one part. It first seeds the stage with the stored rows that the part's steps depend on.
+// add stages one part.
 func (s *stage) add(ctx context.Context, part *rows.Sieve) error {
 	s.part = part
 	if s.load.OnlyNew {
@@ -78,26 +85,18 @@ func (s *stage) add(ctx context.Context, part *rows.Sieve) error {
 			return err
 		}
 	}
-	steps := part.Schedule(s.load, part.Rows)
-	var toSeed []int
-	_, deleted := s.target.engine.mergeColumns()
-	for _, step := range steps {
-		if step.Deletes && len(s.load.OnDelete) == 0 && deleted == "" && !s.replacesTable() {
-			return &sinks.Denied{Reason: "a delete needs the engine ReplacingMergeTree(version, is_deleted): " +
-				"make the table so, or set strategy.deletes to soft or ignore"}
-		}
-		if !s.ignoresStored(step) && !s.replacesTable() {
-			toSeed = append(toSeed, step.Rows...)
-		}
+	if err := s.memory.Sift(part); err != nil {
+		return err
 	}
-	if len(toSeed) > 0 {
-		s.seeded = true
-		if err := s.send(ctx, s.seedSQL(), s.load.Key, toSeed); err != nil {
-			return err
-		}
-		if err := part.Refusal(); err != nil {
-			return err
-		}
+	if err := s.pair(ctx); err != nil {
+		return err
+	}
+	steps := part.Schedule(s.load, part.Rows)
+	if err := s.findContest(ctx, steps); err != nil {
+		return err
+	}
+	if err := s.seed(ctx, steps); err != nil {
+		return err
 	}
 	for _, step := range steps {
 		s.sequence++
@@ -114,20 +113,52 @@ func (s *stage) add(ctx context.Context, part *rows.Sieve) error {
 	return nil
 }
 
+// seed copies into the stage the stored rows that the steps depend on.
+func (s *stage) seed(ctx context.Context, steps []rows.Step) error {
+	var toSeed []int
+	_, deleted := s.target.engine.mergeColumns()
+	for _, step := range steps {
+		if s.removes(step) && deleted == "" && !s.replacesTable() {
+			return &sinks.Denied{Reason: "a delete needs the engine ReplacingMergeTree(version, is_deleted): " +
+				"make the table so, or set strategy.deletes to soft or ignore"}
+		}
+		if !s.ignoresStored(step) && !s.replacesTable() {
+			toSeed = append(toSeed, step.Rows...)
+		}
+	}
+	if len(toSeed) == 0 {
+		return nil
+	}
+	s.seeded, s.dependsOnTarget = true, true
+	if err := s.send(ctx, s.seedSQL(), s.load.Key, toSeed); err != nil {
+		return err
+	}
+	return s.part.Refusal()
+}
+
+// removes reports whether a step's rows are hard deletes.
+func (s *stage) removes(step rows.Step) bool { return step.Deletes && len(s.load.OnDelete) == 0 }
+
 // columnsFor lists the columns that a step sends.
 func (s *stage) columnsFor(step rows.Step) []string {
 	if !step.Deletes {
 		return step.Columns
 	}
 	return slices.DeleteFunc(slices.Clone(step.Columns), func(name string) bool {
-		return name != s.load.Version && !slices.Contains(s.load.Key, name) && !slices.Contains(s.load.OnDelete, name)
+		return name != s.load.Version && name != s.load.Position && !slices.Contains(s.load.Key, name) &&
+			!slices.Contains(s.load.OnDelete, name)
 	})
 }
 
 // send runs a statement with some columns of some rows, and refuses the rows that make it fail.
 func (s *stage) send(ctx context.Context, statement string, columns []string, some []int) error {
+	return s.withRows(ctx, columns, some, func(ctx context.Context) error { return s.server.exec(ctx, statement) })
+}
+
+// withRows calls run with a context that sends some columns of some rows, and refuses the rows that make it fail.
+func (s *stage) withRows(ctx context.Context, columns []string, some []int, run func(context.Context) error) error {
 	return s.part.Bisect(some, func(some []int) (*sinks.RefusedRow, error) {
-		wire := make([]*wireColumn, len(columns))
+		wire := make([]column.Interface, len(columns))
 		for i, name := range columns {
 			n := s.index(name)
 			wire[i] = &wireColumn{
@@ -138,9 +169,16 @@ func (s *stage) send(ctx context.Context, statement string, columns []string, so
 				matched: slices.Contains(s.load.Key, name) || slices.Contains(s.load.ReplaceBy, name),
 			}
 		}
-		table, err := block(wire)
+		if len(s.load.Match) > 0 {
+			numbers, err := rowNumbers(some)
+			if err != nil {
+				return nil, err
+			}
+			wire = append(wire, numbers)
+		}
+		ctx, err := withBlock(ctx, wire)
 		if err == nil {
-			err = s.server.exec(ctx, statement, clickhouse.WithExternalTable(table))
+			err = run(ctx)
 		}
 		if fault := s.rowFault(err); fault != nil {
 			return fault, nil
@@ -207,8 +245,9 @@ var normalizingTypes = regexp.MustCompile(
 
 var wrappers = regexp.MustCompile("Nullable|LowCardinality|[`() ]")
 
-// sentSQL converts the sent columns to the table's own types, and throws where that would change a value.
-func (s *stage) sentSQL(columns []string) string {
+// sentSQL converts the sent columns to the table's own types, and throws where that would change a value. It also
+// selects the columns asSent, as they are.
+func (s *stage) sentSQL(columns []string, asSent ...string) string {
 	values, checks := make([]string, len(columns)), []string{"true"}
 	for i, name := range columns {
 		n := s.index(name)
@@ -224,21 +263,37 @@ func (s *stage) sentSQL(columns []string) string {
 				cast(fmt.Sprint("v", n), standard), wire, changed, n))
 		}
 	}
-	return "(SELECT " + strings.Join(values, ", ") + " FROM " + sentTable + " WHERE " + strings.Join(checks, " AND ") +
-		") AS " + sent
+	return "(SELECT " + strings.Join(append(values, asSent...), ", ") + " FROM " + sentTable +
+		" WHERE " + strings.Join(checks, " AND ") + ") AS " + sent
+}
+
+func insertInto(table schema.Name, columns []string) string {
+	return "INSERT INTO " + quoteTable(table) + " (" + quoteAll(columns) + ") "
+}
+
+// insertInto begins an insert of these columns, the sequence number and the mark of a removed row into the stage.
+func (s *stage) insertInto(columns []string) string {
+	return insertInto(s.name, slices.Concat(columns, []string{sequenceColumn, removedColumn}))
 }
 
 func (s *stage) insertSQL(columns []string, value func(string) string, sequence int, removed bool) string {
-	return fmt.Sprintf("INSERT INTO %s (%s, %s, %s) SELECT %s, %d, %t FROM ",
-		quoteTable(s.name), quoteAll(columns), sequenceColumn, removedColumn, sqltext.Each(columns, ", ", value),
-		sequence, removed)
+	return fmt.Sprintf("%sSELECT %s, %d, %t FROM ", s.insertInto(columns), sqltext.Each(columns, ", ", value), sequence, removed)
 }
 
 // seedSQL copies into the stage the target's rows that have the sent keys.
 func (s *stage) seedSQL() string {
-	return s.insertSQL(s.target.stored, quote, 0, false) + s.target.current() +
-		" WHERE (" + quoteAll(s.load.Key) + ") IN (SELECT " + sqltext.Each(s.load.Key, ", ", s.sentValue) + " FROM " +
-		s.sentSQL(s.load.Key) + ")"
+	return s.insertSQL(s.target.stored, quote, 0, false) + s.target.current() + " WHERE " + s.hasSentKey()
+}
+
+// hasSentKey returns the condition that a stored row has the key of a sent one.
+func (s *stage) hasSentKey() string {
+	key := s.load.Key
+	return "(" + quoteAll(key) + ") IN (SELECT " + sqltext.Each(key, ", ", s.sentValue) + " FROM " + s.sentSQL(key) + ")"
+}
+
+// sameKey returns the condition that joins sent and kept rows.
+func (s *stage) sameKey() string {
+	return sqltext.Each(s.load.Key, " AND ", func(name string) string { return s.sentValue(name) + " = " + keptValue(name) })
 }
 
 // latest selects each key's last row, deleted or not.
@@ -261,11 +316,10 @@ func (s *stage) stepSQL(step rows.Step, columns []string) []string {
 	if s.ignoresStored(step) {
 		return []string{insert + required}
 	}
-	join := " JOIN (SELECT * FROM " + s.latest() + " WHERE NOT " + removedColumn + ") AS " + kept + " ON " +
-		sqltext.Each(s.load.Key, " AND ", func(name string) string { return s.sentValue(name) + " = " + keptValue(name) })
+	join := " JOIN (SELECT * FROM " + s.latest() + " WHERE NOT " + removedColumn + ") AS " + kept + " ON " + s.sameKey()
 	written := slices.DeleteFunc(slices.Clone(s.target.stored), func(name string) bool {
 		c, _ := s.target.Column(name)
-		return c.Computed && !step.Deletes
+		return c.Computed && !step.Deletes && !step.Loses
 	})
 	value := func(name string) string {
 		switch {
@@ -276,9 +330,13 @@ func (s *stage) stepSQL(step rows.Step, columns []string) []string {
 		}
 		return keptValue(name)
 	}
-	update := s.insertSQL(written, value, s.sequence, step.Deletes && len(s.load.OnDelete) == 0) + from + " INNER" +
-		join + " WHERE " + s.notOlder()
-	if step.Deletes {
+	var update string
+	if s.load.Position != "" {
+		update = s.orderedUpdateSQL(step, written, value) + from + " INNER" + join
+	} else {
+		update = s.insertSQL(written, value, s.sequence, s.removes(step)) + from + " INNER" + join + " WHERE " + s.notOlder()
+	}
+	if step.Deletes || step.Loses {
 		return []string{update}
 	}
 	return []string{update, insert + " LEFT ANTI" + join + required}
@@ -286,15 +344,20 @@ func (s *stage) stepSQL(step rows.Step, columns []string) []string {
 
 // notOlder returns the condition that a sent row's version is not below the kept row's.
 func (s *stage) notOlder() string {
-	name := s.load.Version
-	if name == "" {
+	if s.load.Version == "" {
 		return "true"
 	}
-	ordered := "%s"
+	ours, theirs := s.versions()
+	return "ifNull(" + ours + " >= " + theirs + ", true)"
+}
+
+// versions returns the sent and the kept row's versions, in a form that compares in the source's order.
+func (s *stage) versions() (ours, theirs string) {
+	name, ordered := s.load.Version, "%s"
 	if source := s.part.Vector(name).Type().Kind; source == schema.UUID {
 		ordered = "toString(%s)"
 	} else if source == schema.Decimal && s.part.Targets[s.index(name)].Type.Kind == schema.Text {
 		ordered = "toDecimal256(%s, 30)"
 	}
-	return "ifNull(" + fmt.Sprintf(ordered, s.sentValue(name)) + " >= " + fmt.Sprintf(ordered, keptValue(name)) + ", true)"
+	return fmt.Sprintf(ordered, s.sentValue(name)), fmt.Sprintf(ordered, keptValue(name))
 }

@@ -1,12 +1,15 @@
 package clickhouse
 
 import (
+	"context"
 	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/ClickHouse/ch-go/proto"
+	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/ext"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/column"
 
@@ -36,13 +39,39 @@ func (c *wireColumn) Encode(buffer *proto.Buffer) {
 	buffer.Buf = c.appendNullable(buffer.Buf, c.vector, c.rows, c.typ)
 }
 
-func block(columns []*wireColumn) (*ext.Table, error) {
-	return ext.NewTable(sentTable, func(t *ext.Table) error {
-		for _, c := range columns {
-			t.Block().Columns = append(t.Block().Columns, c)
-		}
+// withBlock returns a context whose statements are sent with these columns as sentTable.
+func withBlock(ctx context.Context, columns []column.Interface) (context.Context, error) {
+	table, err := ext.NewTable(sentTable, func(t *ext.Table) error {
+		t.Block().Columns = columns
 		return nil
 	})
+	return clickhouse.Context(ctx, clickhouse.WithExternalTable(table)), err
+}
+
+// withValues is withBlock for values of driftgate's own. Each column is a name, a space and a type.
+func withValues(ctx context.Context, columns []string, rows int, row func(i int) []any) (context.Context, error) {
+	var definitions []func(*ext.Table) error
+	for _, c := range columns {
+		name, typeName, _ := strings.Cut(c, " ")
+		definitions = append(definitions, ext.Column(name, column.Type(typeName)))
+	}
+	table, err := ext.NewTable(sentTable, definitions...)
+	for i := 0; err == nil && i < rows; i++ {
+		err = table.Append(row(i)...)
+	}
+	return clickhouse.Context(ctx, clickhouse.WithExternalTable(table)), err
+}
+
+// rowNumberColumn is the name under which rowNumbers is sent.
+const rowNumberColumn = "row_in_batch"
+
+// rowNumbers returns a column with each row's index in its batch.
+func rowNumbers(rows []int) (column.Interface, error) {
+	numbers, err := column.Type("Int64").Column(rowNumberColumn, nil)
+	for i := 0; err == nil && i < len(rows); i++ {
+		err = numbers.AppendRow(int64(rows[i]))
+	}
+	return numbers, err
 }
 
 func (c *wireColumn) appendNullable(out []byte, v *schema.Vector, at []int, t schema.Type) []byte {
