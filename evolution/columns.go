@@ -105,11 +105,19 @@ func (p *planner) planNew(f *field, name string) {
 	switch {
 	case !p.Target.Exists:
 		p.After.Columns = append(p.After.Columns, wanted)
+	case f.backfilled:
+		wanted.Nullable, wanted.Filled = true, true
+		c.Reason += p.describeBackfill(f)
+		p.addWithDDL(c)
 	case wanted.Nullable || wanted.Filled:
 		p.addWithDDL(c)
 	case p.Policy.RelaxRequired || f.source.Defaulted || p.Older || p.Shared:
 		wanted.Nullable = true
-		c.Reason += ", nullable because the rows already there have no value for it"
+		if p.Replica != nil && !p.Older {
+			c.Reason += ", nullable because its values in the rows already there are not known"
+		} else {
+			c.Reason += ", nullable because the rows already there have no value for it"
+		}
 		p.addWithDDL(c)
 	default:
 		c.Reason = fmt.Sprintf("column '%s' is new and required, with no usable default for the rows already there",

@@ -33,6 +33,8 @@ type Input struct {
 	Older bool
 	// Partial says that Columns may be only some of the source's, so that a missing column does not count as dropped.
 	Partial bool
+	// Replica is set if the source is a change stream, and the table is to equal it.
+	Replica *Replica
 
 	Policy  Policy
 	Dialect Dialect
@@ -42,6 +44,8 @@ type Input struct {
 type History struct {
 	Columns []Accepted `json:"columns"`
 	Key     []string   `json:"key,omitempty"` // by target column
+	// Dropped is kept only for a replica.
+	Dropped []Dropped `json:"dropped,omitempty"`
 }
 
 // Accepted records a source column and the target column that it loads into.
@@ -57,6 +61,8 @@ type Accepted struct {
 	// ID and Aliases match a column of an older schema to this one.
 	ID      string   `json:"id,omitempty"`
 	Aliases []string `json:"aliases,omitempty"`
+	// Lineage is kept only for a replica.
+	Lineage *Lineage `json:"lineage,omitempty"`
 }
 
 // HistoryOf returns a History that treats a table's columns as the last schema of its source.

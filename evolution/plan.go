@@ -10,6 +10,9 @@
 // to SQL's generated columns, which are called computed here. A managed column is one that driftgate fills itself,
 // such as the time of loading.
 //
+// A table that a change stream feeds is a [Replica]. Its plans also give earlier rows a new column's default, tell a
+// column from a dropped one of the same name, and raise a [Doubt] where the table cannot follow its source.
+//
 // The reasons of changes are stored and compared, so rewording one affects existing holds.
 //
 // The package is part of the driftgate binary. Other programs should import package events.
@@ -39,6 +42,7 @@ const (
 	GeneratedColumnConflict ChangeType = "generated_column_conflict"
 	DropColumn              ChangeType = "drop_column"
 	RenameColumn            ChangeType = "rename_column"
+	ReturnedColumn          ChangeType = "returned_column"
 	ReservedColumn          ChangeType = "reserved_column"
 	LossyMapping            ChangeType = "lossy_mapping"
 	NameMapping             ChangeType = "name_mapping"
@@ -128,6 +132,13 @@ type Plan struct {
 	Key     []string     // the Input's Key, by target column
 	After   schema.Table // the table once the DDL has run
 	History History      // what to remember once the plan is accepted
+
+	// The remaining fields are only for a replica.
+	Doubts []Doubt
+	// Defaults are the table's columns that the source added after this schema, and that its rows must be given.
+	Defaults []schema.Column
+	// Span has the places of the records of this schema for which the plan is right.
+	Span Span
 }
 
 // Breaking reports whether any change is breaking.

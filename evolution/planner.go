@@ -22,6 +22,12 @@ type field struct {
 	target *schema.Column // the column that it matches, if any
 	pinned bool           // it is in Input.Pinned
 	keyed  bool           // it is in Input.Key
+
+	// The remaining fields are only for a replica.
+	backfilled  bool      // stored has the default that the rows already there are to get
+	former      string    // the column with the values of a dropped column of the same name
+	stale       bool      // target may still have such values
+	renamedFrom *Accepted // what target was before a person renamed it
 }
 
 // Decide compares a source's schema with the live table.
@@ -45,6 +51,10 @@ func Decide(in Input) Plan {
 	}
 	p.matchColumns()
 	p.markKey()
+	if in.Replica != nil {
+		p.matchLineages()
+		p.planBackfills()
+	}
 	for i := range p.fields {
 		p.planField(&p.fields[i])
 	}
@@ -59,7 +69,12 @@ func Decide(in Input) Plan {
 	} else {
 		p.planCreate()
 	}
-	if in.Older && p.prior != nil {
+	switch older := in.Older && p.prior != nil; {
+	case in.Replica != nil && older:
+		p.planEarlierRows()
+	case in.Replica != nil:
+		p.planNewestSchema()
+	case older:
 		p.Plan.History = *p.prior
 	}
 	p.After.Adopted = true

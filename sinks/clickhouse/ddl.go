@@ -29,6 +29,8 @@ type alteration struct {
 	Harmless []string `json:"harmless,omitempty"`
 	Fence    string   `json:"fence,omitempty"`
 	Wanted   []wanted `json:"wanted,omitempty"` // how to tell that the fenced statement ran
+	// Reused is a column whose name the statement takes from another, if there is any.
+	Reused string `json:"reused,omitempty"`
 }
 
 // wanted is a column as it will be once the fenced statement has run.
@@ -66,6 +68,9 @@ func (s *sink) alterInTurn(ctx context.Context, turn *journal.Turn[work], a sink
 			w.Harmless = append(w.Harmless, statement.SQL)
 		} else {
 			clauses = append(clauses, clauseOf(t.Name, statement))
+		}
+		if statement.Operation.Kind == renameColumn {
+			w.Reused = statement.Operation.Column
 		}
 	}
 	if len(clauses) > 0 {
@@ -185,5 +190,8 @@ func (s *sink) finishAlteration(ctx context.Context, w alteration) (journal.Outc
 	}) {
 		return journal.Outcome{Aborted: true}, err
 	}
-	return journal.Outcome{Entries: state.Update{adoption(t.Name, t.uuid)}}, nil
+	if _, exists := t.Column(w.Reused); exists {
+		err = s.awaitRename(ctx, t.Name, w.Reused)
+	}
+	return journal.Outcome{Entries: state.Update{adoption(t.Name, t.uuid)}}, err
 }

@@ -85,7 +85,8 @@ func (s *sink) Alter(ctx context.Context, a sinks.Alteration, u state.Update) er
 		}
 		a.DDL = append(undo, a.DDL...)
 	}
-	a.DDL = combineAlters(dialect{}.QuoteTable(a.Seen.Name), a.DDL)
+	renames, others := splitRenames(a.DDL)
+	a.DDL = append(renames, combineAlters(dialect{}.QuoteTable(a.Seen.Name), others)...)
 	return s.evictIfBusy(ctx, s.Sink.Alter(ctx, a, u))
 }
 

@@ -35,6 +35,10 @@ type Feeder struct {
 	// Inferred has the columns that plain JSON has brought. Guessed says that Schema is theirs.
 	Inferred []Inferred `json:"inferred,omitempty"`
 	Guessed  bool       `json:"guessed,omitempty"`
+	// Made is where a change stream's source made a change that has Schema, as in Change.
+	Made string `json:"made,omitempty"`
+	// Returned says that an earlier schema has come after Schema, in a change stream whose records have no place.
+	Returned bool `json:"returned,omitempty"`
 }
 
 // Inferred is a column of plain JSON.
@@ -86,10 +90,19 @@ type Lane struct {
 	Feed   *Feed                      `json:"feed,omitempty"`
 	Open   *OpenRun                   `json:"open,omitempty"`
 	Hold   *Hold                      `json:"hold,omitempty"`
+	// LastChange is the last that the lane has loaded from a change stream.
+	LastChange Change `json:"last_change,omitzero"`
 	// Landmarks identify the log that Mark is an offset of.
 	Landmarks []Landmark `json:"landmarks,omitempty"`
 	// Abandoned has the lane's progress in the latest logs that an unclean election has cut.
 	Abandoned []Branch `json:"abandoned,omitempty"`
+}
+
+// Change is one record of a change stream.
+type Change struct {
+	// Place is the source's time and its place in the source's log, as a position begins with them.
+	Place  string `json:"place"`
+	Offset int64  `json:"offset"`
 }
 
 // Branch is how far a lane had got in a log that was then cut at the offset From. A later election may bring the

@@ -109,8 +109,14 @@ func (g *Gate) alter(ctx context.Context, d *plan.Decision, a sinks.Alteration, 
 			r.Changes[i].RiskLevel = string(evolution.LowLock)
 		}
 	}
-	if len(r.Changes) > 0 || d.IsOlder() {
+	if len(r.Changes) > 0 || d.IsNewlyOlder() {
 		c.report(r)
 	}
+	for _, doubt := range d.Doubts() {
+		if err := c.needsSnapshot(ctx, d.Event, doubt.ID, doubt.Reason); err != nil {
+			return err
+		}
+	}
+	c.entries = append(c.entries, d.Fence()...)
 	return c.apply(func(u state.Update) error { return g.Sink.Alter(ctx, a, u) })
 }

@@ -27,6 +27,9 @@ func (g *Gate) commitEvents(ctx context.Context, events []*routing.Event) error 
 	if head.Op == decode.Truncate {
 		return g.truncate(ctx, head)
 	}
+	if err := g.confirmMappings(ctx); err != nil {
+		return err
+	}
 	m, err := g.prepareTable(ctx, head)
 	switch {
 	case err != nil:
@@ -37,6 +40,8 @@ func (g *Gate) commitEvents(ctx context.Context, events []*routing.Event) error 
 		return g.deadLetterRecords(ctx, []*routing.Event{&bad})
 	case m.NoOp:
 		return g.passNoOps(ctx, events)
+	case head.Packed() && !m.Covers(head): // The source has changed its schema and back between these records.
+		return g.commitEvents(ctx, append(slices.Collect(routing.Unpack(head)), events[1:]...))
 	}
 	mappings := g.cutBatch(m, events)
 	return g.loadRows(ctx, mappings, events[:len(mappings)])
@@ -147,6 +152,9 @@ func (g *Gate) commitBatch(ctx context.Context, b *batch.Batch) error {
 	}
 	if feed, ok := b.Events[0].Feed(); ok && lane.Feed == nil {
 		lane.Feed = &feed
+	}
+	if last, ok := plan.LastChange(b.Events); ok {
+		lane.LastChange = last
 	}
 	c.countRows(b.Rows())
 	done, err := c.noteDoubts(ctx, b)

@@ -1,7 +1,9 @@
 package gate
 
 import (
+	"context"
 	"maps"
+	"slices"
 	"sync"
 
 	"github.com/driftgate/driftgate/consumer/internal/gate/plan"
@@ -13,6 +15,7 @@ const maxCachedMappings = 64
 
 // mappingSet has the mappings of the schemas that a table is ready for, so that their events need no planning.
 // It can be out of date without harm: every load checks, under the table's lock, that the table is still as seen.
+// A replica's dropped column leaves the table as it is, so that rewrites every lane instead: see confirmMappings.
 type mappingSet struct {
 	// seen is the table that the mappings were made for.
 	seen plan.Cached
@@ -44,6 +47,8 @@ type mappingCache struct {
 	mappingSet
 	shared *sharedMappings
 	topic  string
+	// confirmed says that the gate has compared its mappings with the stored history since anybody else wrote its lane.
+	confirmed bool
 }
 
 func (c *mappingCache) table() schema.Table { return c.seen.Table }
@@ -56,14 +61,20 @@ func (c *mappingCache) cachedTable() *plan.Cached {
 	return &c.seen
 }
 
-// get returns the mapping of a readable event's schema, or nil.
-func (c *mappingCache) get(e *routing.Event) *plan.Mapping { return c.bySchema[e.SchemaKey()] }
+// get returns the mapping of a readable event's schema, or nil if there is none that is right for the event.
+func (c *mappingCache) get(e *routing.Event) *plan.Mapping {
+	if m := c.bySchema[e.SchemaKey()]; m != nil && m.Covers(e) {
+		return m
+	}
+	return nil
+}
 
 // put adds the mapping of a decision that needs no more DDL.
 func (c *mappingCache) put(d *plan.Decision, m *plan.Mapping) {
 	next := map[routing.SchemaKey]*plan.Mapping{}
 	if len(c.bySchema) < maxCachedMappings && d.Table().Equal(c.seen.Table) {
 		maps.Copy(next, c.bySchema)
+		maps.DeleteFunc(next, func(_ routing.SchemaKey, other *plan.Mapping) bool { return m.Outdates(other) })
 	}
 	next[d.Event.SchemaKey()] = m
 	c.bySchema, c.seen = next, plan.Cached{Table: d.Table(), RecordVersion: d.Record.Version}
@@ -110,4 +121,21 @@ func (c *mappingCache) invalidate() {
 func (c *mappingCache) reset(table schema.Table) {
 	c.invalidate()
 	c.seen.Table = table
+}
+
+// confirmMappings drops the cached mappings if another instance has outdated any. That instance has rewritten the
+// table's lanes, so it is enough to look when the gate begins, and when it finds its lane rewritten.
+func (g *Gate) confirmMappings(ctx context.Context) error {
+	if g.mappings.confirmed {
+		return nil
+	}
+	if g.sharesMappings() {
+		g.mappings.adopt()
+	}
+	hold, err := g.planner.StillHold(ctx, slices.Collect(maps.Values(g.mappings.bySchema)))
+	if err == nil && !hold {
+		g.mappings.invalidate()
+	}
+	g.mappings.confirmed = err == nil
+	return err
 }

@@ -110,6 +110,7 @@ func (g *Gate) reload(ctx context.Context) (moved bool, err error) {
 		return false, ErrRewound
 	}
 	g.version.Store(g.lane.Version)
+	g.mappings.confirmed = g.mappings.confirmed && g.lane.Version == before.Version
 	if !g.mustReadAgain(before) {
 		return false, nil
 	}

@@ -67,6 +67,9 @@ func (r *Replayer) Replay(ctx context.Context, letters []*Letter, receipt Receip
 		letters = letters[:1] // Each letter of plain JSON has a schema of its own.
 	}
 	if err == nil {
+		if n := slices.IndexFunc(letters[1:], func(l *Letter) bool { return !m.Covers(l.Event) }); n >= 0 {
+			letters = letters[:n+1]
+		}
 		err = r.load(ctx, m, letters, receipt)
 	}
 	if b, blocked := errors.AsType[*plan.Block](err); blocked {

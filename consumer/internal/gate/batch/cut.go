@@ -76,6 +76,9 @@ func CutRows(
 				return mappings
 			}
 		}
+		if i > 0 && !m.Covers(e) {
+			return mappings
+		}
 		previous, mappings = e, append(mappings, m)
 	}
 	return mappings

@@ -20,8 +20,8 @@ func (b *Batch) Finish(table schema.Table) {
 		group.builder.Stream = b.Stream
 	}
 	if len(b.groups) == 1 {
-		only := b.groups[0]
-		b.Part = sinks.Part{Batch: only.builder.Batch(now), Columns: only.Columns, Skip: map[int]bool{}}
+		rows, columns := b.groups[0].finish(now)
+		b.Part = sinks.Part{Batch: rows, Columns: columns, Skip: map[int]bool{}}
 		return
 	}
 	var merged mergedColumns
@@ -31,7 +31,7 @@ func (b *Batch) Finish(table schema.Table) {
 	b.Part = merged.emptyPart(b.rowsRead())
 	aligned := map[*schemaRows]schema.Batch{}
 	for _, group := range b.groups {
-		aligned[group] = merged.align(group.builder.Batch(now), group.Columns)
+		aligned[group] = merged.align(group.finish(now))
 	}
 	var refused []sinks.RefusedRow
 	for _, s := range b.spans {
@@ -82,10 +82,10 @@ func (c *mergedColumns) add(m *plan.Mapping, table schema.Table) bool {
 		return false
 	}
 	var types []schema.Type
-	for _, column := range slices.Concat(m.Shape.Columns, m.Shape.Managed) {
+	for _, column := range slices.Concat(m.Shape.Columns, m.Shape.Managed, m.Defaults) {
 		types = append(types, column.Type)
 	}
-	if !c.addColumns(m.Columns, types, table) {
+	if !c.addColumns(columnsOf(m), types, table) {
 		return false
 	}
 	c.mappings = append(c.mappings, m)

@@ -52,6 +52,11 @@ func (d *Decision) Table() schema.Table { return d.input.Target }
 // IsOlder reports whether the table has already taken a later schema from the event's source.
 func (d *Decision) IsOlder() bool { return d.input.Older }
 
+// IsNewlyOlder is like IsOlder, for a schema that has not been reported as an older one yet.
+func (d *Decision) IsNewlyOlder() bool {
+	return d.input.Older && (d.feeder == nil || !slices.Contains(d.feeder.Noted, d.schema.Fingerprint))
+}
+
 func (d *Decision) evolutionInput() evolution.Input {
 	e, options, table := d.Event, d.Event.Options, d.Table()
 	input := evolution.Input{
@@ -76,6 +81,7 @@ func (d *Decision) evolutionInput() evolution.Input {
 		}
 		input.History = &history
 	}
+	d.addReplica(&input)
 	return input
 }
 
@@ -176,9 +182,9 @@ func (d *Decision) MustBeStored() bool {
 	case d.feeder == nil, d.learnsDatabase(), !d.Table().Adopted, len(d.Plan.Changes) > 0:
 		return true
 	case d.input.Older:
-		return !slices.Contains(d.feeder.Noted, d.schema.Fingerprint)
+		return d.IsNewlyOlder() || (d.input.Replica != nil && decode.Fingerprint(d.updatedFeeder()) != decode.Fingerprint(d.feeder))
 	}
-	return d.feeder.Schema != d.schema.Fingerprint ||
+	return d.feeder.Schema != d.schema.Fingerprint || (d.feeder.Made == "" && placeOf(d.Event) != "") ||
 		decode.Fingerprint(d.feeder.History) != decode.Fingerprint(d.Plan.History)
 }
 

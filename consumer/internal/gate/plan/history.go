@@ -20,10 +20,12 @@ func (d *Decision) schemaIsKnown() bool {
 
 // schemaIsOlder reports whether the table has taken a later schema from the event's source than the event's own.
 func (d *Decision) schemaIsOlder() bool {
-	f, s := d.feeder, d.schema
+	f, s, at := d.feeder, d.schema, placeOf(d.Event)
 	switch {
 	case d.Event.Op == decode.Tombstone:
 		return true // A tombstone says nothing about the table's columns.
+	case f != nil && at != "":
+		return d.changeIsOlder(at)
 	case f == nil || f.Schema == s.Fingerprint:
 		return false
 	case s.Inferred:
@@ -42,6 +44,9 @@ func (d *Decision) orderIsUnknown() bool {
 	f, s := d.feeder, d.schema
 	if f == nil || !s.OneRow || s.Inferred || f.Schema == s.Fingerprint {
 		return false
+	}
+	if at := placeOf(d.Event); at != "" && f.Made != "" {
+		return at == f.Made
 	}
 	if s.Registered.Version > 0 && s.Registered.Subject == f.Subject {
 		return false
@@ -74,14 +79,18 @@ func (d *Decision) updatedFeeder() state.Feeder {
 	}
 	f.Database = cmp.Or(d.Event.Database, f.Database)
 	if d.input.Older {
-		f.Noted = appendLatest(f.Noted, s.Fingerprint, maxOlderSchemas)
+		if d.IsNewlyOlder() {
+			f.Noted = appendLatest(f.Noted, s.Fingerprint, maxOlderSchemas)
+		}
+		f.Returned = f.Returned || d.returnsUnplaced()
 	} else {
 		if f.Schema != s.Fingerprint {
-			f.Schema, f.Since = s.Fingerprint, d.lane.Position(d.Event.Record)
+			f.Schema, f.Since, f.Made, f.Returned = s.Fingerprint, d.lane.Position(d.Event.Record), "", false
 		}
+		f.Made = cmp.Or(f.Made, placeOf(d.Event))
 		f.Subject, f.Version, f.Guessed = s.Registered.Subject, s.Registered.Version, s.Inferred
 	}
-	if !d.input.Older || d.feeder == nil {
+	if !d.input.Older || d.feeder == nil || d.input.Replica != nil {
 		f.History = d.Plan.History
 	}
 	if s.Inferred {

@@ -32,6 +32,8 @@ type Lane struct {
 
 	// predatesDatabases says that the topic was loading into the table before sources were told apart by database.
 	predatesDatabases bool
+	// ofTable has the table's stored lanes. They are read only for a schema that may be a replica's next.
+	ofTable []state.Record[state.Lane]
 }
 
 // Position returns where and when a record of the lane was written.

@@ -3,6 +3,7 @@ package plan
 import (
 	"github.com/driftgate/driftgate/consumer/internal/decode"
 	"github.com/driftgate/driftgate/consumer/internal/routing"
+	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/state"
@@ -20,10 +21,18 @@ type Mapping struct {
 	ValidUntil *state.Position
 	// CannotMatch, for a table without a key, says why its updates and deletes may not find their rows.
 	CannotMatch string
+	// Defaults are the table's columns that a replica's source added after this schema, with the value for its rows.
+	Defaults []schema.Column
 
 	// With either of these, no row reaches the table.
 	Fault string // why the record is a bad one
 	NoOp  bool   // It is a tombstone with nothing to delete.
+
+	// For a replica, span has the places of the records that the mapping is right for, and basis identifies the history
+	// of the source that it was made from.
+	span   evolution.Span
+	source decode.SourceID
+	basis  string
 }
 
 // Mapping returns how the decision's rows load, once its DDL has run.
@@ -46,6 +55,7 @@ func (d *Decision) Mapping() *Mapping {
 		m.Load.OnDelete = append(m.Load.OnDelete, d.Plan.Mapping[i])
 	}
 	d.mapChanges(m)
+	d.limitToSpan(m)
 	if d.input.Older && !d.schema.OneRow {
 		m.ValidUntil = &d.feeder.Since
 	}

@@ -57,6 +57,10 @@ func (p *Planner) DecideFromCache(ctx context.Context, lane Lane, e *routing.Eve
 	if err != nil {
 		return nil, err
 	}
+	lane, err = p.withTablesLanes(ctx, lane, e, record.Value)
+	if err != nil {
+		return nil, err
+	}
 	if cached != nil && record.Version == cached.RecordVersion {
 		d := p.compare(lane, e, record, cached.Table)
 		if len(d.Plan.DDL()) > 0 && !d.Plan.Breaking() {
