@@ -121,6 +121,18 @@ func TestWhatAReplicasPlanDoubts(t *testing.T) {
 	}
 }
 
+func TestAnEnumThatLosesAValueIsDoubted(t *testing.T) {
+	for labels, want := range map[string]string{"sad,glad,calm": "", "sad,happy": "labels:mood"} {
+		plan := planStream(t, postgres.Dialect(), func(in *evolution.Input) {
+			in.History.Columns[1].Lineage.Labels = []string{"sad", "glad"}
+			in.Replica.Declared["mood"] = evolution.Declaration{Labels: strings.Split(labels, ",")}
+		}, "id int!; mood text", "id int!; mood text")
+		if doubtIDs(plan) != want {
+			t.Errorf("with %s the doubts are %q, want %q", labels, doubtIDs(plan), want)
+		}
+	}
+}
+
 func TestFormerValuesAreNeverOverwritten(t *testing.T) {
 	const narrow, wide = "id int!", "id int!; memo text"
 	var names []string

@@ -123,26 +123,26 @@ func (p *planner) matchFormer(f *field, present *Accepted) {
 // matchUnfed looks into a column that the table has, and that the source did not feed until now. The source may have
 // dropped it, or a person may have renamed or added it.
 func (p *planner) matchUnfed(f *field) {
-	dropped := (&History{Dropped: p.droppedBefore()}).dropped(f.target.Name)
-	if dropped != nil && dropped.Aside != "" && strings.EqualFold(dropped.Source, f.source.Name) {
-		p.setAside(f, dropped.Aside)
-		return
-	}
-	f.renamedFrom = p.prior.find(func(a Accepted) bool {
+	gone := p.prior.find(func(a Accepted) bool {
 		claimed := func(other field) bool { return other.renamedFrom != nil && other.renamedFrom.Target == a.Target }
-		gone := schema.Find(p.Target.Columns, a.Target) < 0 && schema.Find(p.Columns, a.Source) < 0
-		return gone && relatedTypes(a.Type, f.target.Type) && !slices.ContainsFunc(p.fields, claimed)
+		return schema.Find(p.Target.Columns, a.Target) < 0 && schema.Find(p.Columns, a.Source) < 0 &&
+			relatedTypes(a.Type, f.target.Type) && !slices.ContainsFunc(p.fields, claimed)
 	})
-	f.stale = dropped != nil && f.renamedFrom == nil
+	switch dropped := (&History{Dropped: p.droppedBefore()}).dropped(f.target.Name); {
+	case dropped == nil:
+		f.renamedFrom = gone
+	case dropped.Aside != "" && schema.Find(p.Target.Columns, dropped.Aside) >= 0: // A person has run the plan's DDL.
+		f.renamedFrom, f.former = gone, dropped.Aside
+	case dropped.Aside != "" && gone == nil && strings.EqualFold(dropped.Source, f.source.Name):
+		p.setAside(f, dropped.Aside)
+	default: // Nothing tells whether it is the dropped column, or one that a person has renamed into its place.
+		f.stale = true
+	}
 }
 
 // setAside renames the dropped column that a field has matched, so that the field is added as a new one. If that
 // cannot be done, the field loads into it, among its stale values.
 func (p *planner) setAside(f *field, name string) {
-	if schema.Find(p.Target.Columns, name) >= 0 { // A person has run the plan's DDL.
-		f.former = name
-		return
-	}
 	column, layout := *f.target, p.Target.Layout
 	arranged := slices.Concat(p.Target.PrimaryKey, slices.Concat(p.Target.Unique...), layout.OrderBy, []string{layout.PartitionBy})
 	var ddl []Statement

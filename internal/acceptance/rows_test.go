@@ -175,7 +175,7 @@ func TestChangesApplyInOrderThroughRestarts(t *testing.T) {
 		w.sendKeyed(0, created(1), created(2), created(3), keyed{byID(2), changed("", "d", `{"id": 2, "body": ""}`, "null")}, keyed{byID(2), ""},
 			keyed{byID(1), changed(tier, "u", "null", `{"id": 1, "body": "__debezium_unavailable_value", "tier": "gold"}`)})
 		w.drain(0)
-		w.expect("SELECT id, body, tier FROM t ORDER BY id", "1|text|gold 3|text|NULL")
+		w.expect("SELECT id, body, tier FROM t ORDER BY id", "1|text|gold 3|text|basic")
 
 		w.sendKeyed(0, keyed{byID(3), ""}) // all that compaction leaves of a delete
 		w.same("dead letters", w.drain(0).DeadLetters, 0)

@@ -112,7 +112,11 @@ func (g *Gate) alter(ctx context.Context, d *plan.Decision, a sinks.Alteration, 
 	if len(r.Changes) > 0 || d.IsNewlyOlder() {
 		c.report(r)
 	}
-	for _, doubt := range d.Doubts() {
+	doubts, err := g.planner.DoubtsOfNewTable(ctx, d)
+	if err != nil {
+		return err
+	}
+	for _, doubt := range append(doubts, d.Doubts()...) {
 		if err := c.needsSnapshot(ctx, d.Event, doubt.ID, doubt.Reason); err != nil {
 			return err
 		}

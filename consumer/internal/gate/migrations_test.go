@@ -352,6 +352,33 @@ func TestAPersonMayRunTheDDLForAColumnThatComesBack(t *testing.T) {
 	m.check("n", "7 7 3", "")
 }
 
+func TestAColumnThatAPersonRenamedOntoADroppedOneKeepsItsValues(t *testing.T) {
+	for statement, doubts := range map[string]string{
+		"ALTER TABLE t RENAME a TO __dpone__old__a": "", "ALTER TABLE t DROP a": "returned:a",
+	} {
+		m := newMigrating(t)
+		m.load(0, m.change("a int32; b int32", "1, 10, 11"), m.change("b int32", "2, 21"))
+		m.exec(statement + "; ALTER TABLE t RENAME b TO a")
+		m.load(0, m.change("a int32", "3, 31"))
+		m.check("a", "11 21 31", doubts)
+	}
+}
+
+func TestATableThatSeemsRenamedNeedsASnapshot(t *testing.T) {
+	for op, doubts := range map[string]string{"c": "", "u": "renamed_table"} {
+		m := newMigrating(t)
+		m.load(0, m.change("n int32", "1, 1"))
+		m.name.Table = "renamed"
+		m.restart()
+		r := m.change("n int32", "1, 2")
+		r.Value = []byte(strings.NewReplacer(`"table": "t"`, `"table": "renamed"`, `"op": "c"`, `"op": "`+op+`"`).Replace(string(r.Value)))
+		m.load(1, r)
+		if m.doubts() != doubts {
+			t.Errorf("a first record with the op %s gives the doubts %q, want %q", op, m.doubts(), doubts)
+		}
+	}
+}
+
 func TestAnUpgradeAloneChangesNoReplica(t *testing.T) {
 	const wide = "n int32=7"
 	t.Run("with a partition behind", func(t *testing.T) {
