@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -73,8 +74,13 @@ var highWater = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 
 func (b *bench) start(ctx context.Context, config string, launcher []string, flags ...string) (*daemon, error) {
 	words := append(append(launcher, b.binary, "run", "--config", config, "--log-level", "error"), flags...)
+	return launch(ctx, words, nil)
+}
+
+// launch starts a command. stdout may be nil.
+func launch(ctx context.Context, words []string, stdout io.Writer) (*daemon, error) {
 	d := &daemon{Cmd: exec.CommandContext(ctx, words[0], words[1:]...), started: time.Now(), ended: make(chan struct{})}
-	d.Stderr = &d.log
+	d.Stdout, d.Stderr = stdout, &d.log
 	if err := d.Start(); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,6 @@
 // Bench measures the real binary against baselines in the same run. See docs/performance.md.
 //
-//	SERVERS="postgres kafka clickhouse jdbc" scripts/with-servers go run ./internal/bench speed|scale|widen
+//	SERVERS="postgres kafka clickhouse jdbc" scripts/with-servers go run ./internal/bench speed|scale|widen|verify
 //	SERVERS="postgres kafka_jars" scripts/with-servers go run ./internal/bench brokers
 package main
 
@@ -22,7 +22,7 @@ import (
 )
 
 const usage = `usage:
-  SERVERS="postgres kafka clickhouse jdbc" scripts/with-servers go run ./internal/bench speed|scale|widen [-help]
+  SERVERS="postgres kafka clickhouse jdbc" scripts/with-servers go run ./internal/bench speed|scale|widen|verify [-help]
   SERVERS="postgres kafka_jars" scripts/with-servers go run ./internal/bench brokers [-help]`
 
 func main() {
@@ -60,7 +60,7 @@ func run(ctx context.Context, args []string) (err error) {
 		brokers int // of its own
 	}{
 		"speed": {b.speed, 2_000_000, 0}, "scale": {b.scale, 50_000, 0}, "widen": {b.widen, 5_000_000, 0},
-		"brokers": {b.idleBrokers, 50_000, manyBrokers},
+		"brokers": {b.idleBrokers, 50_000, manyBrokers}, "verify": {b.verifying, 10_000_000, 0},
 	}
 	if len(args) == 0 || benchmarks[args[0]].run == nil || b.postgres == "" {
 		return errors.New(usage)

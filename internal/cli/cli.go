@@ -48,7 +48,8 @@ type app struct {
 	output, logLevel, logFormat string
 }
 
-// Execute runs one command line. It returns the exit code: 0 for success, 1 for an error, 2 for a held table.
+// Execute runs one command line. It returns the exit code: 0 for success, 1 for an error, 2 for a held table,
+// 3 for one that differs from its topic.
 func Execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	a := &app{out: newPrinter(stdout), stderr: newStatusLine(stderr)}
 	var background sync.WaitGroup
@@ -61,7 +62,7 @@ func Execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		Long: "driftgate loads Kafka topics into a warehouse or another topic, exactly once. " +
 			"It applies safe schema changes,\n" +
 			"holds only the table whose change is breaking, and reports each decision. Start with `driftgate demo`.\n\n" +
-			"Exit codes: 0 done, 1 an error, 2 a table is held or would be.",
+			"Exit codes: 0 done, 1 an error, 2 a table is held or would be, 3 a table differs from its topic.",
 		Version: version(), SilenceUsage: true, SilenceErrors: true,
 		PersistentPreRunE: func(*cobra.Command, []string) error {
 			err := a.setUp()
@@ -85,7 +86,7 @@ func Execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return fmt.Errorf("%w: see `%s --help`", err, c.CommandPath())
 	})
 	root.AddCommand(a.demo(), a.sandbox(), a.init(), a.check(), a.run(), a.produce(), a.plan(), a.schema(), a.reports(),
-		a.status(), a.history(), a.approve(), a.reset(), a.deadLetters(), a.version())
+		a.status(), a.history(), a.approve(), a.reset(), a.deadLetters(), a.verify(), a.version())
 	registerCompletions(root)
 	root.SetArgs(append([]string{}, joinBooleanValues(args)...))
 	root.SetOut(stdout)
@@ -103,6 +104,9 @@ func Execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	if _, held := errors.AsType[heldError](err); held {
 		return 2
+	}
+	if _, differs := errors.AsType[differsError](err); differs {
+		return 3
 	}
 	return 1
 }
