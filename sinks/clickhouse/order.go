@@ -24,6 +24,9 @@ func indexed(column string) string { return "assumeNotNull(" + quote(column) + "
 // positionOrNull returns a position as rows.OrderSQL takes it. A user's column need not be Nullable.
 func positionOrNull(value string) string { return "nullIf(" + value + ", '')" }
 
+// manyRows is from how many rows on it pays to ask whether the table has any later row, before their keys are sent.
+const manyRows = 5000
+
 // findContest decides whether the part's positions must be compared with the stored ones. Nearly always a key stays in
 // one partition, where the later change wins, and the part can be inserted as if it had no positions.
 func (s *stage) findContest(ctx context.Context, steps []rows.Step) error {
@@ -35,19 +38,24 @@ func (s *stage) findContest(ctx context.Context, steps []rows.Step) error {
 		s.contested = true
 		return nil
 	}
-	var sources []schema.Name
-	if !s.replacesTable() {
-		s.dependsOnTarget, sources = true, append(sources, s.target.Name)
-	}
-	if s.sequence > 0 {
-		sources = append(sources, s.name)
-	}
-	if len(sources) == 0 {
-		return nil
+	all, _ := rows.Numbered(steps)
+	var since string
+	if s.load.NoResync {
+		positions := s.part.Vector(s.load.Position)
+		since = string(positions.Bytes(slices.MinFunc(all, positions.Compare)))
 	}
 	columns := append(slices.Clone(s.load.Key), s.load.Position)
-	all, _ := rows.Numbered(steps)
-	query := s.contestSQL(sources, columns, all)
+	rivals := s.rivalsSQL(columns, since)
+	if len(rivals) == 0 {
+		return nil
+	}
+	s.dependsOnTarget = s.dependsOnTarget || !s.replacesTable()
+	if len(all) >= manyRows {
+		if found, err := s.server.hasRow(ctx, strings.Join(rivals, " UNION ALL ")); err != nil || !found {
+			return err
+		}
+	}
+	query := s.contestSQL(rivals, columns)
 	err := s.withRows(ctx, columns, all, func(ctx context.Context) error {
 		found, err := s.server.hasRow(ctx, query)
 		s.contested = s.contested || found
@@ -91,23 +99,31 @@ func (s *stage) keyHasSeveralStreams(steps []rows.Step) bool {
 	return false
 }
 
-// contestSQL selects a row for each stored one that would make a difference to a sent row or its position. It reads
+// rivalsSQL returns the queries for the rows with a position after since, in the target and in the stage. They read
 // without FINAL, since a row that has been replaced can only cause a needless comparison.
-func (s *stage) contestSQL(sources []schema.Name, columns []string, sentRows []int) string {
-	at := s.load.Position
-	change, stored := s.sentValue(at), keptValue(at)
-	since, matters := "", orderSQL.Won(change, stored)+" != "+change
+func (s *stage) rivalsSQL(columns []string, since string) (queries []string) {
+	from := func(source schema.Name) string {
+		return fmt.Sprintf("SELECT %s FROM %s WHERE %s > %s",
+			quoteAll(columns), quoteTable(source), indexed(s.load.Position), text(since))
+	}
+	if !s.replacesTable() {
+		queries = append(queries, from(s.target.Name))
+	}
+	if s.sequence > 0 {
+		queries = append(queries, from(s.name))
+	}
+	return queries
+}
+
+// contestSQL selects a row for each of the rivals that would make a difference to a sent row or to its position.
+func (s *stage) contestSQL(rivals, columns []string) string {
+	change, stored := s.sentValue(s.load.Position), keptValue(s.load.Position)
+	matters := orderSQL.Won(change, stored) + " != " + change
 	if s.load.NoResync {
-		positions := s.part.Vector(at)
-		since = string(positions.Bytes(slices.MinFunc(sentRows, positions.Compare)))
 		matters = "NOT " + orderSQL.Wins(change, stored)
 	}
-	selects := make([]string, len(sources))
-	for i, source := range sources {
-		selects[i] = fmt.Sprintf("SELECT %s FROM %s WHERE %s > %s AND %s",
-			quoteAll(columns), quoteTable(source), indexed(at), text(since), s.hasSentKey())
-	}
-	return "SELECT 1 FROM " + s.sentSQL(columns) + " INNER JOIN (" + strings.Join(selects, " UNION ALL ") + ") AS " + kept +
+	withSentKey := sqltext.Each(rivals, " UNION ALL ", func(query string) string { return query + " AND " + s.hasSentKey() })
+	return "SELECT 1 FROM " + s.sentSQL(columns) + " INNER JOIN (" + withSentKey + ") AS " + kept +
 		" ON " + s.sameKey() + " WHERE " + matters
 }
 

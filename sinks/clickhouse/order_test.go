@@ -123,6 +123,24 @@ func TestAChangeThatLosesKeepsValuesOfEveryType(t *testing.T) {
 	}
 }
 
+// A large batch first asks whether the table has any later row.
+func TestALargeBatchLosesAgainstALaterRow(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t)
+	o.must(o.alter(positioned, byID.Key, nil))
+	for partition, first := range []int64{manyRows + 1, 2} {
+		var batch []string
+		for i := range int64(manyRows) {
+			batch = append(batch, changeAt(fmt.Sprint(first+i, ",", partition), first+i, int32(partition)))
+		}
+		batch[len(batch)-1] = changeAt(fmt.Sprint("1,", partition), first+manyRows, int32(partition))
+		o.must(o.load(positioned, inOrder, nil, batch...))
+	}
+	if got := o.rows("SELECT toString(n) FROM {db}.t WHERE id IN (1, 2) ORDER BY id"); got != "0 1" {
+		t.Errorf("the rows come from the partitions %s", got)
+	}
+}
+
 // recording is a connection that keeps its statements.
 type recording struct {
 	connection

@@ -18,13 +18,13 @@ import (
 // owner loads the table t of an empty database.
 type owner struct {
 	*testservers.ClickHouseDatabase
-	t      *testing.T
+	t      testing.TB
 	sink   *sink
 	table  schema.Name
 	layout schema.Layout
 }
 
-func newOwner(t *testing.T) *owner {
+func newOwner(t testing.TB) *owner {
 	t.Helper()
 	o := &owner{ClickHouseDatabase: testservers.ClickHouse(t), t: t}
 	opened, err := Open(t.Context(), o.URL)

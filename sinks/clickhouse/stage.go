@@ -45,6 +45,9 @@ const sent, kept = "driftgate_sent", "driftgate_kept"
 func (s *stage) createSQL() string {
 	columns := slices.Concat(s.target.definitions, []string{sequenceColumn + " UInt32", removedColumn + " UInt8"},
 		s.target.constraints)
+	if i := schema.Find(s.target.Columns, s.load.Position); i >= 0 && !s.replacesTable() {
+		columns[i] += " CODEC(NONE)" // Positions are slow to compress, and a batch's are kept only for a moment.
+	}
 	return "CREATE TABLE " + quoteTable(s.name) + " (" + strings.Join(columns, ", ") +
 		") ENGINE = MergeTree ORDER BY tuple() " +
 		"SETTINGS min_bytes_for_wide_part = 1073741824, non_replicated_deduplication_window = 0"

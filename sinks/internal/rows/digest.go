@@ -27,7 +27,9 @@ func newDigester(s *Sieve, columns []string) *digester {
 	return d
 }
 
-func (d *digester) of(row int) string {
+func (d *digester) of(row int) string { return string(d.appendTo(nil, row)) }
+
+func (d *digester) appendTo(out []byte, row int) []byte {
 	text, end := d.text[:0], 0
 	for _, v := range d.vectors {
 		if v.Null(row) {
@@ -42,7 +44,7 @@ func (d *digester) of(row int) string {
 	d.text = text
 	// NULLs at the end are left out, so that a row keeps its digest when its table gets a new column.
 	sum := sha256.Sum256(text[:end])
-	return hex.EncodeToString(sum[:digestBytes])
+	return hex.AppendEncode(out, sum[:digestBytes])
 }
 
 func appendValue(out []byte, v *schema.Vector, row int) []byte {

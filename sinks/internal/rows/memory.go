@@ -87,13 +87,27 @@ func (m *Memory) siftByKey(s *Sieve) error {
 	positions, keys := s.Vector(m.load.Position), newDigester(s, m.load.Key)
 	isSparse := sparseRows(s)
 	s.lost = make([]bool, s.Batch.Len())
+	truncated := m.note(truncateNote).Position
+	key := make([]byte, 1, NoteKeyLength)
+	// noteOf returns the position in a note of the present row's key. It allocates nothing.
+	noteOf := func(kind string) string {
+		copy(key, kind)
+		if n, ok := m.changed[string(key)]; ok {
+			return n.Position
+		}
+		return m.recalled[string(key)].Position
+	}
 	for _, row := range s.Rows {
 		deletes := s.Batch.Deletes[row]
 		if !deletes && string(positions.Bytes(row)) >= m.latest && !isSparse(row) {
 			continue // It wins against every note, and leaves none.
 		}
-		at, digest := string(positions.Bytes(row)), keys.of(row)
-		truncated, deleted := m.note(truncateNote).Position, m.note(deleteNote+digest).Position
+		key = keys.appendTo(key[:1], row)
+		deleted, overtook := noteOf(deleteNote), noteOf(sparseNote)
+		if !deletes && !isSparse(row) && truncated == "" && deleted == "" && overtook == "" {
+			continue
+		}
+		at, digest := string(positions.Bytes(row)), string(key[1:])
 		switch {
 		case m.load.OnlyNew && !deletes && at < max(truncated, deleted):
 			// A dead letter comes out of its stream's order.
@@ -102,7 +116,7 @@ func (m *Memory) siftByKey(s *Sieve) error {
 			s.lost[row] = true
 		case deletes:
 			m.raise(deleteNote+digest, at)
-		case !position.Wins(at, m.note(sparseNote+digest).Position) && !m.load.MayOvertake:
+		case !position.Wins(at, overtook) && !m.load.MayOvertake:
 			return sinks.ErrOvertaken
 		case isSparse(row):
 			m.raise(sparseNote+digest, at)
