@@ -64,6 +64,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/driftgate/driftgate/internal/acl
+            - github.com/driftgate/driftgate/internal/billing
             - github.com/driftgate/driftgate/internal/credentials
             - github.com/driftgate/driftgate/internal/kafkaauth
             - github.com/driftgate/driftgate/internal/position
@@ -83,6 +84,7 @@ linters:
           files: ["${base-path}/consumer/**", "!$test"]
           list-mode: lax
           allow:
+            - github.com/driftgate/driftgate/internal/billing
             - github.com/driftgate/driftgate/internal/position
             - github.com/driftgate/driftgate/internal/readback
             - github.com/driftgate/driftgate/internal/retry

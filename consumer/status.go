@@ -17,6 +17,8 @@ type (
 	HoldStatus = status.HoldStatus
 	// Stall is why tables that are not held do not move in one partition.
 	Stall = status.Stall
+	// Backlog is the changes that wait for a target's budget.
+	Backlog = status.Backlog
 	// Doubt is a reason why a table may differ from its source.
 	Doubt = status.Doubt
 	// ResyncStatus is how far a resync has come.
@@ -24,7 +26,7 @@ type (
 )
 
 // Statuses are those that a table may have, the gravest first.
-var Statuses = []string{status.Held, status.Stalled, status.WaitingForRun, status.Flowing}
+var Statuses = []string{status.Held, status.Stalled, status.WaitingForRun, status.WaitingForBudget, status.Flowing}
 
 // The values of HoldStatus.Retention, which say what limits the wait of a held record.
 const (

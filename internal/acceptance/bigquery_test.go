@@ -44,3 +44,47 @@ func TestBigQueryFromEndToEnd(t *testing.T) {
 	w.mentions(strings.ToLower(history), "created", "applied", "held", "released", "recreated")
 	w.mentions(w.last("created").DDL[1], "PARTITION BY DATE_TRUNC(`day`, MONTH)")
 }
+
+func TestBigQueryMergesWithinItsBudget(t *testing.T) {
+	warehouse := testservers.BigQuery(t)
+	w := newWorld(t, sqliteURL)
+	w.config["connections"] = object{"dwh": warehouse.URL + "&bytes_per_day=1GB"}
+	w.options["batch"] = object{"max_wait": "10ms"}
+	query := func(sql string) string {
+		values, err := warehouse.Query(t.Context(), sql)
+		w.must(err)
+		return strings.Join(values, " ")
+	}
+	const spec, first = "id int!; a int; b int; c int", "SELECT a FROM orders WHERE id = 0"
+	w.send(extract("orders", spec, `[0, 1, 0, 0]`).keyed())
+	w.drain(0)
+	query("INSERT INTO orders (id, a, b, c) SELECT n, n, n, n FROM UNNEST(GENERATE_ARRAY(1, 400000)) AS n") // 12 MiB
+	checked, _ := w.cli(0, "check")
+	w.mentions(checked, "the daily bill", "bytes_per_day", "rows wait up to 18 min for "+warehouse.Dataset+".orders")
+
+	_, stop := w.daemon()
+	w.send(extract("orders", spec, `[0, 2, 0, 0]`).keyed())
+	w.eventually("the first merge", func() bool { return query(first) == "2" })
+	w.send(extract("orders", spec, `[0, 3, 0, 0]`).keyed())
+	var status string
+	w.eventually("the wait to show", func() bool {
+		status, _ = w.cli(0, "status")
+		return strings.Contains(status, "waiting_for_budget")
+	})
+	stop()
+	w.mentions(status, "waiting for bytes_per_day")
+	w.same("the row that waits", query(first), "2")
+	w.drain(0)
+	w.same("the row after a drain", query(first), "3")
+
+	w.send(extract("orders", spec, `[0, 4, 0, 0]`).keyed())
+	_, stop = w.daemon()
+	w.eventually("another wait", func() bool {
+		status, _ = w.cli(0, "status")
+		return strings.Contains(status, "waiting_for_budget")
+	})
+	stop()
+	w.config["connections"] = object{"dwh": warehouse.URL + "&bytes_per_day=100TB"}
+	w.daemon()
+	w.eventually("a daemon with a higher budget to merge it", func() bool { return query(first) == "4" })
+}

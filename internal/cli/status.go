@@ -76,7 +76,9 @@ func (a *app) printStatus(tables []consumer.TableStatus) {
 		a.out.line(plain.of("No table has been loaded yet."))
 		return
 	}
-	styles := map[string]style{"flowing": green, "waiting_for_run": yellow, "stalled": yellow, "held": red}
+	styles := map[string]style{
+		"flowing": green, "waiting_for_budget": yellow, "waiting_for_run": yellow, "stalled": yellow, "held": red,
+	}
 	rows := [][]span{heading("TABLE", "PIPELINE", "STATUS", "ROWS", "LAG", "LAST LOAD", "PRODUCER'S STATE")}
 	for _, t := range tables {
 		lag, loaded := "?", "never"
@@ -105,6 +107,10 @@ func (a *app) printStatus(tables []consumer.TableStatus) {
 	for _, t := range tables {
 		for _, stall := range t.Stalls {
 			a.out.line(yellow.of("%s", stallText(t.Table, stall)))
+		}
+		if b := t.Backlog; b != nil {
+			a.out.line(yellow.of("%s has had changes waiting for bytes_per_day since %s: %s, to be merged at about %s.", t.Table,
+				b.Since.Local().Format(time.DateTime), humanize.Comma(b.Rows), b.Until.Local().Format(time.DateTime)))
 		}
 		for _, run := range t.Runs {
 			a.out.line(yellow.of("%s has %s of run %s, and has waited for the rest since %s.", t.Table,

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/driftgate/driftgate/consumer"
+	"github.com/driftgate/driftgate/internal/billing"
 	"github.com/driftgate/driftgate/internal/config"
 	"github.com/driftgate/driftgate/internal/targets"
 	"github.com/driftgate/driftgate/sinks"
@@ -130,7 +131,7 @@ func (d *destination) add(pipeline string, scope sinks.Scope) {
 // check finds the privileges that the target lacks. It reports a failure to read the state only if no missing privilege
 // explains it.
 func (d *destination) check(ctx context.Context, f *Finding, use targets.Use) (err error) {
-	readErr := d.addLoadedTables(ctx, use)
+	readErr := d.readTarget(ctx, f, use)
 	f.Lacks, err = d.target.Lacks(ctx, d.scope)
 	if slices.ContainsFunc(f.Lacks, func(l sinks.Lack) bool { return !l.Optional }) {
 		return err
@@ -138,7 +139,8 @@ func (d *destination) check(ctx context.Context, f *Finding, use targets.Use) (e
 	return cmp.Or(readErr, err)
 }
 
-func (d *destination) addLoadedTables(ctx context.Context, use targets.Use) error {
+// readTarget adds the tables that have been loaded to the scope, and notes the bill of a target that has one.
+func (d *destination) readTarget(ctx context.Context, f *Finding, use targets.Use) error {
 	sink, err := d.target.Open(ctx, use)
 	if err != nil {
 		return errors.Unwrap(err) // The finding already names the target.
@@ -146,6 +148,10 @@ func (d *destination) addLoadedTables(ctx context.Context, use targets.Use) erro
 	for _, pipeline := range d.pipelines {
 		tables, failure := consumer.LoadedTables(ctx, pipeline, sink)
 		d.scope.Tables, err = append(d.scope.Tables, tables...), cmp.Or(err, failure)
+	}
+	if estimator, billed := sink.(billing.Estimator); billed {
+		notes, failure := estimator.Estimate(ctx, d.scope.Tables)
+		f.Notes, err = append(f.Notes, notes...), cmp.Or(err, failure)
 	}
 	return errors.Join(err, sink.Close())
 }

@@ -57,19 +57,37 @@ class Scope:
         constant = types.SimpleConstant(name_path=[name], type=self.type(kind), value=types.Value())
         self.catalog.constant.append(constant)
 
+    def define(self, name: str, parameters: str, returns: str) -> None:
+        def argument(kind: Any) -> Any:
+            fixed = types.SignatureArgumentKind.ARG_TYPE_FIXED
+            return types.FunctionArgumentType(kind=fixed, type=kind, num_occurrences=1)
+
+        fields = self.type(f"STRUCT<{parameters}>").struct_type.field
+        signature = types.FunctionSignature(
+            argument=[argument(f.field_type) for f in fields], return_type=argument(self.type(returns))
+        )
+        function = types.Function(
+            name_path=[name], group="UDF", mode=types.FunctionEnums.Mode.SCALAR, signature=[signature]
+        )
+        self.catalog.custom_function.append(function)
+
     def analyze(self, statement: str) -> None:
         """The analyzer knows no scripts, so of a script's own statements it gets the expressions."""
-        if declaration := re.fullmatch(r"DECLARE (.+) (\w+)", statement):
+        if function := re.match(r"CREATE TEMP FUNCTION (\w+)\((.+)\) RETURNS (.+?) LANGUAGE js", statement):
+            Analyzer(self.options, self.catalog).analyze_statement(statement)
+            self.define(function[1], function[2], function[3])
+        elif temporary := re.fullmatch(r"CREATE TEMP TABLE (\w+) AS (.+)", statement, re.DOTALL):
+            query = Analyzer(self.options, self.catalog).analyze_statement(temporary[2])
+            made = [types.SimpleColumn(name=c.name, type=c.column.type) for c in query.output_column_list]
+            self.catalog.table.append(types.SimpleTable(name=temporary[1], column=made))
+        elif declaration := re.fullmatch(r"DECLARE (.+) (\w+)", statement):
             for name in declaration[1].split(", "):
                 self.declare(name, declaration[2])
         elif assignment := re.fullmatch(r"SET (.+?) = (.+)", statement, re.DOTALL):
             self.analyze(f"SELECT {assignment[1]} = {assignment[2]}")
-        elif loop := re.fullmatch(r"WHILE (.+) DO\n((?s:.+))", statement):
-            self.analyze(f"SELECT 1 FROM (SELECT 1) WHERE {loop[1]}")
-            self.analyze(loop[2])
-        elif guard := re.fullmatch(r"IF (EXISTS .+) THEN RAISE .+; END IF", statement):
+        elif guard := re.fullmatch(r"IF ((?:NOT )?EXISTS .+) THEN RAISE .+; END IF", statement):
             self.analyze(f"SELECT 1 FROM (SELECT 1) WHERE {guard[1]}")
-        elif not statement.startswith(("IF @@row_count", "END WHILE")):
+        elif not statement.startswith("IF @@row_count"):
             Analyzer(self.options, self.catalog).analyze_statement(statement)
 
 

@@ -74,6 +74,12 @@ def merge_inside_a_transaction(run: Function, cursor: Any, *rest: Any) -> Any:
     return run(InTransaction(cursor) if len(transactions) == 1 else cursor, *rest)
 
 
+@mends(merge, "_sql")
+def merge_assigns_null(sql: Function, node: Any) -> str:
+    assigns = isinstance(node, exp.EQ) and isinstance(node.parent, exp.Update)
+    return f"{sql(node.this)} = {sql(node.expression)}" if assigns else sql(node)
+
+
 def declared(name: str, kind: Any) -> dict[str, Any]:
     """What a type says of a field, beyond what DuckDB keeps of it."""
     if kind.this == Kind.ARRAY:

@@ -29,6 +29,7 @@ type settings struct {
 	keyFile           string
 	impersonate       string
 	loadsPerDay       int
+	bytesPerDay       int64
 	poll              time.Duration
 	maxBytesBilled    int64
 }
@@ -37,7 +38,10 @@ var datasetName = regexp.MustCompile(`^[A-Za-z0-9_]+$`)
 
 // parseAddress reads bigquery://PROJECT[/DATASET][?PARAMETERS].
 func parseAddress(address string) (settings, error) {
-	s := settings{dialect: dialect{stateDataset: defaultStateDataset}, loadsPerDay: defaultLoadsPerDay, poll: defaultPoll}
+	s := settings{
+		dialect: dialect{stateDataset: defaultStateDataset}, poll: defaultPoll,
+		loadsPerDay: defaultLoadsPerDay, bytesPerDay: defaultBytesPerDay,
+	}
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Host == "" || parsed.User != nil || parsed.Port() != "" {
 		return s, errors.New("write it as bigquery://project/dataset; a key goes in ?credentials_file=, " +
@@ -99,6 +103,12 @@ func (s *settings) parameters() map[string]func(value string) (want string) {
 		"loads_per_day": func(value string) string {
 			s.loadsPerDay, _ = strconv.Atoi(value) // Text that is not a number gives 0.
 			return unless(s.loadsPerDay > 0, "a number above 0")
+		},
+		"bytes_per_day": func(value string) string {
+			size, _ := humanize.ParseBytes(value)
+			s.bytesPerDay = int64(size)
+			// A number without its unit would otherwise stop all merges for years.
+			return unless(s.bytesPerDay >= minBytesPerDay, "a size of 1GB or more, such as 200GiB")
 		},
 		"poll": func(value string) string {
 			s.poll, _ = time.ParseDuration(value)

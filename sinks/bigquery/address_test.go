@@ -30,6 +30,7 @@ func TestAddresses(t *testing.T) {
 		"bigquery://p?locaton=EU":                                     `no parameter "locaton"`,
 		"bigquery://p?poll=30":                                        "poll must be a duration",
 		"bigquery://p?loads_per_day=0":                                "above 0",
+		"bigquery://p?bytes_per_day=200":                              "such as 200GiB",
 		"bigquery://p?endpoint=127.0.0.1:9050":                        "https://",
 		`bigquery://p?credentials_file={"private_key":"secret"}`:      "the path of a file",
 		"bigquery://p?endpoint=http://127.0.0.1:1&credentials_file=k": "never sent",
@@ -97,26 +98,26 @@ func TestOpenChecksTheDatasets(t *testing.T) {
 	}
 }
 
-// Lanes that always have rows load as often as the pace lets them, by a clock of the test's own.
+// Tables that always have rows load as often as the pace lets them, by a clock of the test's own.
 func TestADayAtTheDefaultPace(t *testing.T) {
 	const quota, maxWait = 100_000, time.Minute
-	for _, lanes := range []int{1, 20, 300, 900} {
+	for _, tables := range []int{1, 20, 300, 900} {
 		p, start := newPacer(defaultLoadsPerDay), time.Now()
-		last, loads := make([]time.Duration, lanes), 0
+		last, loads := make([]time.Duration, tables), 0
 		for now := time.Duration(0); now < 24*time.Hour; now += 5 * time.Second {
-			for lane := range last {
-				if now-last[lane] < max(maxWait, time.Duration(p.gather.Load())) {
+			for table := range last {
+				if now-last[table] < max(maxWait, time.Duration(p.gather.Load())) {
 					continue
 				}
-				p.markBusy(fmt.Sprint(lane), start.Add(now))
-				last[lane], loads = now, loads+1
+				p.markBusy(fmt.Sprint(table), start.Add(now))
+				last[table], loads = now, loads+1
 				if !p.limiter.AllowN(start.Add(now), 1) {
-					t.Fatalf("%d lanes run into the limit after %s", lanes, now)
+					t.Fatalf("%d tables run into the limit after %s", tables, now)
 				}
 			}
 		}
-		if most := min(lanes*1440, defaultLoadsPerDay); 2*loads > quota || loads < most*9/10 {
-			t.Errorf("%d lanes load %d times", lanes, loads)
+		if most := min(tables*1440, defaultLoadsPerDay); 2*loads > quota || loads < most*9/10 {
+			t.Errorf("%d tables load %d times", tables, loads)
 		}
 	}
 }

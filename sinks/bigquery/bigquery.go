@@ -36,6 +36,8 @@ type sink struct {
 	service *api.Service // This is for the calls that client lacks.
 	journal journal.Journal[work]
 	pacer   *pacer
+	budget  *budget
+	agenda  agenda
 	jobs    *semaphore.Weighted // It limits the running jobs to maxJobs.
 	// firstPause is how long to wait after a job has failed for a transient reason. It doubles each time.
 	firstPause time.Duration
@@ -76,9 +78,11 @@ func connect(ctx context.Context, address string) (*sink, error) {
 	s := &sink{
 		settings:   settings,
 		pacer:      newPacer(settings.loadsPerDay),
+		budget:     newBudget(settings.bytesPerDay),
 		jobs:       semaphore.NewWeighted(maxJobs),
 		firstPause: time.Second,
 	}
+	s.agenda.waiting = map[string]agendaItem{}
 	s.commonLock = make(chan struct{}, 1)
 	s.guard = statestore.Guard{
 		Name: "the state in the dataset " + s.stateDataset, Read: s.readState, Create: s.createState,

@@ -18,6 +18,7 @@ import (
 // script is a list of statements that take effect together.
 type script struct {
 	declarations []string
+	functions    []string
 	statements   []string
 	parameters   []bq.QueryParameter
 }
@@ -25,14 +26,20 @@ type script struct {
 // String returns the script's SQL. A single statement gets no transaction, since BigQuery then queues it behind
 // conflicting ones instead of cancelling it.
 func (c script) String() string {
-	if len(c.statements) == 1 && len(c.declarations) == 0 {
+	if len(c.statements) == 1 && len(c.declarations)+len(c.functions) == 0 {
 		return c.statements[0]
 	}
-	all := slices.Concat(c.declarations, []string{"BEGIN TRANSACTION"}, c.statements, []string{"COMMIT TRANSACTION"})
+	all := slices.Concat(c.declarations, c.functions,
+		[]string{"BEGIN TRANSACTION"}, c.statements, []string{"COMMIT TRANSACTION"})
 	return strings.Join(all, ";\n") + ";"
 }
 
 func (c *script) add(statements ...string) { c.statements = append(c.statements, statements...) }
+
+// raiseIf ends the script, and so rolls it back, if a condition holds.
+func (c *script) raiseIf(condition, message string) {
+	c.add(fmt.Sprintf("IF %s THEN RAISE USING MESSAGE = '%s'; END IF", condition, message))
+}
 
 // bind returns the name by which the SQL refers to a value.
 func (c *script) bind(value any) string {
@@ -41,11 +48,16 @@ func (c *script) bind(value any) string {
 	return "@" + name
 }
 
-func (s *sink) runScript(ctx context.Context, c script) error {
+// runScript returns the bytes that the script was billed for, or 0 if BigQuery does not say.
+func (s *sink) runScript(ctx context.Context, c script) (billed int64, err error) {
 	if len(c.statements) == 0 {
-		return nil
+		return 0, nil
 	}
-	return s.exec(ctx, "commit", c.String(), c.parameters...)
+	job, err := s.runOwned(ctx, newName("commit"), s.query(c.String(), c.parameters...))
+	if err != nil {
+		return 0, classify(err)
+	}
+	return billOf(job), nil
 }
 
 // stateRow is an entry as a query parameter. An empty Value deletes the entry.
@@ -103,27 +115,30 @@ WHEN MATCHED AND s.version IN (%[3]d, t.version) THEN UPDATE SET version = t.ver
 WHEN NOT MATCHED AND s.version IN (%[3]d, 0) AND s.value != '' THEN INSERT (key, version, value) VALUES (s.key, 1, s.value)`,
 		table, c.bind(entries), state.AnyVersion))
 	if slices.ContainsFunc(entries, func(e stateRow) bool { return e.Version != state.AnyVersion }) {
-		c.add(fmt.Sprintf("IF @@row_count != %d THEN RAISE USING MESSAGE = '%s'; END IF", len(entries), fencedMessage))
+		c.raiseIf(fmt.Sprint("@@row_count != ", len(entries)), fencedMessage)
 	}
 }
 
-// commit writes u and runs rows, in one transaction.
-func (s *sink) commit(ctx context.Context, u state.Update, rows script) error {
+// commit writes u and runs rows, in one transaction. It returns what runScript does.
+func (s *sink) commit(ctx context.Context, u state.Update, rows script) (billed int64, err error) {
 	if err := s.ensureState(ctx, slices.Sorted(maps.Keys(byStateTable(u)))...); err != nil {
-		return err
+		return 0, err
 	}
 	c := s.updateScript(u)
-	c.declarations = rows.declarations
+	c.declarations, c.functions = rows.declarations, rows.functions
 	c.add(rows.statements...)
-	err := s.runScript(ctx, c)
+	billed, err = s.runScript(ctx, c)
 	if sinks.IsDenied(err) {
 		s.made.Clear() // Somebody may have dropped a state table.
 	}
-	return err
+	return billed, err
 }
 
 // Put implements journal.Store.
-func (s *sink) Put(ctx context.Context, u state.Update) error { return s.commit(ctx, u, script{}) }
+func (s *sink) Put(ctx context.Context, u state.Update) error {
+	_, err := s.commit(ctx, u, script{})
+	return err
+}
 
 // Record implements sinks.Sink.
 func (s *sink) Record(ctx context.Context, u state.Update) error {

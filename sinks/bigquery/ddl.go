@@ -27,6 +27,8 @@ type work struct {
 	Steps    []step   `json:"steps"`
 	Undo     []string `json:"undo,omitempty"` // runs if a step is refused
 	Tidy     []string `json:"tidy,omitempty"` // runs either way
+	// Backlog is set if the work is postponed, and is the merge of these rows.
+	Backlog *backlog `json:"backlog,omitempty"`
 
 	outcome *journal.Outcome // This is filled in once this process has finished the work.
 }
@@ -41,9 +43,34 @@ type step struct {
 // Alter implements sinks.Sink. No DDL makes a reader wait, so the budget does not matter.
 func (s *sink) Alter(ctx context.Context, a sinks.Alteration, u state.Update) error {
 	if len(a.DDL) == 0 {
-		return s.commitTo(ctx, a.Seen, append(slices.Clip(u), statestore.Adoption(a.Seen.Name, a.Seen.Revision)), script{})
+		return s.adopt(ctx, a.Seen, u)
 	}
-	return s.attempt(ctx, a.Seen, work{Revision: a.Seen.Revision, Steps: stepsOf(a)}, u)
+	steps, err := s.forgetFormerTable(ctx, a.Seen)
+	if err != nil {
+		return err
+	}
+	return s.attempt(ctx, a.Seen, work{Revision: a.Seen.Revision, Steps: append(steps, stepsOf(a)...)}, u)
+}
+
+// adopt writes u, and the adoption of a table that is still as seen.
+func (s *sink) adopt(ctx context.Context, seen schema.Table, u state.Update) error {
+	unlock, err := s.lockTable(ctx, seen.Name)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	u = append(slices.Clip(u), statestore.Adoption(seen.Name, seen.Revision))
+	return s.journal.Write(ctx, u, func(ctx context.Context, u state.Update) error {
+		if err := s.unchanged(ctx, seen); err != nil {
+			return err
+		}
+		return s.Put(ctx, u)
+	})
+}
+
+// lockTable makes this process's commits to one table run one at a time, since BigQuery would cancel concurrent ones.
+func (s *sink) lockTable(ctx context.Context, name schema.Name) (unlock func(), err error) {
+	return s.locks.Lock(ctx, ownTable(state.TableID(name)))
 }
 
 // stepsOf makes one statement of all new columns, and one patch of all new fields, since a table takes only five
@@ -90,7 +117,10 @@ func grownRecords(a sinks.Alteration) (records bq.Schema) {
 
 // attempt does w on a table that is still as seen, and writes u if, and only if, all of w is done.
 func (s *sink) attempt(ctx context.Context, seen schema.Table, w work, u state.Update) error {
-	unlock, err := s.locks.Lock(ctx, ownTable(state.TableID(seen.Name)))
+	if err := s.mergeBacklog(ctx, seen.Name, beforeDDL); err != nil {
+		return err
+	}
+	unlock, err := s.lockTable(ctx, seen.Name)
 	if err != nil {
 		return err
 	}

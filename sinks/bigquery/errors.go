@@ -17,6 +17,9 @@ import (
 // fencedMessage is what a script raises when an entry's version is not the one expected.
 const fencedMessage = "driftgate: the state has moved"
 
+// untouchedMessage is what a sweep raises when no row has been touched.
+const untouchedMessage = "driftgate: no row was touched"
+
 // badRows is the reason with which a load job refuses rows. Its message quotes them.
 const badRows = "invalid"
 
@@ -69,10 +72,13 @@ var transientReasons = []string{
 	"jobRateLimitExceeded", "tableUnavailable", "timeout", "stopped", "quotaExceeded", "conditionNotMet",
 }
 
+// retryAdvice is in the message of some of BigQuery's own failures.
+const retryAdvice = "Retrying may solve the problem"
+
 // transientTexts identify the transient faults that BigQuery reports under a reason which is usually lasting.
 var transientTexts = []string{
 	"due to concurrent update", "Too many DML statements outstanding", "Exceeded rate limits",
-	"Retrying may solve the problem",
+	retryAdvice,
 }
 
 func (f fault) transient() bool {
@@ -98,6 +104,8 @@ func classify(err error) error {
 		return err
 	case strings.Contains(f.message, fencedMessage):
 		return sinks.ErrFenced
+	case strings.Contains(f.message, untouchedMessage):
+		return sinks.ErrUntouched
 	case f.reason == "quotaExceeded" && loadJobQuota.MatchString(f.message):
 		return fmt.Errorf("a quota of BigQuery's is used up, so lower loads_per_day if this happens again: %s", f.message)
 	case f.reason == "quotaExceeded":

@@ -13,6 +13,7 @@ import (
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/internal/statestore"
+	"github.com/driftgate/driftgate/sinks/state"
 )
 
 // metadata returns a table's metadata, or nil if the table does not exist.
@@ -40,8 +41,14 @@ func (s *sink) tablesIn(ctx context.Context, dataset string) (names []string, er
 
 // Inspect implements sinks.Reader. It runs no job.
 func (s *sink) Inspect(ctx context.Context, name schema.Name) (schema.Table, error) {
+	table, _, err := s.inspect(ctx, name)
+	return table, err
+}
+
+// inspect also returns the table's size in bytes.
+func (s *sink) inspect(ctx context.Context, name schema.Name) (_ schema.Table, size int64, _ error) {
 	if name.Schema == "" {
-		return schema.Table{Name: name, NoSchema: true}, nil
+		return schema.Table{Name: name, NoSchema: true}, 0, nil
 	}
 	found, err := s.metadata(ctx, name)
 	if found == nil && err == nil {
@@ -52,16 +59,16 @@ func (s *sink) Inspect(ctx context.Context, name schema.Name) (schema.Table, err
 			found, err = s.metadata(ctx, name)
 		}
 		if found == nil && err == nil {
-			return absent, nil
+			return absent, 0, nil
 		}
 	}
 	if err != nil {
-		return schema.Table{}, fmt.Errorf("looking at the table %s: %w", name, err)
+		return schema.Table{}, 0, fmt.Errorf("looking at the table %s: %w", name, err)
 	}
 	table := describe(name, found)
 	adopted, err := statestore.Adopted[string](ctx, s, name)
 	table.Adopted = adopted == table.Revision
-	return table, err
+	return table, found.NumBytes, err
 }
 
 // findByCase returns an empty table whose name has the letter case of the dataset and the table that exist, if any do.
@@ -114,15 +121,24 @@ func describe(name schema.Name, m *bq.TableMetadata) schema.Table {
 
 // unchanged returns sinks.ErrStale if the table is no longer as seen.
 func (s *sink) unchanged(ctx context.Context, seen schema.Table) error {
-	now, err := s.Inspect(ctx, seen.Name)
-	if err == nil && !now.Equal(seen) {
-		return sinks.ErrStale
-	}
+	_, err := s.sizeIfUnchanged(ctx, seen)
 	return err
 }
 
-// HasRows implements sinks.Reader.
+// sizeIfUnchanged is unchanged, and also returns the table's size in bytes.
+func (s *sink) sizeIfUnchanged(ctx context.Context, seen schema.Table) (int64, error) {
+	now, size, err := s.inspect(ctx, seen.Name)
+	if err == nil && !now.Equal(seen) {
+		return 0, sinks.ErrStale
+	}
+	return size, err
+}
+
+// HasRows implements sinks.Reader. The rows of a backlog count too.
 func (s *sink) HasRows(ctx context.Context, name schema.Name) (bool, error) {
+	if waiting, err := s.backlogsUnder(ctx, state.JournalKey(state.TableID(name))); err != nil || len(waiting) > 0 {
+		return len(waiting) > 0, err
+	}
 	found, err := s.read(ctx, "SELECT 1 FROM "+quoteTable(name)+" LIMIT 1")
 	return len(found) > 0, err
 }

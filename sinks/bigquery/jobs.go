@@ -162,10 +162,14 @@ func (s *sink) query(sql string, parameters ...bq.QueryParameter) starter {
 	}
 }
 
-// exec runs SQL as a job with a new name.
-func (s *sink) exec(ctx context.Context, purpose, sql string, parameters ...bq.QueryParameter) error {
-	_, err := s.runOwned(ctx, newName(purpose), s.query(sql, parameters...))
-	return classify(err)
+// billOf returns the bytes that a finished query was billed for, or 0 if BigQuery does not say.
+func billOf(job *bq.Job) int64 {
+	if status := job.LastStatus(); status != nil && status.Statistics != nil {
+		if query, ok := status.Statistics.Details.(*bq.QueryStatistics); ok {
+			return query.TotalBytesBilled
+		}
+	}
+	return 0
 }
 
 // read returns all the rows of a query.

@@ -3,7 +3,6 @@ package bigquery
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/driftgate/driftgate/schema"
@@ -15,11 +14,28 @@ import (
 // loader puts the parts of one Load into staging tables, and writes the SQL that moves them into the target.
 type loader struct {
 	sinks.Load
-	sink   *sink
-	table  schema.Table // Seen, or the one that takes its place
-	stages []*stage
-	parts  int
-	order  []int // the rows of the last part, as they were staged
+	// changes describes the rows that have been staged so far. Its table is Seen, or the one that takes its place.
+	changes
+	sink    *sink
+	stages  []*stage // those that have changes or notes
+	created []*stage // those, and all others
+	parts   int
+	order   []int // the rows of the last part, as they were staged
+	urgent  bool  // The backlog has just been merged for this load, which therefore begins no new one.
+
+	notes    *notebook
+	memory   *rows.Memory
+	pairings []pairing // for each part of a load with Match
+	marks    *changes  // the one row of a soft sweep
+}
+
+func (s *sink) newLoader(l sinks.Load, table schema.Table) *loader {
+	w := &loader{Load: l, sink: s, notes: s.notebookOf(l.Seen.Name)}
+	w.changes = changes{
+		table: table, columns: columnsFor(table),
+		rule: mergeRule{Key: l.Key, Version: l.Version, OnDelete: l.OnDelete, Position: l.Position},
+	}
+	return w
 }
 
 // Load implements sinks.Sink.
@@ -28,115 +44,199 @@ func (s *sink) Load(ctx context.Context, l sinks.Load, u state.Update) (err erro
 	if err := s.unchanged(ctx, l.Seen); err != nil {
 		return err
 	}
-	w := &loader{Load: l, sink: s, table: l.Seen}
+	table := l.Seen
 	if l.Rebuild != nil {
-		w.table, err = s.shadowOf(ctx, l)
+		table, err = s.shadowOf(ctx, l)
 		if err != nil {
 			return err
 		}
 	}
-	writesLane := func(e state.Entry) bool { return strings.HasPrefix(e.Key, state.Lanes) && e.Value != nil }
-	if i := slices.IndexFunc(u, writesLane); i >= 0 {
-		s.pacer.markBusy(u[i].Key, time.Now())
-	}
+	s.pacer.markBusy(state.TableID(l.Seen.Name), time.Now())
+	w := s.newLoader(l, table)
 	defer w.dropStages(ctx)
-	err = rows.EachScreened(l, w.table, checker(l), func(sieve *rows.Sieve) error {
-		return holdIfCancelled(w.add(ctx, sieve))
-	})
-	if err != nil {
+	return holdIfCancelled(w.run(ctx, u))
+}
+
+func (w *loader) run(ctx context.Context, u state.Update) error {
+	if w.readsFirst() {
+		// Another instance's commit would make this one stale. This process's own can simply wait.
+		unlock, err := w.sink.locks.Lock(ctx, "ordering "+w.notes.name.Table)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+		if err := w.notes.open(ctx); err != nil {
+			return err
+		}
+	}
+	if w.OnlyNew || len(w.Match) > 0 { // These look at the table's rows before they commit.
+		if err := w.sink.mergeBacklog(ctx, w.Seen.Name, atOnce); err != nil {
+			return err
+		}
+	}
+	if err := w.stageAll(ctx); err != nil {
 		return err
 	}
-	if l.Rebuild != nil {
-		return s.attempt(ctx, l.Seen, s.rebuildWork(l, w.table, w.script()), u)
+	if w.Rebuild != nil {
+		return w.sink.attempt(ctx, w.Seen, w.sink.rebuildWork(w.Load, w.table, w.script(time.Now().UnixMicro())), u)
 	}
-	err = s.commitTo(ctx, l.Seen, u, w.script())
+	err := w.commit(ctx, u)
 	if sinks.IsDenied(err) {
 		return w.explain(ctx, err)
 	}
-	return holdIfCancelled(err)
+	return err
 }
 
-// commitTo commits to a table that is still as seen. This process's commits to one table run one at a time, since
-// BigQuery would cancel concurrent ones.
-func (s *sink) commitTo(ctx context.Context, seen schema.Table, u state.Update, rows script) error {
-	unlock, err := s.locks.Lock(ctx, ownTable(state.TableID(seen.Name)))
+// readsFirst reports whether what the load commits depends on what it reads before that.
+func (w *loader) readsFirst() bool { return w.Position != "" || len(w.Match) > 0 || w.Forget != nil }
+
+// stageAll uploads all that the commit needs.
+func (w *loader) stageAll(ctx context.Context) error {
+	w.memory = rows.NewMemory(w.Load, func(since string, keys []string, limit int) ([]rows.Note, error) {
+		return w.notes.recall(ctx, since, keys, limit)
+	})
+	err := rows.EachScreened(w.Load, w.table, checker(w.Load), func(sieve *rows.Sieve) error { return w.add(ctx, sieve) })
 	if err != nil {
 		return err
 	}
-	defer unlock()
-	return s.journal.Write(ctx, u, func(ctx context.Context, u state.Update) error {
-		if err := s.unchanged(ctx, seen); err != nil {
-			return err
-		}
-		return s.commit(ctx, u, rows)
-	})
+	if err := w.stageNotes(ctx); err != nil {
+		return err
+	}
+	if err := w.stageMarks(); err != nil {
+		return err
+	}
+	return w.sendAll(ctx)
 }
 
-// add uploads one screened part to a staging table.
+func (w *loader) sendAll(ctx context.Context) error {
+	for _, s := range w.created {
+		if err := w.sink.send(ctx, s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// add stages one screened part.
 func (w *loader) add(ctx context.Context, sieve *rows.Sieve) error {
+	w.parts++
 	refuseIncomplete(w.Load, sieve)
+	if err := w.memory.Sift(sieve); err != nil {
+		return err
+	}
 	if err := sieve.Refusal(); err != nil {
 		return err
 	}
-	into := w.stageFor(sieve)
-	if into == nil {
-		return nil
+	if len(w.Match) > 0 {
+		return w.addWithoutKey(ctx, sieve)
 	}
-	if into.loads == 0 {
-		if err := w.sink.createStage(ctx, into); err != nil {
-			return err
-		}
-	}
-	if err := w.sink.fill(ctx, into, sieve, w.order); err != nil || !w.OnlyNew {
-		return err
-	}
-	return w.refuseStored(ctx, into)
-}
-
-// stageFor puts a part's rows in order, and returns the stage that they go to, or nil if there are none.
-func (w *loader) stageFor(sieve *rows.Sieve) *stage {
-	w.parts++
-	steps := sieve.Schedule(w.Load, sieve.Rows)
-	w.order, _ = rows.Numbered(steps)
+	encode := w.arrange(sieve)
 	if len(w.order) == 0 {
 		return nil
 	}
-	if next := w.newStage(sieve); len(w.stages) == 0 || !w.stages[len(w.stages)-1].accepts(next) {
-		w.stages = append(w.stages, next)
+	if err := w.fill(ctx, w.openStage(), sieve, w.order, encode); err != nil || !w.OnlyNew {
+		return err
 	}
-	into := w.stages[len(w.stages)-1]
-	into.repeats = into.repeats || into.rows > 0 || (len(steps) > 1 && w.repeatsKey(sieve))
-	return into
+	return w.refuseStored(ctx)
 }
 
-func (w *loader) repeatsKey(sieve *rows.Sieve) bool {
-	vectors := make([]*schema.Vector, len(w.Key))
-	for i, name := range w.Key {
-		vectors[i] = sieve.Vector(name)
-	}
-	seen := map[string]bool{}
-	var key []byte
-	for _, row := range w.order {
-		key = key[:0]
-		for _, v := range vectors {
-			key = v.AppendKey(key, row)
+// arrange puts a part's rows in order, and counts them as staged. It returns the encoder that fill takes.
+func (w *loader) arrange(sieve *rows.Sieve) func(from, to int) []byte {
+	steps := sieve.Schedule(w.Load, sieve.Rows)
+	loses := make([]bool, sieve.Batch.Len())
+	for _, step := range steps {
+		w.loses, w.deletes = w.loses || step.Loses, w.deletes || step.Deletes
+		for _, row := range step.Rows {
+			loses[row] = step.Loses
 		}
-		if seen[string(key)] {
-			return true
-		}
-		seen[string(key)] = true
 	}
-	return false
+	order, _ := rows.Numbered(steps)
+	if len(w.Key) > 0 && len(steps) > 1 {
+		var repeats bool
+		order, repeats = thin(w.Load, sieve, order, loses)
+		w.repeats = w.repeats || repeats
+	}
+	w.order = order
+	if len(order) == 0 {
+		return nil
+	}
+	inexact := func(c *stagedColumn) bool { return !c.comparesExactly() }
+	w.repeats = w.repeats || w.rows > 0 || slices.ContainsFunc(w.columns.named(w.Key), inexact)
+	if w.Version != "" && numberAsText(sieve.Vector(w.Version).Type(), w.columns.column(w.Version).target.Type) {
+		w.rule.VersionIsNumber = true
+	}
+	lines, first := newLineWriter(w.columns, sieve, slices.Concat(w.Key, w.ReplaceBy)), w.rows
+	w.rows += len(order)
+	return func(from, to int) (out []byte) {
+		for i, row := range order[from:to] {
+			out = lines.open(out, row, first+from+i)
+			if len(w.Key) > 0 {
+				out = appendKind(out, sieve.Batch.Deletes[row] && !loses[row], loses[row])
+			}
+			out = closeLine(out)
+		}
+		return out
+	}
+}
+
+func (w *loader) newStage() *stage {
+	s := &stage{name: w.sink.inStateDataset(newName("stage")), fields: w.columns.schema()}
+	w.created = append(w.created, s)
+	return s
+}
+
+// openStage returns the stage that takes the next changes or notes.
+func (w *loader) openStage() *stage {
+	if len(w.stages) == 0 || w.stages[len(w.stages)-1].loads >= maxLoads {
+		w.stages = append(w.stages, w.newStage())
+	}
+	return w.stages[len(w.stages)-1]
+}
+
+// staged returns all the changes that have been staged.
+func (w *loader) staged() *changes {
+	all := w.changes
+	all.source = rowsOf(w.stages...)
+	return &all
 }
 
 // dropStages drops the staging tables. Any that it cannot drop will expire.
 func (w *loader) dropStages(ctx context.Context) {
 	const timeout = 5 * time.Second
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout+time.Duration(len(w.stages))*time.Second)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout+time.Duration(len(w.created))*time.Second)
 	defer cancel()
-	for _, s := range w.stages {
-		_ = w.sink.deleteTable(ctx, s.name)
+	for _, s := range w.created {
+		if s.loads > 0 {
+			_ = w.sink.deleteTable(ctx, s.name)
+		}
 	}
+}
+
+// script moves the staged rows into the table, and stores the notes under a serial number.
+func (w *loader) script(serial int64) (c script) {
+	w.writeNotes(&c, serial)
+	if w.ReplaceAll || w.Rebuild != nil {
+		c.add("TRUNCATE TABLE " + quoteTable(w.table.Name))
+	} else if len(w.ReplaceBy) > 0 && w.rows > 0 {
+		w.staged().deleteReplaced(&c, w.ReplaceBy)
+	}
+	switch {
+	case w.Truncate != "":
+		w.truncate(&c)
+	case w.Sweep != nil:
+		w.sweep(&c)
+	case len(w.Match) > 0:
+		w.applyPairings(&c)
+	case w.rows == 0:
+	case len(w.Key) == 0:
+		c.add(w.staged().insert())
+	default:
+		if w.OnlyNew { // A key may have been stored since refuseStored looked for it.
+			c.raiseIf("EXISTS ("+w.staged().storedRowsSQL()+")", fencedMessage)
+		}
+		w.staged().merge(&c)
+	}
+	return c
 }
 
 // explain looks for a more precise cause of a refused commit: that the table has changed, or that some new rows lack a
@@ -145,17 +245,13 @@ func (w *loader) explain(ctx context.Context, refusal error) error {
 	if err := w.sink.unchanged(ctx, w.Seen); err != nil {
 		return err
 	}
-	if w.parts != 1 || len(w.stages) != 1 || len(w.Key) == 0 || w.ReplaceAll {
-		return refusal
-	}
-	s := w.stages[0]
-	needed := slices.DeleteFunc(slices.Clone(s.columns), func(c *stagedColumn) bool {
-		return !c.sparse || !c.field.Required || c.field.DefaultValueExpression != ""
+	needed := w.columns.written().where(func(c *stagedColumn) bool {
+		return c.sparse && c.field.Required && c.field.DefaultValueExpression == ""
 	})
-	if len(needed) == 0 {
+	if w.parts != 1 || w.rows == 0 || len(w.Key) == 0 || w.ReplaceAll || len(needed) == 0 || blamesBacklog(refusal) {
 		return refusal
 	}
-	found, err := w.sink.read(ctx, w.incompleteRowsSQL(s, needed))
+	found, err := w.sink.read(ctx, w.staged().incompleteRowsSQL(needed))
 	if err != nil && !sinks.IsDenied(err) {
 		return err
 	}

@@ -19,14 +19,14 @@ const (
 	bufferBytes = 128 << 20
 )
 
-// pacer spreads a day's load jobs over the day, and over the lanes that want them.
+// pacer spreads a day's load jobs over the day, and over the tables that want them.
 type pacer struct {
 	limiter *rate.Limiter // Every load job waits for it.
 	spacing time.Duration // This is the average time between two load jobs.
-	gather  atomic.Int64  // This is the time in which every busy lane can load once.
+	gather  atomic.Int64  // This is the time in which every busy table can load once.
 
 	mu     sync.Mutex
-	loaded map[string]time.Time // This has each lane's latest load.
+	loaded map[string]time.Time // This has each table's latest load.
 	swept  time.Time
 }
 
@@ -40,12 +40,12 @@ func newPacer(loadsPerDay int) *pacer {
 	}
 }
 
-// markBusy counts a lane as busy, and forgets the lanes that have not loaded for two rounds.
-func (p *pacer) markBusy(lane string, now time.Time) {
+// markBusy counts a table as busy, and forgets the tables that have not loaded for two rounds.
+func (p *pacer) markBusy(table string, now time.Time) {
 	const minRetention = 5 * time.Minute
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.loaded[lane] = now
+	p.loaded[table] = now
 	if now.Sub(p.swept) > time.Minute {
 		retention := max(2*time.Duration(p.gather.Load()), minRetention)
 		maps.DeleteFunc(p.loaded, func(_ string, at time.Time) bool { return now.Sub(at) > retention })

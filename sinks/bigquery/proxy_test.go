@@ -101,6 +101,15 @@ func (p *proxy) seen(match func(call) bool) (calls []call) {
 func isJob(c call) bool  { return c.jobID != "" }
 func isLoad(c call) bool { return strings.Contains(c.jobID, "_load") }
 
+// sql returns the text of a query job, without its parameters.
+func (c call) sql() string {
+	var job struct {
+		Configuration struct{ Query struct{ Query string } }
+	}
+	_ = json.Unmarshal([]byte(c.body), &job) // A load job's body is not JSON.
+	return job.Configuration.Query.Query
+}
+
 func running(sql string) func(call) bool {
 	return func(c call) bool { return isJob(c) && strings.Contains(c.body, sql) }
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/driftgate/driftgate/internal/readback"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks/internal/sqltext"
+	"github.com/driftgate/driftgate/sinks/state"
 )
 
 // scanPageRows bounds the rows that are in memory at once. BigQuery also ends a page at some megabytes.
@@ -27,9 +28,36 @@ func scanSQL(table schema.Name, columns []schema.Column) string {
 	return "SELECT " + sqltext.Each(names, ", ", stored) + " FROM " + quoteTable(table) + " AS t"
 }
 
+// scanWithBacklogSQL is scanSQL for the table as it will be once its backlog is merged, since the marks are past those
+// rows.
+func (s *sink) scanWithBacklogSQL(ctx context.Context, name schema.Name, columns []schema.Column) (string, error) {
+	waiting, err := s.backlogsUnder(ctx, state.JournalKey(state.TableID(name)))
+	if err != nil || len(waiting) == 0 {
+		return scanSQL(name, columns), err
+	}
+	table, err := s.Inspect(ctx, name)
+	if err != nil {
+		return "", err
+	}
+	ch, err := waiting[0].postponed.Backlog.changesTo(table)
+	if err != nil {
+		return "", err
+	}
+	// More rows, of any kind, may join the backlog before the query starts.
+	ch.deletes = true
+	for _, c := range ch.columns {
+		c.sparse = true
+	}
+	return ch.previewSQL(columns), nil
+}
+
 // ScanRows implements readback.Scanner. It runs a query, whose result stays as it is while its pages are read.
 func (s *sink) ScanRows(ctx context.Context, table schema.Name, columns []schema.Column, visit func([][]byte) error) error {
-	job, err := s.runOwned(ctx, newName("verify"), s.query(scanSQL(table, columns)))
+	sql, err := s.scanWithBacklogSQL(ctx, table, columns)
+	if err != nil {
+		return err
+	}
+	job, err := s.runOwned(ctx, newName("verify"), s.query(sql))
 	if err != nil {
 		return classify(err)
 	}

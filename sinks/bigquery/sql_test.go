@@ -29,7 +29,7 @@ type sample struct {
 }
 
 var (
-	offline    = &sink{settings: settings{dialect: dialect{dataset: "landing", stateDataset: "driftgate"}}}
+	offline    = &sink{settings: settings{dialect: dialect{dataset: "landing", stateDataset: "driftgate"}}, budget: newBudget(defaultBytesPerDay)}
 	ordersName = schema.Name{Schema: "landing", Table: "orders"}
 )
 
@@ -53,25 +53,38 @@ func planFor(spec string, table schema.Table, layout schema.Layout) evolution.Pl
 
 // loadSample is the script for some rows. Its columns t and s have the names of the statements' aliases.
 func loadSample(t *testing.T, name string, l sinks.Load, layout schema.Layout, rows ...string) (sample, *loader) {
-	const spec = `id int!; day date; t text!; s struct<a varchar(3), b int[]>; j json; tier int!=7; version uint256; gone timestamptz`
+	const spec = `id int!; day date; t text!; s struct<a varchar(3), b int[]>; j json; tier int!=7; version uint256; gone timestamptz; at text`
 	plan := planFor(spec, schema.Table{}, layout)
-	w := &loader{Load: l, sink: offline, table: plan.After}
+	w := offline.newLoader(l, plan.After)
+	w.notes = offline.notebookOf(ordersName)
+	w.Seen, w.notes.exists = plan.After, true
 	sieve, err := screen(l, w.table, partOf(t, columns(spec), plan.Mapping, rows...))
 	must(t, err)
 	must(t, sieve.Refusal())
-	s := w.stageFor(sieve)
+	s := w.openStage()
 	s.name.Table = "stage"
-	s.encode(sieve.Batch, w.order)
+	if encode := w.arrange(sieve); encode != nil {
+		encode(0, len(w.order))
+	}
+	return w.sample(name, w.script(1).String()), w
+}
+
+// sample returns SQL together with all the tables that a load can touch.
+func (w *loader) sample(name, sql string) sample {
 	tables := catalogOf(w.table)
-	tables[s.name.String()] = rowType(s.schema())
-	return sample{name: name, SQL: w.script().String(), Tables: tables}, w
+	for _, staging := range []schema.Name{w.stages[0].name, w.backlogTable()} {
+		tables[staging.String()] = rowType(w.columns.schema())
+	}
+	tables[w.notes.name.String()] = rowType(notesSchema)
+	tables[w.sink.inStateDataset(ownTable(state.TableID(w.table.Name))).String()] = rowType(stateSchema)
+	return sample{name: name, SQL: sql, Tables: tables}
 }
 
 func loadSamples(t *testing.T) (samples []sample) {
 	const (
-		whole   = `[1, "2026-01-01", "x", null, null, 1, 1, null]`
-		sparse  = `[1, null, "~", "~", 1, "~", 2, null]`
-		deleted = `-[2, "2026-01-01", null, null, null, null, 3, "2026-01-01T00:00:00Z"]`
+		whole   = `[1, "2026-01-01", "x", null, null, 1, 1, null, "01"]`
+		sparse  = `[1, null, "~", "~", 1, "~", 2, null, "02"]`
+		deleted = `-[2, "2026-01-01", null, null, null, null, 3, "2026-01-01T00:00:00Z", "03"]`
 	)
 	byID, arranged := []string{"id"}, schema.Layout{PartitionBy: "day", OrderBy: []string{"id"}}
 	add := func(name string, l sinks.Load, layout schema.Layout, rows ...string) *loader {
@@ -79,17 +92,47 @@ func loadSamples(t *testing.T) (samples []sample) {
 		samples = append(samples, s)
 		return w
 	}
-	add("append", sinks.Load{}, schema.Layout{}, whole, `[2, null, "x", null, null, "~", 1, null]`)
+	add("append", sinks.Load{}, schema.Layout{}, whole, `[2, null, "x", null, null, "~", 1, null, null]`)
 	add("full refresh", sinks.Load{ReplaceAll: true}, schema.Layout{}, whole)
 	add("replace partitions", sinks.Load{ReplaceBy: []string{"day"}}, arranged, whole)
 	add("replace by values that may be NULL", sinks.Load{ReplaceBy: []string{"gone", "j"}}, arranged, whole)
 	add("merge, partitioned by a column outside the key", sinks.Load{Key: byID}, schema.Layout{PartitionBy: "day"}, whole)
 	add("merge with deletes, partitioned and clustered by the key", sinks.Load{Key: []string{"id", "day"}}, arranged, whole, deleted)
-	add("merge by a key that has no equals", sinks.Load{Key: []string{"j"}}, schema.Layout{}, `[1, null, "x", null, {}, 1, 1, null]`)
+	add("merge by a key that has no equals", sinks.Load{Key: []string{"j"}}, schema.Layout{}, `[1, null, "x", null, {}, 1, 1, null, null]`)
 	add("merge of new keys only", sinks.Load{Key: byID, OnlyNew: true}, schema.Layout{}, whole)
 	w := add("merge with versions, soft deletes and absent cells", sinks.Load{Key: byID, Version: "version", OnDelete: []string{"gone"}}, schema.Layout{}, whole, sparse, deleted)
-	s := w.stages[0]
-	return append(samples, sample{name: "new rows that lack a required cell", SQL: w.incompleteRowsSQL(s, s.named([]string{"t"})), Tables: samples[len(samples)-1].Tables})
+	samples = append(samples, w.sample("new rows that lack a required cell", w.staged().incompleteRowsSQL(w.columns.named([]string{"t"}))))
+
+	inOrder := sinks.Load{Key: byID, Position: "at", Version: "version"}
+	w = add("merge in order", inOrder, arranged, whole, deleted)
+	var c script
+	w.stages[0].hasNotes, w.notes.changed, w.Forget = true, true, &sinks.Forget{Before: map[string]int64{"0a": 7}}
+	w.writeNotes(&c, 1)
+	b := w.addToBacklog(&c, nil)
+	b.Columns[6].Type = "INT64" // as if a person had since widened the column
+	postponed, err := offline.mergeWork(w.table, b)
+	must(t, err)
+	postponed.Steps[0].SQL = strings.Replace(postponed.Steps[0].SQL, postponed.Name, "driftgate_backlog_name", 1)
+	recall := w.sample("notes", recallSQL(w.notes.name, amongKeys))
+	recall.Parameters = map[string]string{"since": "STRING", "keys": "STRING"}
+	samples = append(samples, recall, w.sample("notes and rows go into a new backlog", c.String()),
+		w.sample("its merge, as an older release runs it", postponed.Steps[0].SQL), w.sample("", postponed.Undo[0]))
+
+	waiting, err := b.changesTo(w.table)
+	must(t, err)
+	samples = append(samples, w.sample("the table as its backlog will leave it", waiting.previewSQL(w.table.Columns)))
+
+	sweep := &sinks.Sweep{From: map[string]int64{"0a": 7}, DeletedAt: "gone"}
+	add("truncate", sinks.Load{Key: byID, Position: "at", Truncate: "00ff"}, arranged)
+	w = add("sweep", sinks.Load{Key: byID, Position: "at", Sweep: sweep}, arranged)
+	w.marks = &changes{source: rowsOf(w.stages[0]), columns: columnsFor(w.table)}
+	w.marks.columns.column("gone").written = true
+	samples = append(samples, w.sample("soft sweep", w.script(1).String()))
+
+	_, w = loadSample(t, "", sinks.Load{Match: []string{"id", "s", "j"}, Position: "at"}, arranged, whole)
+	w.pairings = []pairing{{stage: w.stages[0], removes: true, inserts: true, spares: true}}
+	return append(samples, w.sample("rows that equal deletes", w.equalRowsSQL(w.stages[0])),
+		w.sample("deletes without a key", w.script(1).String()))
 }
 
 func stateSamples() []sample {

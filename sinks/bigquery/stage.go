@@ -2,83 +2,104 @@ package bigquery
 
 import (
 	"bytes"
-	"context"
-	"fmt"
-	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
-	"time"
+	"strings"
 
 	bq "cloud.google.com/go/bigquery"
 
 	"github.com/driftgate/driftgate/schema"
-	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/internal/rows"
 )
 
-const (
-	// stageLifetime is how long a staging table that a crash has left takes to expire.
-	stageLifetime = 48 * time.Hour
-	// maxLoads leaves room for retries below the 1,500 that a table takes in a day.
-	maxLoads      = 500
-	uploadTimeout = 10 * time.Minute
-)
-
-// stage is a staging table. Quotas are counted by a table's name, so each stage has a new name. Its columns are c0, c1
-// and so on, and a3 is true where c3 is absent. In a merge, the column place gives the order of the rows, and the
-// column deletes marks those that are deletes.
-type stage struct {
-	name    schema.Name
-	columns []*stagedColumn
-	keyed   bool
-
-	loads, rows int
-	repeats     bool // A key may be in several rows.
-	deletes     bool // Some row is a delete.
+// A staging table has the columns c0, c1 and so on, one for each of the target's, and then these. So all the stages of
+// a load, and the table's backlog, have one schema whatever columns their rows name.
+var stageFields = bq.Schema{
+	{Name: "absent", Type: bq.StringFieldType},   // has a 1 as its nth character where the nth cell is absent
+	{Name: "place", Type: bq.IntegerFieldType},   // gives the order of the rows
+	{Name: "deletes", Type: bq.BooleanFieldType}, // marks a delete
+	{Name: "loses", Type: bq.BooleanFieldType},   // marks a change that lost against a remembered delete or truncate
+	// A row that has a note is no change, but a rows.Note with this position, and with copies as its Owed. They share
+	// the rows' load job. A delete without a key removes so many copies of the row that has this position.
+	{Name: "note", Type: bq.StringFieldType},
+	{Name: "position", Type: bq.StringFieldType},
+	{Name: "copies", Type: bq.IntegerFieldType},
 }
 
-// stagedColumn is a stage's column.
+// stage is a staging table. Quotas are counted by a table's name, so each stage has a new name.
+type stage struct {
+	name     schema.Name
+	fields   bq.Schema
+	loads    int
+	hasNotes bool
+	unsent   []byte // lines that the next load job takes
+}
+
+// rowsOf returns the SQL for the changes in some stages, as a table or a subquery.
+func rowsOf(stages ...*stage) string {
+	if len(stages) == 1 && !stages[0].hasNotes {
+		return quoteTable(stages[0].name)
+	}
+	selects := make([]string, len(stages))
+	for i, s := range stages {
+		selects[i] = "SELECT * FROM " + quoteTable(s.name) + " WHERE note IS NULL"
+	}
+	return "(" + strings.Join(selects, " UNION ALL ") + ")"
+}
+
+// stagedColumn is a stage's column, and what the SQL must know of its cells.
 type stagedColumn struct {
 	number  int
-	source  schema.Type
 	target  schema.Column
 	field   *bq.FieldSchema // the target's
-	matched bool            // Rows are matched by it.
-	sparse  bool            // It may have absent cells.
+	written bool            // Some part names it.
+	sparse  bool            // Some cell is absent, or some part does not name it.
 	hasNull bool
+	folded  bool // It is a column of a fold's result, which has a flag of its own for an absent cell.
 }
 
 func (c *stagedColumn) name() string     { return "c" + strconv.Itoa(c.number) }
 func (c *stagedColumn) flagName() string { return "a" + strconv.Itoa(c.number) }
 
-func (w *loader) newStage(sieve *rows.Sieve) *stage {
-	s := &stage{name: w.sink.inStateDataset(newName("stage")), keyed: len(w.Key) > 0}
-	for n, target := range sieve.Targets {
-		v := sieve.Batch.Vectors[n]
-		c := &stagedColumn{number: n, source: v.Type(), target: target, field: fieldOf(target), sparse: v.MayHaveAbsent()}
-		c.matched = slices.Contains(w.Key, target.Name) || slices.Contains(w.ReplaceBy, target.Name)
-		s.columns = append(s.columns, c)
-		s.repeats = s.repeats || (c.matched && !c.comparesExactly())
+// stagedColumns are the columns of a stage, or some of them.
+type stagedColumns []*stagedColumn
+
+func columnsFor(table schema.Table) (columns stagedColumns) {
+	for n, target := range table.Columns {
+		columns = append(columns, &stagedColumn{number: n, target: target, field: fieldOf(target)})
 	}
-	return s
+	return columns
 }
 
-// accepts reports whether the rows meant for next can go into s.
-func (s *stage) accepts(next *stage) bool {
-	return s.loads < maxLoads && slices.EqualFunc(s.columns, next.columns, func(a, b *stagedColumn) bool {
-		return a.target.Name == b.target.Name && (a.sparse || !b.sparse)
-	})
+// column returns the one for a column of the target, or nil.
+func (all stagedColumns) column(name string) *stagedColumn {
+	for _, c := range all {
+		if c.target.Name == name {
+			return c
+		}
+	}
+	return nil
 }
 
-func (s *stage) column(name string) *stagedColumn {
-	return s.columns[slices.IndexFunc(s.columns, func(c *stagedColumn) bool { return c.target.Name == name })]
+func (all stagedColumns) named(names []string) (columns stagedColumns) {
+	for _, name := range names {
+		columns = append(columns, all.column(name))
+	}
+	return columns
 }
 
-// schema returns the stage's fields. They have the target's types, with a record's fields in the target's order, but no
+func (all stagedColumns) where(keep func(*stagedColumn) bool) stagedColumns {
+	return slices.DeleteFunc(slices.Clone(all), func(c *stagedColumn) bool { return !keep(c) })
+}
+
+func (all stagedColumns) written() stagedColumns {
+	return all.where(func(c *stagedColumn) bool { return c.written })
+}
+
+// schema returns a stage's fields. They have the target's types, with a record's fields in the target's order, but no
 // constraint that could refuse or round a value.
-func (s *stage) schema() (fields bq.Schema) {
-	for _, c := range s.columns {
+func (all stagedColumns) schema() (fields bq.Schema) {
+	for _, c := range all {
 		f := mapFields(c.field, func(f *bq.FieldSchema) {
 			*f = bq.FieldSchema{
 				Name:             f.Name,
@@ -91,133 +112,70 @@ func (s *stage) schema() (fields bq.Schema) {
 		})
 		f.Name = c.name()
 		fields = append(fields, f)
-		if c.sparse {
-			fields = append(fields, &bq.FieldSchema{Name: c.flagName(), Type: bq.BooleanFieldType})
-		}
 	}
-	if s.keyed {
-		fields = append(fields, &bq.FieldSchema{Name: "place", Type: bq.IntegerFieldType},
-			&bq.FieldSchema{Name: "deletes", Type: bq.BooleanFieldType})
-	}
-	return fields
+	return append(fields, stageFields...)
 }
 
-// encode writes rows as lines of JSON, and notes what the SQL must know of them.
-func (s *stage) encode(batch *schema.Batch, order []int) (out []byte) {
-	encoders := make([]encoder, len(s.columns))
-	names, flags := make([][]byte, len(s.columns)), make([][]byte, len(s.columns))
-	for n, c := range s.columns {
-		encoders[n] = encoderOf(batch.Vectors[n].Type(), c.target.Type, c.matched)
-		names[n], flags[n] = memberName(c.name()), memberName(c.flagName())
-	}
-	for place, row := range order {
-		out = append(out, '{')
-		for n, c := range s.columns {
-			v := batch.Vectors[n]
-			if v.Null(row) {
-				c.hasNull = true
-			} else {
-				out = encoders[n](append(separate(out), names[n]...), v, row)
-			}
-			if c.sparse {
-				out = strconv.AppendBool(append(separate(out), flags[n]...), v.Absent(row))
-			}
-		}
-		if s.keyed {
-			out = strconv.AppendInt(append(separate(out), `"place":`...), int64(s.rows+place), 10)
-			out = strconv.AppendBool(append(out, `,"deletes":`...), batch.Deletes[row])
-			s.deletes = s.deletes || batch.Deletes[row]
-		}
-		out = append(out, "}\n"...)
-	}
-	return out
+// lineWriter writes the rows of one part as lines of JSON, and notes in the columns what the SQL must know of them.
+type lineWriter struct {
+	cells   []cellWriter
+	unnamed []byte // the field absent of a row that has all the part's cells
+	absent  []byte
 }
 
-// createStage makes the staging table. The load job could make it too, but could not give it an expiry.
-func (s *sink) createStage(ctx context.Context, into *stage) error {
-	if err := s.ensureState(ctx); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	err := s.table(into.name).Create(ctx, &bq.TableMetadata{
-		Schema: into.schema(), ExpirationTime: time.Now().Add(stageLifetime),
-	})
-	if hasStatus(err, http.StatusConflict) {
-		return nil // The reply to the client's first try was lost.
-	}
-	return classify(err)
+type cellWriter struct {
+	column *stagedColumn
+	vector *schema.Vector
+	member []byte
+	encode encoder
 }
 
-// fill adds rows to a stage.
-func (s *sink) fill(ctx context.Context, into *stage, sieve *rows.Sieve, order []int) error {
-	// Only BigQuery can tell whether text is a valid geography. Every other value has been checked.
-	var geographies []*stagedColumn
-	for _, c := range into.columns {
-		if anyField(c.field, func(f *bq.FieldSchema) bool { return f.Type == bq.GeographyFieldType }) {
-			geographies = append(geographies, c)
-		}
+// newLineWriter takes the names of the columns by which rows are matched.
+func newLineWriter(columns stagedColumns, sieve *rows.Sieve, matched []string) *lineWriter {
+	w := &lineWriter{unnamed: bytes.Repeat([]byte{'1'}, len(columns))}
+	for n, target := range sieve.Targets {
+		c, v := columns.column(target.Name), sieve.Batch.Vectors[n]
+		c.written, w.unnamed[c.number] = true, '0'
+		encode := encoderOf(v.Type(), target.Type, slices.Contains(matched, target.Name))
+		w.cells = append(w.cells, cellWriter{c, v, memberName(c.name()), encode})
 	}
-	const maxProbes = 40
-	before := into.loads
-	err := sieve.Bisect(order, func(order []int) (*sinks.RefusedRow, error) {
-		if into.loads-before > maxProbes && sieve.Refusal() != nil {
-			return nil, nil //nolint:nilerr // that refusal is returned below, and the next Load finds more
-		}
-		job, err := s.upload(ctx, into, into.encode(sieve.Batch, order))
-		f := faultOf(err)
-		switch {
-		case err == nil:
-			into.rows += len(order)
-			return nil, nil
-		case job == nil || f.reason != badRows:
-			return nil, classify(err)
-		case len(geographies) == 0:
-			return nil, &sinks.Denied{Reason: fmt.Sprintf(
-				"BigQuery cannot read the rows, in words that may quote them: see bq show -j --location=%s %s:%s",
-				s.location, s.project, job.ID())}
-		}
-		return &sinks.RefusedRow{
-			Column: columnAtFault(geographies, f.message), Reason: "not a geography that BigQuery takes",
-		}, nil
-	})
-	if err != nil {
-		return err
-	}
-	return sieve.Refusal()
-}
-
-var fieldAtFault = regexp.MustCompile(`Field: (c\d+)`)
-
-// columnAtFault returns the target of the column that a load job's error is about, or "".
-func columnAtFault(columns []*stagedColumn, message string) string {
-	named := fieldAtFault.FindStringSubmatch(message)
 	for _, c := range columns {
-		if len(columns) == 1 || (named != nil && named[1] == c.name()) {
-			return c.target.Name
+		if w.unnamed[c.number] == '1' {
+			c.sparse, c.hasNull = true, true
 		}
 	}
-	return ""
+	return w
 }
 
-func (s *sink) upload(ctx context.Context, into *stage, lines []byte) (*bq.Job, error) {
-	// The wait for the quota comes first, so that it does not occupy a job slot, which commits need too.
-	if err := s.pacer.limiter.Wait(ctx); err != nil {
-		return nil, err
-	}
-	into.loads++
-	retry := false
-	name := fmt.Sprintf("%s_load%d", into.name.Table, into.loads)
-	return s.runOwned(ctx, name, func(ctx context.Context, options jobOptions) (*bq.Job, error) {
-		source := bq.NewReaderSource(bytes.NewReader(lines))
-		source.SourceFormat, source.Schema = bq.JSON, into.schema()
-		job := s.table(into.name).LoaderFrom(source)
-		job.JobIDConfig, job.JobTimeout = options.id, options.timeout
-		job.Labels, job.CreateDisposition, job.WriteDisposition = jobLabels, bq.CreateNever, bq.WriteAppend
-		if retry {
-			s.pacer.limiter.Reserve() // A job that fails counts against the quota too.
+// open appends a row's cells and its place. The caller may add further members, and then calls closeLine.
+func (w *lineWriter) open(out []byte, row, place int) []byte {
+	out, w.absent = append(out, '{'), append(w.absent[:0], w.unnamed...)
+	for _, cell := range w.cells {
+		if cell.vector.Absent(row) {
+			cell.column.sparse, w.absent[cell.column.number] = true, '1'
 		}
-		retry = true
-		return withTimeout(ctx, uploadTimeout, job.Run)
-	})
+		if cell.vector.Null(row) {
+			cell.column.hasNull = true
+		} else {
+			out = cell.encode(append(separate(out), cell.member...), cell.vector, row)
+		}
+	}
+	out = append(append(separate(out), `"absent":"`...), bytes.TrimRight(w.absent, "0")...)
+	return strconv.AppendInt(append(out, `","place":`...), int64(place), 10)
+}
+
+func appendKind(out []byte, deletes, loses bool) []byte {
+	out = strconv.AppendBool(append(out, `,"deletes":`...), deletes)
+	return strconv.AppendBool(append(out, `,"loses":`...), loses)
+}
+
+func appendCopies(out []byte, position string, copies int) []byte {
+	out = appendString(append(out, `,"position":`...), []byte(position))
+	return strconv.AppendInt(append(out, `,"copies":`...), int64(copies), 10)
+}
+
+func closeLine(out []byte) []byte { return append(out, "}\n"...) }
+
+func appendNote(out []byte, n rows.Note) []byte {
+	return closeLine(appendCopies(appendString(append(out, `{"note":`...), []byte(n.Key)), n.Position, n.Owed))
 }

@@ -39,6 +39,11 @@ func ownTable(id string) string {
 	return fmt.Sprintf("%s%.*s%x", ownTablePrefix, maxReadable, plain, sum[:8])
 }
 
+// ownTableFor names one more table of the state dataset that belongs to a target table.
+func (s *sink) ownTableFor(purpose string, table schema.Name) schema.Name {
+	return s.inStateDataset(purpose + "_" + strings.TrimPrefix(ownTable(state.TableID(table)), ownTablePrefix))
+}
+
 // stateTableOf returns the name of the state table in which a key is stored.
 func stateTableOf(key string) string {
 	switch owner := state.Owner(key); {
@@ -169,7 +174,8 @@ func (s *sink) createState(ctx context.Context, stamp state.Update) error {
 	if err := s.ensureTable(ctx, commonTable); err != nil {
 		return err
 	}
-	return s.runScript(ctx, s.updateScript(stamp))
+	_, err := s.runScript(ctx, s.updateScript(stamp))
+	return err
 }
 
 func (s *sink) ensureTable(ctx context.Context, table string) error {

@@ -2,7 +2,6 @@ package bigquery
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	bq "cloud.google.com/go/bigquery"
@@ -11,24 +10,43 @@ import (
 	"github.com/driftgate/driftgate/schema"
 )
 
-// In these statements t is the target and s is a stage. A column would hide a script variable of the same name, so
-// variables have reserved names.
-const (
-	round  = evolution.ReservedPrefix + "round"
-	rounds = evolution.ReservedPrefix + "rounds"
-)
+// changes is rows that are to be applied to a table, from a load's stages or from the table's backlog. In its
+// statements t is the table and s is the source. A column would hide a script variable of the same name, so variables
+// have reserved names.
+type changes struct {
+	table   schema.Table
+	rule    mergeRule
+	source  string // a table or a subquery, with a stage's columns
+	columns stagedColumns
+
+	rows    int
+	deletes bool // Some row is a delete.
+	loses   bool // Some row has lost against a note.
+	repeats bool // A key may be in several rows.
+}
 
 // stored returns the SQL for a column of the target.
 func stored(column string) string { return "t." + quote(column) }
 
 func (c *stagedColumn) value() string { return "s." + c.name() }
 
+// absent returns the condition that the cell is absent.
+func (c *stagedColumn) absent() string {
+	switch {
+	case !c.sparse:
+		return "FALSE"
+	case c.folded:
+		return "s." + c.flagName()
+	}
+	return fmt.Sprintf("SUBSTR(s.absent, %d, 1) = '1'", c.number+1)
+}
+
 // or returns the SQL for the cell's value, or for other if the cell is absent.
 func (c *stagedColumn) or(other string) string {
 	if !c.sparse || other == "" {
 		return c.value()
 	}
-	return fmt.Sprintf("IF(s.%s, %s, %s)", c.flagName(), other, c.value())
+	return fmt.Sprintf("IF(%s, %s, %s)", c.absent(), other, c.value())
 }
 
 func (c *stagedColumn) inserted() string { return c.or(c.field.DefaultValueExpression) }
@@ -55,7 +73,7 @@ func (c *stagedColumn) comparable(expression string) string {
 
 func (c *stagedColumn) identity() string { return c.comparable(c.value()) }
 
-func list(columns []*stagedColumn, separator string, render func(*stagedColumn) string) string {
+func list(columns stagedColumns, separator string, render func(*stagedColumn) string) string {
 	parts := make([]string, len(columns))
 	for i, c := range columns {
 		parts[i] = render(c)
@@ -63,67 +81,40 @@ func list(columns []*stagedColumn, separator string, render func(*stagedColumn) 
 	return strings.Join(parts, separator)
 }
 
-func (s *stage) named(targets []string) (columns []*stagedColumn) {
-	for _, name := range targets {
-		columns = append(columns, s.column(name))
-	}
-	return columns
-}
+func (ch *changes) from() string { return ch.source + " AS s" }
 
-func (s *stage) from() string { return quoteTable(s.name) + " AS s" }
+func (ch *changes) target() string { return quoteTable(ch.table.Name) + " AS t" }
 
-func (w *loader) target() string { return quoteTable(w.table.Name) + " AS t" }
-
-// script moves the stages' rows into the table.
-func (w *loader) script() (c script) {
-	if w.ReplaceAll || w.Rebuild != nil {
-		c.add("TRUNCATE TABLE " + quoteTable(w.table.Name))
-	} else if len(w.ReplaceBy) > 0 {
-		for _, s := range w.stages {
-			w.deleteReplaced(&c, s)
-		}
-	}
-	for _, s := range w.stages {
-		if len(w.Key) > 0 {
-			w.merge(&c, s)
-		} else {
-			c.add(fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s",
-				quoteTable(w.table.Name), list(s.columns, ", ", (*stagedColumn).targetName),
-				list(s.columns, ", ", (*stagedColumn).inserted), s.from()))
-		}
-	}
-	return c
-}
-
-func (c *script) declare(variables, typeName string) {
-	if declaration := "DECLARE " + variables + " " + typeName; !slices.Contains(c.declarations, declaration) {
-		c.declarations = append(c.declarations, declaration)
-	}
+func (ch *changes) insert() string {
+	columns := ch.columns.written()
+	return fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s", quoteTable(ch.table.Name),
+		list(columns, ", ", (*stagedColumn).targetName), list(columns, ", ", (*stagedColumn).inserted), ch.from())
 }
 
 // bounds returns conditions that keep a statement from scanning partitions and blocks in which no staged row has a
 // match. BigQuery prunes by variables, and not by a join or a subquery.
-func (w *loader) bounds(c *script, s *stage, matched []*stagedColumn) (conditions string) {
+func (ch *changes) bounds(c *script, matched stagedColumns) (conditions string) {
 	var variables, extremes []string
-	for i, column := range matched {
-		if !inLayout(w.table, column.target.Name) || !column.comparesExactly() || column.hasNull {
+	for _, column := range matched {
+		if !inLayout(ch.table, column.target.Name) || !column.comparesExactly() || column.hasNull {
 			continue
 		}
-		low, high := fmt.Sprint(evolution.ReservedPrefix, "low", i), fmt.Sprint(evolution.ReservedPrefix, "high", i)
-		c.declare(low+", "+high, bareType(column.field))
+		n := len(c.declarations)
+		low, high := fmt.Sprint(evolution.ReservedPrefix, "low", n), fmt.Sprint(evolution.ReservedPrefix, "high", n)
+		c.declarations = append(c.declarations, "DECLARE "+low+", "+high+" "+bareType(column.field))
 		variables = append(variables, low, high)
 		extremes = append(extremes, "MIN("+column.value()+")", "MAX("+column.value()+")")
 		conditions += fmt.Sprintf(" AND %s BETWEEN %s AND %s", stored(column.target.Name), low, high)
 	}
 	if len(variables) > 0 {
 		c.add(fmt.Sprintf("SET (%s) = (SELECT AS STRUCT %s FROM %s)", strings.Join(variables, ", "),
-			strings.Join(extremes, ", "), s.from()))
+			strings.Join(extremes, ", "), ch.from()))
 	}
 	return conditions
 }
 
-func (w *loader) deleteReplaced(c *script, s *stage) {
-	by := s.named(w.ReplaceBy)
+func (ch *changes) deleteReplaced(c *script, replaceBy []string) {
+	by := ch.columns.named(replaceBy)
 	same := list(by, " AND ", func(column *stagedColumn) string {
 		existing := column.comparable(stored(column.target.Name))
 		if column.hasNull {
@@ -131,88 +122,14 @@ func (w *loader) deleteReplaced(c *script, s *stage) {
 		}
 		return existing + " = " + column.value()
 	})
-	bounds := w.bounds(c, s, by)
+	bounds := ch.bounds(c, by)
 	values := list(by, ", ", func(column *stagedColumn) string { return column.identity() + " AS " + column.name() })
-	c.add(fmt.Sprintf("MERGE %s USING (SELECT DISTINCT %s FROM %s) AS s ON %s%s\nWHEN MATCHED THEN DELETE", w.target(),
-		values, s.from(), same, bounds))
+	c.add(fmt.Sprintf("MERGE %s USING (SELECT DISTINCT %s FROM %s) AS s ON %s%s\nWHEN MATCHED THEN DELETE", ch.target(),
+		values, ch.from(), same, bounds))
 }
 
-func sameKey(key []*stagedColumn) string {
+func sameKey(key stagedColumns) string {
 	return list(key, " AND ", func(c *stagedColumn) string {
 		return c.comparable(stored(c.target.Name)) + " = " + c.identity()
 	})
-}
-
-// merge applies deletes and upserts in one MERGE, since each statement scans the table. A MERGE takes only one row for
-// each key, so if keys repeat it runs in rounds, and round n takes the nth row of every key.
-func (w *loader) merge(c *script, s *stage) {
-	if w.OnlyNew { // A key may have been stored since refuseStored looked for it.
-		c.add(fmt.Sprintf("IF EXISTS (%s) THEN RAISE USING MESSAGE = '%s'; END IF", w.storedRowsSQL(s), fencedMessage))
-	}
-	key := s.named(w.Key)
-	rest := " ON " + sameKey(key) + w.bounds(c, s, key) + w.actions(s)
-	if !s.repeats {
-		c.add("MERGE " + w.target() + " USING " + s.from() + rest)
-		return
-	}
-	byKey := list(key, ", ", (*stagedColumn).identity)
-	nth := fmt.Sprintf(
-		"(SELECT * FROM %s WHERE TRUE QUALIFY ROW_NUMBER() OVER (PARTITION BY %s ORDER BY s.place) = %s) AS s",
-		s.from(), byKey, round)
-	c.declare(round+", "+rounds, "INT64")
-	c.add(
-		"SET "+round+" = 1",
-		fmt.Sprintf("SET %s = (SELECT MAX(n) FROM (SELECT COUNT(*) AS n FROM %s GROUP BY %s))", rounds, s.from(), byKey),
-		fmt.Sprintf("WHILE %[1]s <= %[2]s DO\nMERGE %[3]s USING %[4]s%[5]s;\nSET %[1]s = %[1]s + 1;\nEND WHILE", round,
-			rounds, w.target(), nth, rest),
-	)
-}
-
-// actions returns the WHEN clauses of the MERGE.
-func (w *loader) actions(s *stage) string {
-	var clauses, notOlder, upserts string
-	assign := func(c *stagedColumn) string { return stored(c.target.Name) + " = " + c.or(stored(c.target.Name)) }
-	removal := "DELETE"
-	if len(w.OnDelete) > 0 {
-		removal = "UPDATE SET " + list(s.named(w.OnDelete), ", ", assign)
-	}
-	if w.Version != "" {
-		version := s.column(w.Version)
-		incoming, existing := version.value(), stored(w.Version)
-		if len(w.OnDelete) > 0 {
-			removal += fmt.Sprintf(", %[1]s = COALESCE(%[2]s, %[1]s)", existing, incoming)
-		}
-		if numberAsText(version.source, version.target.Type) {
-			incoming, existing = "SAFE_CAST("+incoming+" AS BIGNUMERIC)", "SAFE_CAST("+existing+" AS BIGNUMERIC)"
-		}
-		notOlder = fmt.Sprintf(" AND IFNULL(%s >= %s, TRUE)", incoming, existing)
-	}
-	if s.deletes {
-		clauses, upserts = "\nWHEN MATCHED AND s.deletes"+notOlder+" THEN "+removal, " AND NOT s.deletes"
-	}
-	inKey := func(c *stagedColumn) bool { return slices.Contains(w.Key, c.target.Name) }
-	if values := slices.DeleteFunc(slices.Clone(s.columns), inKey); len(values) > 0 {
-		clauses += "\nWHEN MATCHED" + upserts + notOlder + " THEN UPDATE SET " + list(values, ", ", assign)
-	}
-	return clauses + fmt.Sprintf("\nWHEN NOT MATCHED%s THEN INSERT (%s) VALUES (%s)",
-		upserts, list(s.columns, ", ", (*stagedColumn).targetName), list(s.columns, ", ", (*stagedColumn).inserted))
-}
-
-// incompleteRowsSQL selects the place of each row that would be inserted without one of the needed cells, and which of
-// them it lacks.
-func (w *loader) incompleteRowsSQL(s *stage, needed []*stagedColumn) string {
-	key := s.named(w.Key)
-	var which, counted string
-	for i, c := range needed {
-		which += fmt.Sprintf(" WHEN s.%s THEN %d", c.flagName(), i)
-	}
-	if len(w.OnDelete) > 0 {
-		counted = " WHERE NOT s.deletes" // A soft delete neither makes a row nor removes one.
-	}
-	return fmt.Sprintf(`SELECT s.place, CASE%s END
-FROM (SELECT *, LAG(s.deletes) OVER (PARTITION BY %s ORDER BY s.place) AS follows_delete FROM %s%s) AS s
-LEFT JOIN %s ON %s
-WHERE NOT s.deletes AND (%s) AND IFNULL(s.follows_delete, %s IS NULL)`,
-		which, list(key, ", ", (*stagedColumn).identity), s.from(), counted, w.target(), sameKey(key),
-		list(needed, " OR ", func(c *stagedColumn) string { return "s." + c.flagName() }), stored(w.Key[0]))
 }

@@ -43,6 +43,7 @@ func Run(ctx context.Context, s *session.Session, engine *ingest.Engine, progres
 	loops.Go(func() { finishLoop(background, s) })
 	if s.Mode == session.Daemon {
 		loops.Go(func() { cleanUpLoop(background, s) })
+		loops.Go(func() { backlogLoop(background, s) })
 	}
 	if progress != nil {
 		loops.Go(func() { progressLoop(background, s, engine, progress) })
@@ -54,7 +55,7 @@ func Run(ctx context.Context, s *session.Session, engine *ingest.Engine, progres
 		return err
 	}
 	if ctx.Err() == nil {
-		return errors.Join(err, s.FinishLoads(ctx), s.RelayReports(ctx))
+		return errors.Join(err, s.FinishLoads(ctx), mergeOwnBacklogs(ctx, s), s.RelayReports(ctx))
 	}
 	// At a shutdown, unfinished loads are left to the partitions' next owner.
 	last, cancel := deadline.ForLastWrite(ctx, session.Targets(s.Config)...)

@@ -17,10 +17,11 @@ import (
 
 // The values of TableStatus.Status. Where several apply, the first of them is shown.
 const (
-	Held          = "held"
-	Stalled       = "stalled"
-	WaitingForRun = "waiting_for_run"
-	Flowing       = "flowing"
+	Held             = "held"
+	Stalled          = "stalled"
+	WaitingForRun    = "waiting_for_run"
+	WaitingForBudget = "waiting_for_budget"
+	Flowing          = "flowing"
 )
 
 // TableStatus is where one pipeline stands with one table.
@@ -33,10 +34,11 @@ type TableStatus struct {
 	// Lag counts the offsets, of any table, that this one has yet to get past. It is nil if Kafka does not say.
 	Lag *int64 `json:"lag"`
 	// State is the producer's own, by source table.
-	State  map[string]json.RawMessage `json:"state"`
-	Holds  []HoldStatus               `json:"holds"`
-	Runs   []state.OpenRun            `json:"open_runs"`
-	Stalls []Stall                    `json:"stalls"`
+	State   map[string]json.RawMessage `json:"state"`
+	Holds   []HoldStatus               `json:"holds"`
+	Runs    []state.OpenRun            `json:"open_runs"`
+	Stalls  []Stall                    `json:"stalls"`
+	Backlog *Backlog                   `json:"backlog,omitempty"`
 	// NeedsSnapshot lists why the table may differ from its source.
 	NeedsSnapshot []Doubt `json:"needs_snapshot"`
 	// Resync is nil unless one is under way, or has failed.
@@ -115,6 +117,7 @@ func (v *View) statusOf(t Table) TableStatus {
 			status.Stalls = append(status.Stalls, stall)
 		}
 	}
+	v.addBacklog(&status, t)
 	switch {
 	case len(status.Holds) > 0:
 		status.Status = Held
@@ -122,6 +125,8 @@ func (v *View) statusOf(t Table) TableStatus {
 		status.Status = Stalled
 	case len(status.Runs) > 0:
 		status.Status = WaitingForRun
+	case status.Backlog != nil:
+		status.Status = WaitingForBudget
 	}
 	if lagKnown {
 		status.Lag = &lag

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/driftgate/driftgate/consumer/internal/session"
+	"github.com/driftgate/driftgate/internal/billing"
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/state"
 )
@@ -25,6 +26,8 @@ type View struct {
 type storedPipeline struct {
 	tables []Table
 	floors map[state.Partition]state.Floor
+	// backlogs are those of its target, by state.TableID.
+	backlogs map[string]billing.Backlog
 	// unrelayed counts its reports that have yet to reach the reports topic.
 	unrelayed int
 }
@@ -95,6 +98,10 @@ func (v *View) readTarget(ctx context.Context, config session.Config, sink sinks
 	if err != nil {
 		return err
 	}
+	backlogs, err := readBacklogs(ctx, sink)
+	if err != nil {
+		return err
+	}
 	all := map[string]storedPipeline{}
 	maps.Copy(all, v.stored)
 	for _, p := range pipelines {
@@ -102,7 +109,7 @@ func (v *View) readTarget(ctx context.Context, config session.Config, sink sinks
 		if err != nil {
 			return err
 		}
-		stored := storedPipeline{floors: map[state.Partition]state.Floor{}}
+		stored := storedPipeline{floors: map[state.Partition]state.Floor{}, backlogs: backlogs}
 		stored.tables = slices.DeleteFunc(slices.Clone(tables), func(t Table) bool { return t.Pipeline.Name != p.Name })
 		for _, floor := range floors {
 			stored.floors[floor.Value.Partition] = floor.Value

@@ -1,11 +1,11 @@
 
 -- append
-INSERT INTO `landing`.`orders` (`id`, `day`, `t`, `s`, `j`, `tier`, `version`, `gone`) SELECT s.c0, s.c1, s.c2, s.c3, s.c4, IF(s.a5, 7, s.c5), s.c6, s.c7 FROM `driftgate`.`stage` AS s;
+INSERT INTO `landing`.`orders` (`id`, `day`, `t`, `s`, `j`, `tier`, `version`, `gone`, `at`) SELECT s.c0, s.c1, s.c2, s.c3, s.c4, IF(SUBSTR(s.absent, 6, 1) = '1', 7, s.c5), s.c6, s.c7, s.c8 FROM `driftgate`.`stage` AS s;
 
 -- full refresh
 BEGIN TRANSACTION;
 TRUNCATE TABLE `landing`.`orders`;
-INSERT INTO `landing`.`orders` (`id`, `day`, `t`, `s`, `j`, `tier`, `version`, `gone`) SELECT s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7 FROM `driftgate`.`stage` AS s;
+INSERT INTO `landing`.`orders` (`id`, `day`, `t`, `s`, `j`, `tier`, `version`, `gone`, `at`) SELECT s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7, s.c8 FROM `driftgate`.`stage` AS s;
 COMMIT TRANSACTION;
 
 -- replace partitions
@@ -14,20 +14,20 @@ BEGIN TRANSACTION;
 SET (__dpone__low0, __dpone__high0) = (SELECT AS STRUCT MIN(s.c1), MAX(s.c1) FROM `driftgate`.`stage` AS s);
 MERGE `landing`.`orders` AS t USING (SELECT DISTINCT s.c1 AS c1 FROM `driftgate`.`stage` AS s) AS s ON t.`day` = s.c1 AND t.`day` BETWEEN __dpone__low0 AND __dpone__high0
 WHEN MATCHED THEN DELETE;
-INSERT INTO `landing`.`orders` (`id`, `day`, `t`, `s`, `j`, `tier`, `version`, `gone`) SELECT s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7 FROM `driftgate`.`stage` AS s;
+INSERT INTO `landing`.`orders` (`id`, `day`, `t`, `s`, `j`, `tier`, `version`, `gone`, `at`) SELECT s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7, s.c8 FROM `driftgate`.`stage` AS s;
 COMMIT TRANSACTION;
 
 -- replace by values that may be NULL
 BEGIN TRANSACTION;
 MERGE `landing`.`orders` AS t USING (SELECT DISTINCT s.c7 AS c7, TO_JSON_STRING(s.c4) AS c4 FROM `driftgate`.`stage` AS s) AS s ON (t.`gone` = s.c7 OR (t.`gone` IS NULL AND s.c7 IS NULL)) AND (TO_JSON_STRING(t.`j`) = s.c4 OR (TO_JSON_STRING(t.`j`) IS NULL AND s.c4 IS NULL))
 WHEN MATCHED THEN DELETE;
-INSERT INTO `landing`.`orders` (`id`, `day`, `t`, `s`, `j`, `tier`, `version`, `gone`) SELECT s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7 FROM `driftgate`.`stage` AS s;
+INSERT INTO `landing`.`orders` (`id`, `day`, `t`, `s`, `j`, `tier`, `version`, `gone`, `at`) SELECT s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7, s.c8 FROM `driftgate`.`stage` AS s;
 COMMIT TRANSACTION;
 
 -- merge, partitioned by a column outside the key
 MERGE `landing`.`orders` AS t USING `driftgate`.`stage` AS s ON t.`id` = s.c0
-WHEN MATCHED THEN UPDATE SET t.`day` = s.c1, t.`t` = s.c2, t.`s` = s.c3, t.`j` = s.c4, t.`tier` = s.c5, t.`version` = s.c6, t.`gone` = s.c7
-WHEN NOT MATCHED THEN INSERT (`id`, `day`, `t`, `s`, `j`, `tier`, `version`, `gone`) VALUES (s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7);
+WHEN MATCHED THEN UPDATE SET t.`day` = s.c1, t.`t` = s.c2, t.`s` = s.c3, t.`j` = s.c4, t.`tier` = s.c5, t.`version` = s.c6, t.`gone` = s.c7, t.`at` = s.c8
+WHEN NOT MATCHED THEN INSERT (`id`, `day`, `t`, `s`, `j`, `tier`, `version`, `gone`, `at`) VALUES (s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7, s.c8);
 
 -- merge with deletes, partitioned and clustered by the key
 DECLARE __dpone__low0, __dpone__high0 INT64;
@@ -36,50 +36,145 @@ BEGIN TRANSACTION;
 SET (__dpone__low0, __dpone__high0, __dpone__low1, __dpone__high1) = (SELECT AS STRUCT MIN(s.c0), MAX(s.c0), MIN(s.c1), MAX(s.c1) FROM `driftgate`.`stage` AS s);
 MERGE `landing`.`orders` AS t USING `driftgate`.`stage` AS s ON t.`id` = s.c0 AND t.`day` = s.c1 AND t.`id` BETWEEN __dpone__low0 AND __dpone__high0 AND t.`day` BETWEEN __dpone__low1 AND __dpone__high1
 WHEN MATCHED AND s.deletes THEN DELETE
-WHEN MATCHED AND NOT s.deletes THEN UPDATE SET t.`t` = s.c2, t.`s` = s.c3, t.`j` = s.c4, t.`tier` = s.c5, t.`version` = s.c6, t.`gone` = s.c7
-WHEN NOT MATCHED AND NOT s.deletes THEN INSERT (`id`, `day`, `t`, `s`, `j`, `tier`, `version`, `gone`) VALUES (s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7);
+WHEN MATCHED AND NOT s.deletes THEN UPDATE SET t.`t` = s.c2, t.`s` = s.c3, t.`j` = s.c4, t.`tier` = s.c5, t.`version` = s.c6, t.`gone` = s.c7, t.`at` = s.c8
+WHEN NOT MATCHED AND NOT s.deletes THEN INSERT (`id`, `day`, `t`, `s`, `j`, `tier`, `version`, `gone`, `at`) VALUES (s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7, s.c8);
 COMMIT TRANSACTION;
 
 -- merge by a key that has no equals
-DECLARE __dpone__round, __dpone__rounds INT64;
+CREATE TEMP FUNCTION __dpone__fold(changes ARRAY<STRUCT<place FLOAT64, deletes BOOL, loses BOOL, version FLOAT64, keeps_version BOOL, position STRING>>, soft BOOL) RETURNS ARRAY<STRUCT<place INT64, anew BOOL, gone BOOL, writes BOOL, position STRING>> LANGUAGE js AS 'const streamAt = 42, offsetAt = 52, length = 64, maxLength = 86\x0a// This applies one key\'s changes in order, as "Order" in package sinks says. The stored row, if any, comes first, with\x0a// a negative place. The result has a row for each change whose cells may still count, or else for the last change.\x0aconst known = (p) => p !== null && (p.length === length || p.length === maxLength)\x0aconst stream = (p) => p.slice(streamAt, offsetAt)\x0aconst wins = (change, row) => {\x0a  if (change.version !== null && row.version !== null && change.version !== row.version) {\x0a    return change.version > row.version\x0a  }\x0a  return !known(row.position) || change.position >= row.position || stream(change.position) === stream(row.position)\x0a}\x0aconst won = (at, stored) => {\x0a  if (!known(stored)) return at\x0a  return at + (stream(at) === stream(stored) ? stored.slice(length) : stored.slice(streamAt, length))\x0a}\x0aconst lost = (at, stored) => (known(stored) ? stored.slice(0, length) + at.slice(streamAt) : at)\x0a\x0alet row = null\x0alet anew = true\x0alet places = []\x0afor (const change of changes) {\x0a  if (change.place < 0) {\x0a    row = { version: change.version, position: change.position }\x0a    anew = false\x0a  } else if (row === null && (change.loses || change.deletes)) {\x0a    continue\x0a  } else if (row !== null && (change.loses || !wins(change, row))) {\x0a    row.position = lost(change.position, row.position)\x0a  } else if (change.deletes && !soft) {\x0a    row = null\x0a    anew = true\x0a    places = []\x0a  } else {\x0a    row = row || { version: null, position: null }\x0a    if (change.version !== null || !change.keeps_version) row.version = change.version\x0a    row.position = won(change.position, row.position)\x0a    places.push(change.place)\x0a  }\x0a}\x0aconst writes = places.length > 0\x0aif (!writes) places.push(changes[changes.length - 1].place)\x0aconst position = (row && row.position) || ""\x0areturn places.map((place) => ({ place, anew, gone: row === null, writes, position }))\x0a';
 BEGIN TRANSACTION;
-SET __dpone__round = 1;
-SET __dpone__rounds = (SELECT MAX(n) FROM (SELECT COUNT(*) AS n FROM `driftgate`.`stage` AS s GROUP BY TO_JSON_STRING(s.c4)));
-WHILE __dpone__round <= __dpone__rounds DO
-MERGE `landing`.`orders` AS t USING (SELECT * FROM `driftgate`.`stage` AS s WHERE TRUE QUALIFY ROW_NUMBER() OVER (PARTITION BY TO_JSON_STRING(s.c4) ORDER BY s.place) = __dpone__round) AS s ON TO_JSON_STRING(t.`j`) = TO_JSON_STRING(s.c4)
-WHEN MATCHED THEN UPDATE SET t.`id` = s.c0, t.`day` = s.c1, t.`t` = s.c2, t.`s` = s.c3, t.`tier` = s.c5, t.`version` = s.c6, t.`gone` = s.c7
-WHEN NOT MATCHED THEN INSERT (`id`, `day`, `t`, `s`, `j`, `tier`, `version`, `gone`) VALUES (s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7);
-SET __dpone__round = __dpone__round + 1;
-END WHILE;
+MERGE `landing`.`orders` AS t USING (WITH staged AS (SELECT MIN(s.place) OVER (PARTITION BY TO_JSON_STRING(s.c4)) AS k, s.place, s.deletes, s.loses, CAST(NULL AS INT64) AS version, FALSE AS keeps_version, CAST(NULL AS STRING) AS position, s.c4 FROM `driftgate`.`stage` AS s),
+history AS (SELECT s.k, s.place, s.deletes, s.loses, s.version, s.keeps_version, s.position FROM staged AS s
+UNION ALL SELECT s.k, -1, FALSE, FALSE, NULL, FALSE, NULL FROM staged AS s JOIN `landing`.`orders` AS t ON TO_JSON_STRING(t.`j`) = TO_JSON_STRING(s.c4) WHERE s.place = s.k GROUP BY s.k),
+ranked AS (SELECT *, IF(s.version IS NULL, NULL, DENSE_RANK() OVER (PARTITION BY s.k ORDER BY s.version)) AS version_rank FROM history AS s),
+folded AS (SELECT s.k, __dpone__fold(ARRAY_AGG(STRUCT(CAST(s.place AS FLOAT64) AS place, s.deletes AS deletes, s.loses AS loses, CAST(s.version_rank AS FLOAT64) AS version, s.keeps_version AS keeps_version, s.position AS position) ORDER BY s.place), FALSE) AS results FROM ranked AS s GROUP BY s.k),
+outcomes AS (SELECT s.k, r.place, r.anew, r.gone, r.writes, r.position FROM folded AS s CROSS JOIN UNNEST(s.results) AS r),
+latest AS (SELECT o.anew, o.gone, o.writes, s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7, s.c8 FROM `driftgate`.`stage` AS s JOIN outcomes AS o ON o.place = s.place WHERE TRUE QUALIFY o.place = MAX(o.place) OVER (PARTITION BY o.k))
+SELECT s.anew, s.gone, s.writes, s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7, s.c8 FROM latest AS s) AS s ON TO_JSON_STRING(t.`j`) = TO_JSON_STRING(s.c4)
+WHEN MATCHED AND s.writes THEN UPDATE SET t.`id` = s.c0, t.`day` = s.c1, t.`t` = s.c2, t.`s` = s.c3, t.`tier` = s.c5, t.`version` = s.c6, t.`gone` = s.c7, t.`at` = s.c8
+WHEN NOT MATCHED AND s.writes THEN INSERT (`id`, `day`, `t`, `s`, `j`, `tier`, `version`, `gone`, `at`) VALUES (s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7, s.c8);
 COMMIT TRANSACTION;
 
 -- merge of new keys only
 BEGIN TRANSACTION;
 IF EXISTS (SELECT DISTINCT s.place FROM `driftgate`.`stage` AS s JOIN `landing`.`orders` AS t ON t.`id` = s.c0) THEN RAISE USING MESSAGE = 'driftgate: the state has moved'; END IF;
 MERGE `landing`.`orders` AS t USING `driftgate`.`stage` AS s ON t.`id` = s.c0
-WHEN MATCHED THEN UPDATE SET t.`day` = s.c1, t.`t` = s.c2, t.`s` = s.c3, t.`j` = s.c4, t.`tier` = s.c5, t.`version` = s.c6, t.`gone` = s.c7
-WHEN NOT MATCHED THEN INSERT (`id`, `day`, `t`, `s`, `j`, `tier`, `version`, `gone`) VALUES (s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7);
+WHEN MATCHED THEN UPDATE SET t.`day` = s.c1, t.`t` = s.c2, t.`s` = s.c3, t.`j` = s.c4, t.`tier` = s.c5, t.`version` = s.c6, t.`gone` = s.c7, t.`at` = s.c8
+WHEN NOT MATCHED THEN INSERT (`id`, `day`, `t`, `s`, `j`, `tier`, `version`, `gone`, `at`) VALUES (s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7, s.c8);
 COMMIT TRANSACTION;
 
 -- merge with versions, soft deletes and absent cells
-DECLARE __dpone__round, __dpone__rounds INT64;
+CREATE TEMP FUNCTION __dpone__fold(changes ARRAY<STRUCT<place FLOAT64, deletes BOOL, loses BOOL, version FLOAT64, keeps_version BOOL, position STRING>>, soft BOOL) RETURNS ARRAY<STRUCT<place INT64, anew BOOL, gone BOOL, writes BOOL, position STRING>> LANGUAGE js AS 'const streamAt = 42, offsetAt = 52, length = 64, maxLength = 86\x0a// This applies one key\'s changes in order, as "Order" in package sinks says. The stored row, if any, comes first, with\x0a// a negative place. The result has a row for each change whose cells may still count, or else for the last change.\x0aconst known = (p) => p !== null && (p.length === length || p.length === maxLength)\x0aconst stream = (p) => p.slice(streamAt, offsetAt)\x0aconst wins = (change, row) => {\x0a  if (change.version !== null && row.version !== null && change.version !== row.version) {\x0a    return change.version > row.version\x0a  }\x0a  return !known(row.position) || change.position >= row.position || stream(change.position) === stream(row.position)\x0a}\x0aconst won = (at, stored) => {\x0a  if (!known(stored)) return at\x0a  return at + (stream(at) === stream(stored) ? stored.slice(length) : stored.slice(streamAt, length))\x0a}\x0aconst lost = (at, stored) => (known(stored) ? stored.slice(0, length) + at.slice(streamAt) : at)\x0a\x0alet row = null\x0alet anew = true\x0alet places = []\x0afor (const change of changes) {\x0a  if (change.place < 0) {\x0a    row = { version: change.version, position: change.position }\x0a    anew = false\x0a  } else if (row === null && (change.loses || change.deletes)) {\x0a    continue\x0a  } else if (row !== null && (change.loses || !wins(change, row))) {\x0a    row.position = lost(change.position, row.position)\x0a  } else if (change.deletes && !soft) {\x0a    row = null\x0a    anew = true\x0a    places = []\x0a  } else {\x0a    row = row || { version: null, position: null }\x0a    if (change.version !== null || !change.keeps_version) row.version = change.version\x0a    row.position = won(change.position, row.position)\x0a    places.push(change.place)\x0a  }\x0a}\x0aconst writes = places.length > 0\x0aif (!writes) places.push(changes[changes.length - 1].place)\x0aconst position = (row && row.position) || ""\x0areturn places.map((place) => ({ place, anew, gone: row === null, writes, position }))\x0a';
 BEGIN TRANSACTION;
-SET __dpone__round = 1;
-SET __dpone__rounds = (SELECT MAX(n) FROM (SELECT COUNT(*) AS n FROM `driftgate`.`stage` AS s GROUP BY s.c0));
-WHILE __dpone__round <= __dpone__rounds DO
-MERGE `landing`.`orders` AS t USING (SELECT * FROM `driftgate`.`stage` AS s WHERE TRUE QUALIFY ROW_NUMBER() OVER (PARTITION BY s.c0 ORDER BY s.place) = __dpone__round) AS s ON t.`id` = s.c0
-WHEN MATCHED AND s.deletes AND IFNULL(SAFE_CAST(s.c6 AS BIGNUMERIC) >= SAFE_CAST(t.`version` AS BIGNUMERIC), TRUE) THEN UPDATE SET t.`gone` = s.c7, t.`version` = COALESCE(s.c6, t.`version`)
-WHEN MATCHED AND NOT s.deletes AND IFNULL(SAFE_CAST(s.c6 AS BIGNUMERIC) >= SAFE_CAST(t.`version` AS BIGNUMERIC), TRUE) THEN UPDATE SET t.`day` = s.c1, t.`t` = IF(s.a2, t.`t`, s.c2), t.`s` = IF(s.a3, t.`s`, s.c3), t.`j` = s.c4, t.`tier` = IF(s.a5, t.`tier`, s.c5), t.`version` = s.c6, t.`gone` = s.c7
-WHEN NOT MATCHED AND NOT s.deletes THEN INSERT (`id`, `day`, `t`, `s`, `j`, `tier`, `version`, `gone`) VALUES (s.c0, s.c1, s.c2, s.c3, s.c4, IF(s.a5, 7, s.c5), s.c6, s.c7);
-SET __dpone__round = __dpone__round + 1;
-END WHILE;
+MERGE `landing`.`orders` AS t USING (WITH staged AS (SELECT MIN(s.place) OVER (PARTITION BY s.c0) AS k, s.place, s.deletes, s.loses, SAFE_CAST(s.c6 AS BIGNUMERIC) AS version, (s.deletes OR FALSE) AS keeps_version, CAST(NULL AS STRING) AS position, s.c0 FROM `driftgate`.`stage` AS s),
+history AS (SELECT s.k, s.place, s.deletes, s.loses, s.version, s.keeps_version, s.position FROM staged AS s
+UNION ALL SELECT s.k, -1, FALSE, FALSE, MAX(SAFE_CAST(t.`version` AS BIGNUMERIC)), FALSE, NULL FROM staged AS s JOIN `landing`.`orders` AS t ON t.`id` = s.c0 WHERE s.place = s.k GROUP BY s.k),
+ranked AS (SELECT *, IF(s.version IS NULL, NULL, DENSE_RANK() OVER (PARTITION BY s.k ORDER BY s.version)) AS version_rank FROM history AS s),
+folded AS (SELECT s.k, __dpone__fold(ARRAY_AGG(STRUCT(CAST(s.place AS FLOAT64) AS place, s.deletes AS deletes, s.loses AS loses, CAST(s.version_rank AS FLOAT64) AS version, s.keeps_version AS keeps_version, s.position AS position) ORDER BY s.place), TRUE) AS results FROM ranked AS s GROUP BY s.k),
+outcomes AS (SELECT s.k, r.place, r.anew, r.gone, r.writes, r.position FROM folded AS s CROSS JOIN UNNEST(s.results) AS r),
+latest AS (SELECT o.anew, o.gone, o.writes, s.c0, LAST_VALUE(IF(FALSE OR s.deletes, NULL, STRUCT(s.c1 AS cell)) IGNORE NULLS) OVER (PARTITION BY o.k ORDER BY s.place) AS c1, LAST_VALUE(IF(SUBSTR(s.absent, 3, 1) = '1' OR s.deletes, NULL, STRUCT(s.c2 AS cell)) IGNORE NULLS) OVER (PARTITION BY o.k ORDER BY s.place) AS c2, LAST_VALUE(IF(SUBSTR(s.absent, 4, 1) = '1' OR s.deletes, NULL, STRUCT(s.c3 AS cell)) IGNORE NULLS) OVER (PARTITION BY o.k ORDER BY s.place) AS c3, LAST_VALUE(IF(FALSE OR s.deletes, NULL, STRUCT(s.c4 AS cell)) IGNORE NULLS) OVER (PARTITION BY o.k ORDER BY s.place) AS c4, LAST_VALUE(IF(SUBSTR(s.absent, 6, 1) = '1' OR s.deletes, NULL, STRUCT(s.c5 AS cell)) IGNORE NULLS) OVER (PARTITION BY o.k ORDER BY s.place) AS c5, LAST_VALUE(IF(FALSE OR (s.deletes AND s.c6 IS NULL), NULL, STRUCT(s.c6 AS cell)) IGNORE NULLS) OVER (PARTITION BY o.k ORDER BY s.place) AS c6, LAST_VALUE(IF(FALSE, NULL, STRUCT(s.c7 AS cell)) IGNORE NULLS) OVER (PARTITION BY o.k ORDER BY s.place) AS c7, LAST_VALUE(IF(FALSE OR s.deletes, NULL, STRUCT(s.c8 AS cell)) IGNORE NULLS) OVER (PARTITION BY o.k ORDER BY s.place) AS c8 FROM `driftgate`.`stage` AS s JOIN outcomes AS o ON o.place = s.place WHERE TRUE QUALIFY o.place = MAX(o.place) OVER (PARTITION BY o.k))
+SELECT s.anew, s.gone, s.writes, s.c0, s.c1.cell AS c1, s.c1 IS NULL AS a1, s.c2.cell AS c2, s.c2 IS NULL AS a2, s.c3.cell AS c3, s.c3 IS NULL AS a3, s.c4.cell AS c4, s.c4 IS NULL AS a4, s.c5.cell AS c5, s.c5 IS NULL AS a5, s.c6.cell AS c6, s.c6 IS NULL AS a6, s.c7.cell AS c7, s.c7 IS NULL AS a7, s.c8.cell AS c8, s.c8 IS NULL AS a8 FROM latest AS s) AS s ON t.`id` = s.c0
+WHEN MATCHED AND s.writes THEN UPDATE SET t.`day` = IF(s.a1, t.`day`, s.c1), t.`t` = IF(s.a2, t.`t`, s.c2), t.`s` = IF(s.a3, t.`s`, s.c3), t.`j` = IF(s.a4, t.`j`, s.c4), t.`tier` = IF(s.a5, t.`tier`, s.c5), t.`version` = IF(s.a6, t.`version`, s.c6), t.`gone` = IF(s.a7, t.`gone`, s.c7), t.`at` = IF(s.a8, t.`at`, s.c8)
+WHEN NOT MATCHED AND s.writes THEN INSERT (`id`, `day`, `t`, `s`, `j`, `tier`, `version`, `gone`, `at`) VALUES (s.c0, s.c1, s.c2, s.c3, s.c4, IF(s.a5, 7, s.c5), s.c6, s.c7, s.c8);
 COMMIT TRANSACTION;
 
 -- new rows that lack a required cell
-SELECT s.place, CASE WHEN s.a2 THEN 0 END
-FROM (SELECT *, LAG(s.deletes) OVER (PARTITION BY s.c0 ORDER BY s.place) AS follows_delete FROM `driftgate`.`stage` AS s WHERE NOT s.deletes) AS s
-LEFT JOIN `landing`.`orders` AS t ON t.`id` = s.c0
-WHERE NOT s.deletes AND (s.a2) AND IFNULL(s.follows_delete, t.`id` IS NULL);
+CREATE TEMP FUNCTION __dpone__fold(changes ARRAY<STRUCT<place FLOAT64, deletes BOOL, loses BOOL, version FLOAT64, keeps_version BOOL, position STRING>>, soft BOOL) RETURNS ARRAY<STRUCT<place INT64, anew BOOL, gone BOOL, writes BOOL, position STRING>> LANGUAGE js AS 'const streamAt = 42, offsetAt = 52, length = 64, maxLength = 86\x0a// This applies one key\'s changes in order, as "Order" in package sinks says. The stored row, if any, comes first, with\x0a// a negative place. The result has a row for each change whose cells may still count, or else for the last change.\x0aconst known = (p) => p !== null && (p.length === length || p.length === maxLength)\x0aconst stream = (p) => p.slice(streamAt, offsetAt)\x0aconst wins = (change, row) => {\x0a  if (change.version !== null && row.version !== null && change.version !== row.version) {\x0a    return change.version > row.version\x0a  }\x0a  return !known(row.position) || change.position >= row.position || stream(change.position) === stream(row.position)\x0a}\x0aconst won = (at, stored) => {\x0a  if (!known(stored)) return at\x0a  return at + (stream(at) === stream(stored) ? stored.slice(length) : stored.slice(streamAt, length))\x0a}\x0aconst lost = (at, stored) => (known(stored) ? stored.slice(0, length) + at.slice(streamAt) : at)\x0a\x0alet row = null\x0alet anew = true\x0alet places = []\x0afor (const change of changes) {\x0a  if (change.place < 0) {\x0a    row = { version: change.version, position: change.position }\x0a    anew = false\x0a  } else if (row === null && (change.loses || change.deletes)) {\x0a    continue\x0a  } else if (row !== null && (change.loses || !wins(change, row))) {\x0a    row.position = lost(change.position, row.position)\x0a  } else if (change.deletes && !soft) {\x0a    row = null\x0a    anew = true\x0a    places = []\x0a  } else {\x0a    row = row || { version: null, position: null }\x0a    if (change.version !== null || !change.keeps_version) row.version = change.version\x0a    row.position = won(change.position, row.position)\x0a    places.push(change.place)\x0a  }\x0a}\x0aconst writes = places.length > 0\x0aif (!writes) places.push(changes[changes.length - 1].place)\x0aconst position = (row && row.position) || ""\x0areturn places.map((place) => ({ place, anew, gone: row === null, writes, position }))\x0a';
+WITH staged AS (SELECT MIN(s.place) OVER (PARTITION BY s.c0) AS k, s.place, s.deletes, s.loses, SAFE_CAST(s.c6 AS BIGNUMERIC) AS version, (s.deletes OR FALSE) AS keeps_version, CAST(NULL AS STRING) AS position, s.c0 FROM `driftgate`.`stage` AS s),
+history AS (SELECT s.k, s.place, s.deletes, s.loses, s.version, s.keeps_version, s.position FROM staged AS s
+UNION ALL SELECT s.k, -1, FALSE, FALSE, MAX(SAFE_CAST(t.`version` AS BIGNUMERIC)), FALSE, NULL FROM staged AS s JOIN `landing`.`orders` AS t ON t.`id` = s.c0 WHERE s.place = s.k GROUP BY s.k),
+ranked AS (SELECT *, IF(s.version IS NULL, NULL, DENSE_RANK() OVER (PARTITION BY s.k ORDER BY s.version)) AS version_rank FROM history AS s),
+folded AS (SELECT s.k, __dpone__fold(ARRAY_AGG(STRUCT(CAST(s.place AS FLOAT64) AS place, s.deletes AS deletes, s.loses AS loses, CAST(s.version_rank AS FLOAT64) AS version, s.keeps_version AS keeps_version, s.position AS position) ORDER BY s.place), TRUE) AS results FROM ranked AS s GROUP BY s.k),
+outcomes AS (SELECT s.k, r.place, r.anew, r.gone, r.writes, r.position FROM folded AS s CROSS JOIN UNNEST(s.results) AS r),
+lacking AS (SELECT s.place, s.deletes, CASE WHEN LOGICAL_AND(SUBSTR(s.absent, 3, 1) = '1' OR s.deletes) OVER (PARTITION BY o.k) THEN 0 END AS cell FROM `driftgate`.`stage` AS s JOIN outcomes AS o ON o.place = s.place WHERE o.anew AND o.writes)
+SELECT s.place, s.cell FROM lacking AS s WHERE s.cell IS NOT NULL AND NOT s.deletes;
+
+-- merge in order
+DECLARE __dpone__low0, __dpone__high0 INT64;
+BEGIN TRANSACTION;
+SET (__dpone__low0, __dpone__high0) = (SELECT AS STRUCT MIN(s.c0), MAX(s.c0) FROM `driftgate`.`stage` AS s);
+MERGE `landing`.`orders` AS t USING `driftgate`.`stage` AS s ON t.`id` = s.c0 AND t.`id` BETWEEN __dpone__low0 AND __dpone__high0
+WHEN MATCHED AND (s.loses OR NOT IFNULL(IF(SAFE_CAST(s.c6 AS BIGNUMERIC) = SAFE_CAST(t.`version` AS BIGNUMERIC), NULL, SAFE_CAST(s.c6 AS BIGNUMERIC) > SAFE_CAST(t.`version` AS BIGNUMERIC)), (t.`at` IS NULL OR s.c8 >= t.`at` OR SUBSTR(s.c8, 43, 10) = SUBSTR(t.`at`, 43, 10)))) THEN UPDATE SET t.`at` = CASE WHEN t.`at` IS NULL THEN s.c8 ELSE CONCAT(SUBSTR(t.`at`, 1, 64), SUBSTR(s.c8, 43, 22)) END
+WHEN MATCHED AND s.deletes THEN DELETE
+WHEN MATCHED AND NOT s.deletes THEN UPDATE SET t.`day` = s.c1, t.`t` = s.c2, t.`s` = s.c3, t.`j` = s.c4, t.`tier` = s.c5, t.`version` = s.c6, t.`gone` = s.c7, t.`at` = CONCAT(s.c8, CASE WHEN t.`at` IS NULL THEN '' WHEN SUBSTR(s.c8, 43, 10) = SUBSTR(t.`at`, 43, 10) THEN SUBSTR(t.`at`, 65, 22) ELSE SUBSTR(t.`at`, 43, 22) END)
+WHEN NOT MATCHED AND NOT s.loses AND NOT s.deletes THEN INSERT (`id`, `day`, `t`, `s`, `j`, `tier`, `version`, `gone`, `at`) VALUES (s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7, s.c8);
+COMMIT TRANSACTION;
+
+-- notes
+SELECT n.note, n.position, n.owed FROM `driftgate`.`notes_landing_orders_eb3155e45a5bdd62` AS n WHERE n.position >= @since AND n.note IN UNNEST(SPLIT(@keys, ',')) QUALIFY ROW_NUMBER() OVER (PARTITION BY n.note ORDER BY n.position DESC, n.serial DESC) = 1;
+
+-- notes and rows go into a new backlog
+BEGIN TRANSACTION;
+MERGE `driftgate`.`notes_landing_orders_eb3155e45a5bdd62` AS t USING (SELECT * FROM `driftgate`.`notes_landing_orders_eb3155e45a5bdd62` AS n WHERE TRUE QUALIFY ROW_NUMBER() OVER (PARTITION BY n.note ORDER BY n.position DESC, n.serial DESC) = 1) AS s ON t.note = s.note
+WHEN MATCHED AND (t.serial != s.serial OR SUBSTR(s.position, 53, 12) < CASE SUBSTR(s.position, 43, 10) WHEN '0a' THEN '000000000007' ELSE '000000000000' END) THEN DELETE;
+INSERT INTO `driftgate`.`notes_landing_orders_eb3155e45a5bdd62` (note, position, owed, serial) SELECT s.note, s.position, s.copies, 1 FROM `driftgate`.`stage` AS s WHERE s.note IS NOT NULL;
+TRUNCATE TABLE `driftgate`.`backlog_landing_orders_eb3155e45a5bdd62_1e5fd384ced7`;
+INSERT INTO `driftgate`.`backlog_landing_orders_eb3155e45a5bdd62_1e5fd384ced7` SELECT * REPLACE (s.place + 0 AS place) FROM (SELECT * FROM `driftgate`.`stage` WHERE note IS NULL) AS s;
+COMMIT TRANSACTION;
+
+-- its merge, as an older release runs it
+DECLARE __dpone__low0, __dpone__high0 INT64;
+CREATE TEMP FUNCTION __dpone__fold(changes ARRAY<STRUCT<place FLOAT64, deletes BOOL, loses BOOL, version FLOAT64, keeps_version BOOL, position STRING>>, soft BOOL) RETURNS ARRAY<STRUCT<place INT64, anew BOOL, gone BOOL, writes BOOL, position STRING>> LANGUAGE js AS 'const streamAt = 42, offsetAt = 52, length = 64, maxLength = 86\x0a// This applies one key\'s changes in order, as "Order" in package sinks says. The stored row, if any, comes first, with\x0a// a negative place. The result has a row for each change whose cells may still count, or else for the last change.\x0aconst known = (p) => p !== null && (p.length === length || p.length === maxLength)\x0aconst stream = (p) => p.slice(streamAt, offsetAt)\x0aconst wins = (change, row) => {\x0a  if (change.version !== null && row.version !== null && change.version !== row.version) {\x0a    return change.version > row.version\x0a  }\x0a  return !known(row.position) || change.position >= row.position || stream(change.position) === stream(row.position)\x0a}\x0aconst won = (at, stored) => {\x0a  if (!known(stored)) return at\x0a  return at + (stream(at) === stream(stored) ? stored.slice(length) : stored.slice(streamAt, length))\x0a}\x0aconst lost = (at, stored) => (known(stored) ? stored.slice(0, length) + at.slice(streamAt) : at)\x0a\x0alet row = null\x0alet anew = true\x0alet places = []\x0afor (const change of changes) {\x0a  if (change.place < 0) {\x0a    row = { version: change.version, position: change.position }\x0a    anew = false\x0a  } else if (row === null && (change.loses || change.deletes)) {\x0a    continue\x0a  } else if (row !== null && (change.loses || !wins(change, row))) {\x0a    row.position = lost(change.position, row.position)\x0a  } else if (change.deletes && !soft) {\x0a    row = null\x0a    anew = true\x0a    places = []\x0a  } else {\x0a    row = row || { version: null, position: null }\x0a    if (change.version !== null || !change.keeps_version) row.version = change.version\x0a    row.position = won(change.position, row.position)\x0a    places.push(change.place)\x0a  }\x0a}\x0aconst writes = places.length > 0\x0aif (!writes) places.push(changes[changes.length - 1].place)\x0aconst position = (row && row.position) || ""\x0areturn places.map((place) => ({ place, anew, gone: row === null, writes, position }))\x0a';
+BEGIN TRANSACTION;
+UPDATE `driftgate`.`state_landing_orders_eb3155e45a5bdd62` SET version = version WHERE key = 'journal/landing/orders/' AND STRPOS(value, 'driftgate_backlog_name') > 0;
+IF @@row_count != 1 THEN RAISE USING MESSAGE = 'driftgate: the state has moved'; END IF;
+SET (__dpone__low0, __dpone__high0) = (SELECT AS STRUCT MIN(s.c0), MAX(s.c0) FROM (SELECT * REPLACE (CAST(c6 AS STRING) AS c6) FROM `driftgate`.`backlog_landing_orders_eb3155e45a5bdd62_1e5fd384ced7`) AS s);
+MERGE `landing`.`orders` AS t USING (WITH staged AS (SELECT MIN(s.place) OVER (PARTITION BY s.c0) AS k, s.place, s.deletes, s.loses, SAFE_CAST(s.c6 AS BIGNUMERIC) AS version, (s.deletes OR FALSE) AS keeps_version, s.c8 AS position, s.c0 FROM (SELECT * REPLACE (CAST(c6 AS STRING) AS c6) FROM `driftgate`.`backlog_landing_orders_eb3155e45a5bdd62_1e5fd384ced7`) AS s),
+history AS (SELECT s.k, s.place, s.deletes, s.loses, s.version, s.keeps_version, s.position FROM staged AS s
+UNION ALL SELECT s.k, -1, FALSE, FALSE, MAX(SAFE_CAST(t.`version` AS BIGNUMERIC)), FALSE, MAX(t.`at`) FROM staged AS s JOIN `landing`.`orders` AS t ON t.`id` = s.c0 AND t.`id` BETWEEN __dpone__low0 AND __dpone__high0 WHERE s.place = s.k GROUP BY s.k),
+ranked AS (SELECT *, IF(s.version IS NULL, NULL, DENSE_RANK() OVER (PARTITION BY s.k ORDER BY s.version)) AS version_rank FROM history AS s),
+folded AS (SELECT s.k, __dpone__fold(ARRAY_AGG(STRUCT(CAST(s.place AS FLOAT64) AS place, s.deletes AS deletes, s.loses AS loses, CAST(s.version_rank AS FLOAT64) AS version, s.keeps_version AS keeps_version, s.position AS position) ORDER BY s.place), FALSE) AS results FROM ranked AS s GROUP BY s.k),
+outcomes AS (SELECT s.k, r.place, r.anew, r.gone, r.writes, r.position FROM folded AS s CROSS JOIN UNNEST(s.results) AS r),
+latest AS (SELECT o.anew, o.gone, o.writes, s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7, o.position AS c8 FROM (SELECT * REPLACE (CAST(c6 AS STRING) AS c6) FROM `driftgate`.`backlog_landing_orders_eb3155e45a5bdd62_1e5fd384ced7`) AS s JOIN outcomes AS o ON o.place = s.place WHERE TRUE QUALIFY o.place = MAX(o.place) OVER (PARTITION BY o.k))
+SELECT s.anew, s.gone, s.writes, s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7, s.c8 FROM latest AS s) AS s ON t.`id` = s.c0 AND t.`id` BETWEEN __dpone__low0 AND __dpone__high0
+WHEN MATCHED AND s.gone THEN DELETE
+WHEN MATCHED AND s.anew THEN UPDATE SET t.`day` = s.c1, t.`t` = s.c2, t.`s` = s.c3, t.`j` = s.c4, t.`tier` = s.c5, t.`version` = s.c6, t.`gone` = s.c7, t.`at` = s.c8
+WHEN MATCHED AND s.writes THEN UPDATE SET t.`day` = s.c1, t.`t` = s.c2, t.`s` = s.c3, t.`j` = s.c4, t.`tier` = s.c5, t.`version` = s.c6, t.`gone` = s.c7, t.`at` = s.c8
+WHEN MATCHED THEN UPDATE SET t.`at` = s.c8
+WHEN NOT MATCHED AND s.writes THEN INSERT (`id`, `day`, `t`, `s`, `j`, `tier`, `version`, `gone`, `at`) VALUES (s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7, s.c8);
+TRUNCATE TABLE `driftgate`.`backlog_landing_orders_eb3155e45a5bdd62_1e5fd384ced7`;
+COMMIT TRANSACTION;
+SELECT ERROR('BigQuery refuses to merge the rows that wait in driftgate.backlog_landing_orders_eb3155e45a5bdd62_1e5fd384ced7: upgrade this instance to see why. Retrying may solve the problem');
+
+-- the table as its backlog will leave it
+CREATE TEMP FUNCTION __dpone__fold(changes ARRAY<STRUCT<place FLOAT64, deletes BOOL, loses BOOL, version FLOAT64, keeps_version BOOL, position STRING>>, soft BOOL) RETURNS ARRAY<STRUCT<place INT64, anew BOOL, gone BOOL, writes BOOL, position STRING>> LANGUAGE js AS 'const streamAt = 42, offsetAt = 52, length = 64, maxLength = 86\x0a// This applies one key\'s changes in order, as "Order" in package sinks says. The stored row, if any, comes first, with\x0a// a negative place. The result has a row for each change whose cells may still count, or else for the last change.\x0aconst known = (p) => p !== null && (p.length === length || p.length === maxLength)\x0aconst stream = (p) => p.slice(streamAt, offsetAt)\x0aconst wins = (change, row) => {\x0a  if (change.version !== null && row.version !== null && change.version !== row.version) {\x0a    return change.version > row.version\x0a  }\x0a  return !known(row.position) || change.position >= row.position || stream(change.position) === stream(row.position)\x0a}\x0aconst won = (at, stored) => {\x0a  if (!known(stored)) return at\x0a  return at + (stream(at) === stream(stored) ? stored.slice(length) : stored.slice(streamAt, length))\x0a}\x0aconst lost = (at, stored) => (known(stored) ? stored.slice(0, length) + at.slice(streamAt) : at)\x0a\x0alet row = null\x0alet anew = true\x0alet places = []\x0afor (const change of changes) {\x0a  if (change.place < 0) {\x0a    row = { version: change.version, position: change.position }\x0a    anew = false\x0a  } else if (row === null && (change.loses || change.deletes)) {\x0a    continue\x0a  } else if (row !== null && (change.loses || !wins(change, row))) {\x0a    row.position = lost(change.position, row.position)\x0a  } else if (change.deletes && !soft) {\x0a    row = null\x0a    anew = true\x0a    places = []\x0a  } else {\x0a    row = row || { version: null, position: null }\x0a    if (change.version !== null || !change.keeps_version) row.version = change.version\x0a    row.position = won(change.position, row.position)\x0a    places.push(change.place)\x0a  }\x0a}\x0aconst writes = places.length > 0\x0aif (!writes) places.push(changes[changes.length - 1].place)\x0aconst position = (row && row.position) || ""\x0areturn places.map((place) => ({ place, anew, gone: row === null, writes, position }))\x0a';
+SELECT CASE WHEN s.anew THEN s.c0 WHEN s.writes THEN s.c0 ELSE t.`id` END AS c0, CASE WHEN s.anew THEN s.c1 WHEN s.writes THEN s.c1 ELSE t.`day` END AS c1, CASE WHEN s.anew THEN s.c2 WHEN s.writes THEN s.c2 ELSE t.`t` END AS c2, CASE WHEN s.anew THEN s.c3 WHEN s.writes THEN s.c3 ELSE t.`s` END AS c3, CASE WHEN s.anew THEN s.c4 WHEN s.writes THEN s.c4 ELSE t.`j` END AS c4, CASE WHEN s.anew THEN s.c5 WHEN s.writes THEN s.c5 ELSE t.`tier` END AS c5, CASE WHEN s.anew THEN s.c6 WHEN s.writes THEN s.c6 ELSE t.`version` END AS c6, CASE WHEN s.anew THEN s.c7 WHEN s.writes THEN s.c7 ELSE t.`gone` END AS c7, CASE WHEN s.anew THEN s.c8 WHEN NOT s.anew THEN s.c8 ELSE t.`at` END AS c8 FROM `landing`.`orders` AS t FULL JOIN (WITH staged AS (SELECT MIN(s.place) OVER (PARTITION BY s.c0) AS k, s.place, s.deletes, s.loses, SAFE_CAST(s.c6 AS BIGNUMERIC) AS version, (s.deletes OR FALSE) AS keeps_version, s.c8 AS position, s.c0 FROM (SELECT * REPLACE (CAST(c6 AS STRING) AS c6) FROM `driftgate`.`backlog_landing_orders_eb3155e45a5bdd62_1e5fd384ced7`) AS s),
+history AS (SELECT s.k, s.place, s.deletes, s.loses, s.version, s.keeps_version, s.position FROM staged AS s
+UNION ALL SELECT s.k, -1, FALSE, FALSE, MAX(SAFE_CAST(t.`version` AS BIGNUMERIC)), FALSE, MAX(t.`at`) FROM staged AS s JOIN `landing`.`orders` AS t ON t.`id` = s.c0 WHERE s.place = s.k GROUP BY s.k),
+ranked AS (SELECT *, IF(s.version IS NULL, NULL, DENSE_RANK() OVER (PARTITION BY s.k ORDER BY s.version)) AS version_rank FROM history AS s),
+folded AS (SELECT s.k, __dpone__fold(ARRAY_AGG(STRUCT(CAST(s.place AS FLOAT64) AS place, s.deletes AS deletes, s.loses AS loses, CAST(s.version_rank AS FLOAT64) AS version, s.keeps_version AS keeps_version, s.position AS position) ORDER BY s.place), FALSE) AS results FROM ranked AS s GROUP BY s.k),
+outcomes AS (SELECT s.k, r.place, r.anew, r.gone, r.writes, r.position FROM folded AS s CROSS JOIN UNNEST(s.results) AS r),
+latest AS (SELECT o.anew, o.gone, o.writes, s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7, o.position AS c8 FROM (SELECT * REPLACE (CAST(c6 AS STRING) AS c6) FROM `driftgate`.`backlog_landing_orders_eb3155e45a5bdd62_1e5fd384ced7`) AS s JOIN outcomes AS o ON o.place = s.place WHERE TRUE QUALIFY o.place = MAX(o.place) OVER (PARTITION BY o.k))
+SELECT s.anew, s.gone, s.writes, s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7, s.c8 FROM latest AS s) AS s ON t.`id` = s.c0 WHERE NOT IFNULL(s.gone, FALSE);
+
+-- truncate
+DELETE FROM `landing`.`orders` AS t WHERE (t.`at` IS NULL OR '00ff' >= t.`at` OR SUBSTR('00ff', 43, 10) = SUBSTR(t.`at`, 43, 10));
+
+-- sweep
+BEGIN TRANSACTION;
+IF NOT EXISTS (SELECT 1 FROM `landing`.`orders` AS t WHERE (t.`at` IS NOT NULL AND (SUBSTR(t.`at`, 53, 12) >= CASE SUBSTR(t.`at`, 43, 10) WHEN '0a' THEN '000000000007' ELSE 'g' END OR SUBSTR(t.`at`, 75, 12) >= CASE SUBSTR(t.`at`, 65, 10) WHEN '0a' THEN '000000000007' ELSE 'g' END))) THEN RAISE USING MESSAGE = 'driftgate: no row was touched'; END IF;
+DELETE FROM `landing`.`orders` AS t WHERE NOT (t.`at` IS NOT NULL AND (SUBSTR(t.`at`, 53, 12) >= CASE SUBSTR(t.`at`, 43, 10) WHEN '0a' THEN '000000000007' ELSE 'g' END OR SUBSTR(t.`at`, 75, 12) >= CASE SUBSTR(t.`at`, 65, 10) WHEN '0a' THEN '000000000007' ELSE 'g' END));
+COMMIT TRANSACTION;
+
+-- soft sweep
+BEGIN TRANSACTION;
+IF NOT EXISTS (SELECT 1 FROM `landing`.`orders` AS t WHERE (t.`at` IS NOT NULL AND (SUBSTR(t.`at`, 53, 12) >= CASE SUBSTR(t.`at`, 43, 10) WHEN '0a' THEN '000000000007' ELSE 'g' END OR SUBSTR(t.`at`, 75, 12) >= CASE SUBSTR(t.`at`, 65, 10) WHEN '0a' THEN '000000000007' ELSE 'g' END))) THEN RAISE USING MESSAGE = 'driftgate: no row was touched'; END IF;
+UPDATE `landing`.`orders` AS t SET t.`gone` = (SELECT s.c7 FROM `driftgate`.`stage` AS s) WHERE NOT (t.`at` IS NOT NULL AND (SUBSTR(t.`at`, 53, 12) >= CASE SUBSTR(t.`at`, 43, 10) WHEN '0a' THEN '000000000007' ELSE 'g' END OR SUBSTR(t.`at`, 75, 12) >= CASE SUBSTR(t.`at`, 65, 10) WHEN '0a' THEN '000000000007' ELSE 'g' END)) AND t.`gone` IS NULL;
+COMMIT TRANSACTION;
+
+-- rows that equal deletes
+SELECT s.place, e.position, SUM(e.copies) FROM `driftgate`.`stage` AS s JOIN (SELECT '' AS likeness, '' AS position, 0 AS copies
+UNION ALL SELECT TO_JSON_STRING(STRUCT(s.c0 AS c0, s.c3 AS c3, s.c4 AS c4)) AS likeness, IF(s.deletes, s.position, IFNULL(s.c8, '')) AS position, IF(s.deletes, -s.copies, 1) AS copies FROM `driftgate`.`stage` AS s
+UNION ALL SELECT TO_JSON_STRING(STRUCT(t.`id` AS c0, t.`s` AS c3, t.`j` AS c4)) AS likeness, IFNULL(t.`at`, '') AS position, 1 AS copies FROM `landing`.`orders` AS t) AS e ON e.likeness = TO_JSON_STRING(STRUCT(s.c0 AS c0, s.c3 AS c3, s.c4 AS c4)) GROUP BY s.place, e.position HAVING SUM(e.copies) > 0;
+
+-- deletes without a key
+BEGIN TRANSACTION;
+CREATE TEMP TABLE __dpone__spared0 AS SELECT t.* FROM `landing`.`orders` AS t JOIN (SELECT TO_JSON_STRING(STRUCT(s.c0 AS c0, s.c3 AS c3, s.c4 AS c4)) AS likeness, s.position, SUM(s.copies) AS copies FROM `driftgate`.`stage` AS s WHERE s.deletes GROUP BY 1, 2) AS s ON TO_JSON_STRING(STRUCT(t.`id` AS c0, t.`s` AS c3, t.`j` AS c4)) = s.likeness AND IFNULL(t.`at`, '') = s.position WHERE TRUE QUALIFY ROW_NUMBER() OVER (PARTITION BY s.likeness, s.position) > s.copies;
+MERGE `landing`.`orders` AS t USING (SELECT TO_JSON_STRING(STRUCT(s.c0 AS c0, s.c3 AS c3, s.c4 AS c4)) AS likeness, s.position, SUM(s.copies) AS copies FROM `driftgate`.`stage` AS s WHERE s.deletes GROUP BY 1, 2) AS s ON TO_JSON_STRING(STRUCT(t.`id` AS c0, t.`s` AS c3, t.`j` AS c4)) = s.likeness AND IFNULL(t.`at`, '') = s.position
+WHEN MATCHED THEN DELETE;
+INSERT INTO `landing`.`orders` SELECT * FROM __dpone__spared0;
+INSERT INTO `landing`.`orders` (`id`, `day`, `t`, `s`, `j`, `tier`, `version`, `gone`, `at`) SELECT s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7, s.c8 FROM `driftgate`.`stage` AS s WHERE NOT s.deletes;
+COMMIT TRANSACTION;
 
 -- a report, its table's record, and a lane that goes
 BEGIN TRANSACTION;

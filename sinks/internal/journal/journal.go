@@ -15,8 +15,10 @@ package journal
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/driftgate/driftgate/internal/retry"
@@ -56,6 +58,9 @@ type head[W any] struct {
 	Stamp    int64        `json:"stamp"` // in microseconds since 1970; it never decreases
 	Work     *W           `json:"work,omitempty"`
 	Deferred state.Update `json:"deferred,omitempty"` // written if the work takes effect
+	// Postponed says that the work is left for later on purpose. Memo is the sink's own. See Resting for both.
+	Postponed bool            `json:"postponed,omitempty"`
+	Memo      json.RawMessage `json:"memo,omitempty"`
 }
 
 // ErrOvertaken means that another instance wrote to the table's state during a Turn. Nothing was written.
@@ -154,7 +159,7 @@ func (j *Journal[W]) finishAndRecord(
 		for i := range u {
 			u[i].Version = state.AnyVersion // The head's version protects the whole update.
 		}
-		h.Value = head[W]{Stamp: stamp}
+		h.Value = head[W]{Stamp: stamp, Memo: h.Value.Memo}
 		err = j.Store.Put(ctx, append(u, h.Put()))
 		if !errors.Is(err, sinks.ErrFenced) {
 			return outcome, err == nil, err
@@ -168,7 +173,9 @@ func (j *Journal[W]) finishAndRecord(
 // ErrOvertaken if only the head has changed.
 func (t *Turn[W]) begin(ctx context.Context, work W, u, deferred state.Update) error {
 	next := t.head
-	next.Value = head[W]{Stamp: max(time.Now().UnixMicro(), t.head.Value.Stamp+1), Work: &work, Deferred: deferred}
+	next.Value = head[W]{
+		Stamp: max(time.Now().UnixMicro(), t.head.Value.Stamp+1), Work: &work, Deferred: deferred, Memo: t.head.Value.Memo,
+	}
 	err := t.journal.Store.Put(ctx, append(slices.Clip(u), next.Put()))
 	if errors.Is(err, sinks.ErrFenced) {
 		if err := t.journal.checkVersions(ctx, u); err != nil {
@@ -185,15 +192,26 @@ func (t *Turn[W]) begin(ctx context.Context, work W, u, deferred state.Update) e
 
 // checkVersions returns sinks.ErrFenced if any entry of u does not have the version that u expects.
 func (j *Journal[W]) checkVersions(ctx context.Context, u state.Update) error {
+	listed, versions := map[string]bool{}, map[string]int64{}
 	for _, e := range u {
 		if e.Version == state.AnyVersion {
 			continue
 		}
-		stored, err := j.Store.List(ctx, e.Key)
-		if err != nil {
-			return err
+		prefix := e.Key
+		if owner := state.Owner(e.Key); owner != "" && strings.HasPrefix(e.Key, state.Lanes) {
+			prefix = state.Lanes + owner // A commit may have hundreds of marks, and one read gives them all.
 		}
-		if (len(stored) == 0 && e.Version != 0) || (len(stored) > 0 && stored[0].Version != e.Version) {
+		if !listed[prefix] {
+			stored, err := j.Store.List(ctx, prefix)
+			if err != nil {
+				return err
+			}
+			listed[prefix] = true
+			for _, found := range stored {
+				versions[found.Key] = found.Version
+			}
+		}
+		if versions[e.Key] != e.Version {
 			return sinks.ErrFenced
 		}
 	}
@@ -252,7 +270,7 @@ func (j *Journal[W]) Write(ctx context.Context, u state.Update, put func(context
 	for keys = slices.Compact(keys); ; {
 		guarded := slices.Clip(u)
 		for _, key := range keys {
-			h, err := j.awaitHead(ctx, key, func(h head[W]) bool { return h.Deferred == nil })
+			h, err := j.awaitHead(ctx, key, func(h head[W]) bool { return h.Deferred == nil || h.Postponed })
 			if err != nil {
 				return err
 			}

@@ -90,6 +90,9 @@ func (s *scheduler) add(row, previous int) int {
 		if !s.continues(row, earlier) {
 			break
 		}
+		if s.version != nil && (s.version.Null(row) || s.version.Null(earlier)) {
+			break // A missing version is not the lowest: it wins against any, and any wins against it.
+		}
 		if s.version != nil && s.version.Compare(row, earlier) < 0 {
 			return previous
 		}
