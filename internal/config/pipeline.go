@@ -78,6 +78,8 @@ func (p *pipeline) source() reader {
 		"options": keys{
 			"type_fidelity": p.settings.offsetTimestamps(), "columns": declaredColumns(&p.Columns), "resource": ignored,
 			"unavailable_value_placeholder": scalar(&p.settings.Shaping.Placeholder, parsePlaceholder),
+			"signal_topic":                  scalar(&p.SignalTopic, parseTopic),
+			"notification_topic":            scalar(&p.NotificationTopic, parseTopic),
 		}.read,
 		"connection_id": ignored,
 		"api_type":      ignored,

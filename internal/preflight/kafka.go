@@ -90,6 +90,12 @@ func needsOf(
 		needs = append(needs, acl.Need{To: "start where the group " + from + " is", Kind: acl.Group, Name: from,
 			Operations: []acl.Operation{acl.Describe}})
 	}
+	if p.SignalTopic != "" {
+		needs = append(needs, optional(onTopic("ask for a resync's snapshot through ", p.SignalTopic, acl.Write)))
+	}
+	if p.NotificationTopic != "" {
+		needs = append(needs, optional(onTopic("follow a resync's snapshot in ", p.NotificationTopic, acl.Read)))
+	}
 	var topics []string
 	missingIDs := false
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Topics, alreadyRead)))) {

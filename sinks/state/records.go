@@ -15,6 +15,8 @@ type Table struct {
 	Reports int64       `json:"reports"`
 	// Refreshed is where the latest full refresh began.
 	Refreshed Position `json:"refreshed,omitzero"`
+	// Truncate is the position of a truncate that came before the table existed, until the sink has been told of it.
+	Truncate string `json:"truncate,omitempty"`
 }
 
 // Feeder is a source table that loads into a Table, and the newest schema accepted from it.
@@ -92,6 +94,9 @@ type Lane struct {
 	Hold   *Hold                      `json:"hold,omitempty"`
 	// LastChange is the last that the lane has loaded from a change stream.
 	LastChange Change `json:"last_change,omitzero"`
+	// Positioned counts those of Rows that got a position. An earlier release drops it, and so a resync can tell.
+	Positioned int64       `json:"positioned,omitempty"`
+	Snapshots  []Snapshots `json:"snapshots,omitempty"`
 	// Landmarks identify the log that Mark is an offset of.
 	Landmarks []Landmark `json:"landmarks,omitempty"`
 	// Abandoned has the lane's progress in the latest logs that an unclean election has cut.

@@ -20,6 +20,8 @@ type Repair struct {
 	Table  schema.Name `json:"table"`
 	Doubts []Doubt     `json:"doubts,omitempty"`
 	Resync *Resync     `json:"resync,omitempty"`
+	// Swept is the Begin of the latest resync that has deleted the rows which its snapshot lacked.
+	Swept Offsets `json:"swept,omitempty"`
 }
 
 // Doubt is one entry of a table's needs_snapshot.
@@ -32,42 +34,6 @@ type Doubt struct {
 	Latest Position `json:"latest"`
 	// Outlasts is the ID of a resync that began too early to clear it.
 	Outlasts string `json:"outlasts,omitempty"`
-}
-
-// Resync is a repair by a snapshot. It waits for the snapshot until Whole is set, then for the table to load up to
-// Ends, and is removed in the commit that deletes the rows which the snapshot lacks.
-type Resync struct {
-	ID       string    `json:"id"`
-	Pipeline string    `json:"pipeline"`
-	By       string    `json:"by"`
-	Since    time.Time `json:"since"`
-	// Sources are the source tables that feed the table. Each needs a snapshot.
-	Sources []Collection `json:"sources"`
-	// Begin is where the partitions of the table's topics ended when it began, and Notifications the same for
-	// Debezium's notification topic.
-	Begin         Offsets `json:"begin"`
-	Notifications Offsets `json:"notifications,omitempty"`
-	// Blocking says that the signal asks for a blocking snapshot, and Signalled that driftgate has sent it.
-	Blocking  bool `json:"blocking,omitempty"`
-	Signalled bool `json:"signalled,omitempty"`
-	// Obstacle is why a snapshot has not ended it, as last reported.
-	Obstacle string `json:"obstacle,omitempty"`
-
-	// Whole says how the snapshot is known to be all in the topic, and Ends where the partitions ended then.
-	Whole string  `json:"whole,omitempty"`
-	Ends  Offsets `json:"ends,omitempty"`
-	// Hold asks a person whether to delete on the strength of a snapshot without rows.
-	Hold *Hold `json:"hold,omitempty"`
-
-	// Failure is why it will never delete anything, and Reported says that a report has told so.
-	Failure  string `json:"failure,omitempty"`
-	Reported bool   `json:"reported,omitempty"`
-}
-
-// Collection is a source table as Debezium's signals and notifications name it.
-type Collection struct {
-	Connector string `json:"connector"` // its topic.prefix
-	Name      string `json:"name"`
 }
 
 // Offset is a place in a partition.

@@ -29,9 +29,9 @@ var errHoldChanged = errors.New("its hold has just changed: see `driftgate statu
 // Approve stores an approval with each hold, and returns the reports that say so. The gate acts on it at its next review.
 func Approve(ctx context.Context, config session.Config, approval Approval) (reports []events.DriftReport, err error) {
 	err = intervene(ctx, config, func(s *session.Session) error {
-		var tables []status.Table
+		var tables, resyncs []status.Table
 		err := retryConflicts(ctx, func() (err error) {
-			tables, err = findHeld(ctx, s.Pipelines, approval)
+			tables, resyncs, err = findHeld(ctx, s.Pipelines, approval)
 			return err
 		})
 		if err != nil {
@@ -42,8 +42,13 @@ func Approve(ctx context.Context, config session.Config, approval Approval) (rep
 			return err
 		}
 		var changed []error
-		for _, t := range tables {
-			made, err := approveTable(ctx, t, approval, ends)
+		for i, t := range slices.Concat(tables, resyncs) {
+			var made []events.DriftReport
+			if i < len(tables) {
+				made, err = approveTable(ctx, t, approval, ends)
+			} else {
+				made, err = approveResync(ctx, t, approval)
+			}
 			if errors.Is(err, errHoldChanged) {
 				changed = append(changed, fmt.Errorf("%s was not approved: %w", t.Name, err))
 			} else if err != nil {
@@ -56,34 +61,44 @@ func Approve(ctx context.Context, config session.Config, approval Approval) (rep
 	return reports, err
 }
 
-// findHeld returns the tables to approve, each with only the lanes concerned. It fails if the approval would not lift
-// one of their holds.
-func findHeld(ctx context.Context, pipelines []session.Pipeline, approval Approval) (held []status.Table, err error) {
+// findHeld returns the tables to approve, each with only the lanes concerned, and those whose resync is held. It fails
+// if the approval would not lift one of their holds.
+func findHeld(ctx context.Context, pipelines []session.Pipeline, approval Approval) (held, resyncs []status.Table, err error) {
 	tables, err := findNamed(ctx, pipelines, approval.Tables)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	listed := map[string]bool{} // A table may have been named twice.
 	for _, t := range tables {
-		t.Lanes = slices.DeleteFunc(t.Lanes, func(lane storedLane) bool {
+		if listed[t.Lanes[0].Key] {
+			continue
+		}
+		listed[t.Lanes[0].Key] = true
+		var holds []*state.Hold
+		if hold := resyncHold(t, approval); hold != nil {
+			holds, resyncs = append(holds, hold), append(resyncs, t)
+		}
+		t.Lanes = slices.DeleteFunc(slices.Clone(t.Lanes), func(lane storedLane) bool {
 			hold := lane.Value.Hold
 			return hold == nil || (approval.Report != "" && ledger.HeldReport(hold).ID != approval.Report)
 		})
 		for _, lane := range t.Lanes {
-			if hold := lane.Value.Hold; !slices.Contains(hold.Options, approval.As) {
-				return nil, fmt.Errorf("--as %s would not lift the hold of %s (%s): use %s, or another of the next steps "+
+			holds = append(holds, lane.Value.Hold)
+		}
+		for _, hold := range holds {
+			if !slices.Contains(hold.Options, approval.As) {
+				return nil, nil, fmt.Errorf("--as %s would not lift the hold of %s (%s): use %s, or another of the next steps "+
 					"in `driftgate status`; nothing was approved", approval.As, t.Name, hold.Reason, strings.Join(hold.Options, " or "))
 			}
 		}
-		if len(t.Lanes) > 0 && !listed[t.Lanes[0].Key] {
-			listed[t.Lanes[0].Key] = true
+		if len(t.Lanes) > 0 {
 			held = append(held, t)
 		}
 	}
-	if len(held) == 0 && approval.Report != "" {
-		return nil, fmt.Errorf("report %s is not what holds the table now: see `driftgate status`", approval.Report)
+	if len(held)+len(resyncs) == 0 && approval.Report != "" {
+		return nil, nil, fmt.Errorf("report %s is not what holds the table now: see `driftgate status`", approval.Report)
 	}
-	return held, nil
+	return held, resyncs, nil
 }
 
 // findNamed returns the tables of these names, each of which must be held, or all tables if there are no names.
@@ -92,7 +107,8 @@ func findNamed(ctx context.Context, pipelines []session.Pipeline, names []string
 		return status.Tables(ctx, pipelines)
 	}
 	isHeld := func(t status.Table) bool {
-		return slices.ContainsFunc(t.Lanes, func(lane storedLane) bool { return lane.Value.Hold != nil })
+		return resyncHold(t, Approval{}) != nil ||
+			slices.ContainsFunc(t.Lanes, func(lane storedLane) bool { return lane.Value.Hold != nil })
 	}
 	for _, name := range names {
 		found, err := status.Find(ctx, pipelines, name)

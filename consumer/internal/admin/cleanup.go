@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/driftgate/driftgate/consumer/internal/resync"
 	"github.com/driftgate/driftgate/consumer/internal/session"
 	"github.com/driftgate/driftgate/consumer/internal/source"
 	"github.com/driftgate/driftgate/sinks"
@@ -20,7 +21,8 @@ import (
 // wrong cluster must not lose it.
 const forgetAfter = 30 * 24 * time.Hour
 
-// CleanUp drops the old tables that a recreate set aside, and forgets the topics that have long been gone.
+// CleanUp drops the old tables that a recreate set aside, and forgets old deletes, and the topics that have long
+// been gone.
 func CleanUp(ctx context.Context, s *session.Session) (err error) {
 	for _, sink := range session.Targets(s.Config) {
 		err = errors.Join(err, dropRetiredTables(ctx, sink, s.Log))
@@ -28,7 +30,7 @@ func CleanUp(ctx context.Context, s *session.Session) (err error) {
 	for _, p := range s.Pipelines {
 		err = errors.Join(err, forgetTopics(ctx, s, p))
 	}
-	return err
+	return errors.Join(err, resync.ForgetPositions(ctx, s))
 }
 
 func dropRetiredTables(ctx context.Context, sink sinks.Sink, log *slog.Logger) error {

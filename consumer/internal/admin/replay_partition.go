@@ -29,6 +29,7 @@ type partitionReplay struct {
 	tableLimit *routing.TableLimit
 	// refreshes has where each table's latest full refresh began, once that has been read.
 	refreshes map[schema.Name]state.Position
+	repairs   map[schema.Name]state.Repair
 	tables    []*tableLetters
 }
 
@@ -81,7 +82,7 @@ func (r *partitionReplay) readState(ctx context.Context) (err error) {
 	lanes, err := state.List[state.Lane](ctx, r.pipeline.Sink, state.Lanes)
 	r.tableLimit = routing.NewTableLimit(r.pipeline.MaxTables).WithStored(r.id.Pipeline, lanes)
 	r.lanes = slices.DeleteFunc(lanes, func(lane storedLane) bool { return lane.Value.Partition != r.id })
-	r.refreshes = map[schema.Name]state.Position{}
+	r.refreshes, r.repairs = map[schema.Name]state.Position{}, map[schema.Name]state.Repair{}
 	return err
 }
 
@@ -159,9 +160,16 @@ func (r *partitionReplay) whyNotLoad(ctx context.Context, l outbox.Letter, e *ro
 	if i := slices.IndexFunc(r.lanes, func(stored storedLane) bool { return stored.Key == state.LaneKey(table, r.id) }); i >= 0 {
 		lane = r.lanes[i].Value
 	}
+	repair, err := r.repairOf(ctx, table)
+	swept, _ := repair.Swept.Of(r.id)
 	switch {
+	case err != nil:
+		return "", err
 	case e.Fault != "":
 		return e.Fault, nil
+	case repair.Resync != nil && repair.Resync.Failure == "":
+		// The letter's row would look as if the snapshot had not touched it.
+		return "the table has a resync under way, which takes the letter's place", nil
 	case r.floor.Version == 0:
 		return "the pipeline has not read that partition into this target", nil
 	case r.floor.Value.Resume(lane) <= l.Offset && !r.offsetWasReused(l):
@@ -182,6 +190,8 @@ func (r *partitionReplay) whyNotLoad(ctx context.Context, l outbox.Letter, e *ro
 		return "the table has been reset since, and may have loaded the record" + ifWanted, nil
 	case written.Before(refreshed):
 		return "a full refresh has replaced the table's rows since" + ifWanted, nil
+	case l.Offset < swept:
+		return "a resync has repaired the table since" + ifWanted, nil
 	case e.Options.Mode == routing.Replace:
 		return "a later run may have replaced such rows" + ifWanted, nil
 	}
@@ -197,6 +207,17 @@ func (r *partitionReplay) latestRefresh(ctx context.Context, table schema.Name) 
 		r.refreshes[table] = record.Value.Refreshed
 	}
 	return r.refreshes[table], nil
+}
+
+func (r *partitionReplay) repairOf(ctx context.Context, table schema.Name) (state.Repair, error) {
+	if _, known := r.repairs[table]; !known {
+		record, err := state.Get[state.Repair](ctx, r.pipeline.Sink, state.RepairKey(table))
+		if err != nil {
+			return state.Repair{}, err
+		}
+		r.repairs[table] = record.Value
+	}
+	return r.repairs[table], nil
 }
 
 // loadTable takes a table's letters through its gate, and reports that.

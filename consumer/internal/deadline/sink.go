@@ -112,7 +112,7 @@ func (s *Sink) Alter(ctx context.Context, a sinks.Alteration, u state.Update) er
 // Load implements sinks.Sink.
 func (s *Sink) Load(ctx context.Context, l sinks.Load, u state.Update) error {
 	kind, limit := "load ", s.timeout+l.Budget
-	if l.ReplaceAll || l.Rebuild != nil || len(l.ReplaceBy) > 0 {
+	if l.ReplaceAll || l.Rebuild != nil || len(l.ReplaceBy) > 0 || l.Truncate != "" || l.Sweep != nil || l.Forget != nil {
 		kind, limit = "replace ", limit*wholeTable
 	}
 	return s.within(ctx, kind+l.Seen.Name.String(), limit, func(ctx context.Context) error { return s.Sink.Load(ctx, l, u) })

@@ -40,6 +40,8 @@ type Env struct {
 	Registry plan.Registry
 	// SendLetters returns once the broker has the dead letters.
 	SendLetters func(ctx context.Context, table string, letters iter.Seq[decode.Letter]) error
+	// NoResync, if not nil, reports whether a table is known to have no resync under way. It does no I/O.
+	NoResync func(schema.Name) bool
 	// Preview says that nothing which the gates do takes effect.
 	Preview  bool
 	Observer Observer

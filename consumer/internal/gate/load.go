@@ -157,6 +157,9 @@ func (g *Gate) commitBatch(ctx context.Context, b *batch.Batch) error {
 		lane.LastChange = last
 	}
 	c.countRows(b.Rows())
+	if err := c.noteForResync(ctx, b); err != nil {
+		return err
+	}
 	done, err := c.noteDoubts(ctx, b)
 	if err != nil {
 		return err
@@ -164,6 +167,7 @@ func (g *Gate) commitBatch(ctx context.Context, b *batch.Batch) error {
 	defer done()
 	s := &share{ctx: ctx, gate: g, batch: b, load: b.Mappings[0].Load, result: make(chan error, 1)}
 	s.load.Seen, s.load.MayOvertake = g.mappings.table(), b.Overtaken
+	s.load.NoResync = s.load.Position != "" && g.NoResync != nil && g.NoResync(g.name)
 	return c.apply(func(u state.Update) error {
 		s.update, s.alone = u, len(u) > 1 // Any entry but the lane's own could be in another share too.
 		if b.Large() {

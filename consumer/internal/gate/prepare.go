@@ -31,6 +31,9 @@ func (g *Gate) prepareTable(ctx context.Context, e *routing.Event) (*plan.Mappin
 	if err != nil {
 		return nil, err
 	}
+	if err := g.applyEarlyTruncate(ctx, d); err != nil {
+		return nil, err
+	}
 	m := d.Mapping()
 	if m.Fault != "" || (m.NoOp && !d.Table().Exists) {
 		return m, nil // It is not cached, because the next record may fare better.

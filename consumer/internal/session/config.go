@@ -70,6 +70,9 @@ type Pipeline struct {
 	Columns []events.Column
 	Sink    sinks.Sink
 	Router  routing.Router
+	// SignalTopic is where a resync asks Debezium for a snapshot, and NotificationTopic where it learns that one has
+	// ended. Either may be "".
+	SignalTopic, NotificationTopic string
 	// MaxTables bounds the tables that it loads. 0 means 10,000.
 	MaxTables int
 }

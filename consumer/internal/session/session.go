@@ -41,6 +41,7 @@ type Session struct {
 	Mode    Mode
 	Cluster source.Cluster
 	Stats   *Stats
+	Resyncs Resyncs
 
 	outbox *outbox.Outbox // nil unless the session may write
 }
@@ -78,6 +79,7 @@ func (s *Session) GateEnv(p Pipeline) *gate.Env {
 	return &gate.Env{
 		Sink: p.Sink, Labels: p.Labels, Preview: s.Mode == Preview, Observer: s.Stats, Logger: s.Log.With("pipeline", p.Name),
 		Registry: plan.Registry{Client: s.Registry, Subject: s.Subject, Register: s.Register},
+		NoResync: s.Resyncs.KnownAbsent,
 		SendLetters: func(ctx context.Context, table string, letters iter.Seq[decode.Letter]) error {
 			if s.Mode == Preview {
 				return nil
@@ -108,13 +110,16 @@ func (s *Session) FinishLoads(ctx context.Context) (err error) {
 	return err
 }
 
+// Reads reports whether a topic is one of a pipeline's. A pattern matches none that serves driftgate itself.
+func (s *Session) Reads(p Pipeline, topic string) bool {
+	ours := slices.Contains([]string{s.ReportsTopic, s.DeadLettersTopic, p.SignalTopic, p.NotificationTopic}, topic)
+	return slices.Contains(p.Topics, topic) || (p.Pattern != nil && !ours && p.Pattern.MatchString(topic))
+}
+
 // DescribeTopics lists a pipeline's topics, each with its own error. Kafka leaves a topic that is denied or deleted
 // out of the list that a pattern is matched against, so those that are known from before are asked for by name.
 func (s *Session) DescribeTopics(ctx context.Context, p Pipeline, known []string) (map[string]source.Topic, error) {
-	reads := func(topic string) bool {
-		ours := topic == s.ReportsTopic || topic == s.DeadLettersTopic
-		return slices.Contains(p.Topics, topic) || (p.Pattern != nil && !ours && p.Pattern.MatchString(topic))
-	}
+	reads := func(topic string) bool { return s.Reads(p, topic) }
 	names := slices.DeleteFunc(slices.Concat(p.Topics, known), func(topic string) bool { return !reads(topic) })
 	if p.Pattern == nil {
 		return s.Cluster.Topics(ctx, names, nil)

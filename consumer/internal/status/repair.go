@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -61,6 +62,11 @@ func (status *TableStatus) addRepair(t Table) {
 		return
 	}
 	shown := &ResyncStatus{By: r.By, Since: r.Since}
+	for _, lane := range t.Lanes {
+		for _, seen := range lane.Value.Snapshots {
+			shown.Rows += seen.For(r.ID).During.Count
+		}
+	}
 	switch {
 	case r.Failure != "":
 		shown.State, shown.Reason = ResyncFailed, "nothing was deleted, because "+r.Failure
@@ -72,11 +78,11 @@ func (status *TableStatus) addRepair(t Table) {
 			Approval: r.Hold.Approval, Report: held, Retention: RetainedForever, // No record waits for it.
 		})
 	case r.Whole != "":
-		shown.State, shown.Reason = ResyncLoading, r.Whole+", and the table has yet to load all of it"
-	case r.Obstacle != "":
-		shown.State, shown.Reason = ResyncAwaitsSnapshot, r.Obstacle
+		shown.State, shown.Reason = ResyncLoading, cmp.Or(r.Obstacle, r.Whole+", and the table has yet to load all of it")
+	case r.Unsent:
+		shown.State, shown.Reason = ResyncAwaitsSnapshot, "the signal has yet to be sent"
 	default:
-		shown.State, shown.Reason = ResyncAwaitsSnapshot, "the snapshot is not yet known to be whole"
+		shown.State, shown.Reason = ResyncAwaitsSnapshot, cmp.Or(r.Obstacle, "the snapshot is not yet known to be whole")
 	}
 	status.Resync = shown
 }
