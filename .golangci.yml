@@ -154,6 +154,19 @@ linters:
             - github.com/driftgate/driftgate/consumer/internal/source
           deny:
             - pkg: github.com/driftgate/driftgate/consumer
+        consumer-resync:
+          files: ["${base-path}/consumer/internal/resync/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/driftgate/driftgate/consumer/internal/decode
+            - github.com/driftgate/driftgate/consumer/internal/gate/plan
+            - github.com/driftgate/driftgate/consumer/internal/ledger
+            - github.com/driftgate/driftgate/consumer/internal/routing
+            - github.com/driftgate/driftgate/consumer/internal/session
+            - github.com/driftgate/driftgate/consumer/internal/source
+            - github.com/driftgate/driftgate/consumer/internal/status
+          deny:
+            - pkg: github.com/driftgate/driftgate/consumer
         consumer-admin:
           files: ["${base-path}/consumer/internal/admin/**", "!$test"]
           list-mode: lax
@@ -163,6 +176,7 @@ linters:
             - github.com/driftgate/driftgate/consumer/internal/gate
             - github.com/driftgate/driftgate/consumer/internal/ledger
             - github.com/driftgate/driftgate/consumer/internal/outbox
+            - github.com/driftgate/driftgate/consumer/internal/resync
             - github.com/driftgate/driftgate/consumer/internal/routing
             - github.com/driftgate/driftgate/consumer/internal/session
             - github.com/driftgate/driftgate/consumer/internal/source

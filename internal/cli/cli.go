@@ -86,7 +86,7 @@ func Execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return fmt.Errorf("%w: see `%s --help`", err, c.CommandPath())
 	})
 	root.AddCommand(a.demo(), a.sandbox(), a.init(), a.check(), a.run(), a.produce(), a.plan(), a.schema(), a.reports(),
-		a.status(), a.history(), a.approve(), a.reset(), a.deadLetters(), a.verify(), a.version())
+		a.status(), a.history(), a.approve(), a.reset(), a.resync(), a.deadLetters(), a.verify(), a.version())
 	registerCompletions(root)
 	root.SetArgs(append([]string{}, joinBooleanValues(args)...))
 	root.SetOut(stdout)

@@ -1,5 +1,5 @@
 // Package runner runs the ingest engine together with the work that belongs to no pipeline: relaying reports,
-// finishing interrupted loads, and cleaning up.
+// finishing interrupted loads and resyncs, and cleaning up.
 package runner
 
 import (
@@ -11,6 +11,7 @@ import (
 	"github.com/driftgate/driftgate/consumer/internal/admin"
 	"github.com/driftgate/driftgate/consumer/internal/deadline"
 	"github.com/driftgate/driftgate/consumer/internal/ingest"
+	"github.com/driftgate/driftgate/consumer/internal/resync"
 	"github.com/driftgate/driftgate/consumer/internal/session"
 	"github.com/driftgate/driftgate/internal/retry"
 )
@@ -41,6 +42,8 @@ func Run(ctx context.Context, s *session.Session, engine *ingest.Engine, progres
 	var loops sync.WaitGroup
 	loops.Go(func() { relayLoop(background, s) })
 	loops.Go(func() { finishLoop(background, s) })
+	supervisor := resync.NewSupervisor(s)
+	loops.Go(func() { resyncLoop(background, s, supervisor) })
 	if s.Mode == session.Daemon {
 		loops.Go(func() { cleanUpLoop(background, s) })
 		loops.Go(func() { backlogLoop(background, s) })
@@ -55,7 +58,7 @@ func Run(ctx context.Context, s *session.Session, engine *ingest.Engine, progres
 		return err
 	}
 	if ctx.Err() == nil {
-		return errors.Join(err, s.FinishLoads(ctx), mergeOwnBacklogs(ctx, s), s.RelayReports(ctx))
+		return errors.Join(err, s.FinishLoads(ctx), supervisor.Settle(ctx), mergeOwnBacklogs(ctx, s), s.RelayReports(ctx))
 	}
 	// At a shutdown, unfinished loads are left to the partitions' next owner.
 	last, cancel := deadline.ForLastWrite(ctx, session.Targets(s.Config)...)
@@ -81,6 +84,16 @@ func finishLoop(ctx context.Context, s *session.Session) {
 	failures := session.NewRetryLog(s.Log, "committed rows are waiting")
 	for {
 		failures.RecordAndPause(ctx, s.FinishLoads(ctx))
+		if retry.Sleep(ctx, pollInterval(s)) != nil {
+			return
+		}
+	}
+}
+
+func resyncLoop(ctx context.Context, s *session.Session, supervisor *resync.Supervisor) {
+	failures := session.NewRetryLog(s.Log, "a resync is waiting")
+	for {
+		failures.RecordAndPause(ctx, supervisor.Advance(ctx))
 		if retry.Sleep(ctx, pollInterval(s)) != nil {
 			return
 		}
