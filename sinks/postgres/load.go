@@ -49,6 +49,8 @@ func (engine) Comparable(value string, target schema.Column) string {
 func (engine) Phrases() sqlsink.Phrases {
 	phrases := sqlsink.StandardPhrases
 	phrases.Length, phrases.Notes = "octet_length", notesTable
+	// Cutting bytes takes a fifth of the time that cutting UTF-8 does, and a merge cuts three times for each row.
+	phrases.Order.Cut = `(encode(substr(textsend(%s), %d, %d), 'escape') COLLATE "C")`
 	return phrases
 }
 

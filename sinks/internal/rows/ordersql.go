@@ -15,11 +15,16 @@ import (
 type OrderSQL struct {
 	// Substring is the function that takes a text, a start counted from 1, and a length.
 	Substring string
+	// Cut, if set, is a format for the same three that takes the place of that function.
+	Cut string
 	// Concat is the format that joins two texts, such as "%s || %s".
 	Concat string
 }
 
 func (o OrderSQL) field(text string, at, width int) string {
+	if o.Cut != "" {
+		return fmt.Sprintf(o.Cut, text, at+1, width)
+	}
 	return fmt.Sprintf("%s(%s, %d, %d)", o.Substring, text, at+1, width)
 }
 
