@@ -81,22 +81,36 @@ func (e engine) Revision(ctx context.Context, c sqlsink.Conn, name schema.Name) 
 	return strings.Join(found, ""), err
 }
 
+// describeTable says only whether the table may have referrers. Most have none, and listReferrers takes longer to plan
+// than all the rest of an inspection.
 const describeTable = `
 SELECT coalesce((SELECT conname FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p'), ''),
   (SELECT coalesce(json_agg(json_build_object('Primary', indisprimary, 'Arbiter', indimmediate, 'Columns',
       (SELECT json_agg(attname ORDER BY k.n) FROM unnest(indkey) WITH ORDINALITY k(attnum, n)
        JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = k.attnum WHERE k.n <= indnkeyatts)) ORDER BY indexrelid), '[]')
    FROM pg_index WHERE indrelid = c.oid AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL),
-  (SELECT coalesce(json_agg(what ORDER BY what), '[]') FROM (
+  c.relrowsecurity OR EXISTS (SELECT FROM pg_publication) OR EXISTS (SELECT FROM pg_depend
+    WHERE refclassid = 'pg_class'::regclass AND refobjid = c.oid
+      AND (deptype = 'n' OR classid IN ('pg_trigger'::regclass, 'pg_rewrite'::regclass))),
+  ` + revision + `,
+  c.relkind IN ('r', 'p') AND NOT c.relhasrules AND NOT c.relrowsecurity,
+  EXISTS (SELECT FROM pg_class s JOIN pg_namespace sn ON sn.oid = s.relnamespace WHERE sn.nspname = 'driftgate' AND s.relname = 'adopted')
+FROM pg_class c WHERE c.oid = $1::bigint::oid`
+
+// listReferrers gives the table's referrers, and the views on each of its columns.
+const listReferrers = `
+SELECT (SELECT coalesce(json_agg(what ORDER BY what), '[]') FROM (
      SELECT 'view ' || r.ev_class::regclass FROM pg_depend d JOIN pg_rewrite r ON r.oid = d.objid
        WHERE d.classid = 'pg_rewrite'::regclass AND d.refclassid = 'pg_class'::regclass AND d.refobjid = c.oid
      UNION SELECT format('foreign key %I of %s', conname, conrelid::regclass) FROM pg_constraint WHERE confrelid = c.oid
      UNION SELECT format('trigger %I', tgname) FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal
      UNION SELECT publication FROM (` + publicationsOf + `) p
      UNION SELECT 'row-level security' WHERE c.relrowsecurity) r(what)),
-  ` + revision + `,
-  c.relkind IN ('r', 'p') AND NOT c.relhasrules AND NOT c.relrowsecurity,
-  EXISTS (SELECT FROM pg_class s JOIN pg_namespace sn ON sn.oid = s.relnamespace WHERE sn.nspname = 'driftgate' AND s.relname = 'adopted')
+  (SELECT coalesce(json_object_agg(attname, views), '{}') FROM (
+     SELECT a.attname, json_agg(DISTINCT 'view ' || r.ev_class::regclass) AS views FROM pg_depend d
+       JOIN pg_rewrite r ON r.oid = d.objid JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = d.refobjsubid
+     WHERE d.classid = 'pg_rewrite'::regclass AND d.refclassid = 'pg_class'::regclass AND d.refobjid = c.oid
+     GROUP BY a.attname) v)
 FROM pg_class c WHERE c.oid = $1::bigint::oid`
 
 const (
@@ -109,9 +123,7 @@ const (
 const listColumns = `
 SELECT a.attname, format_type(a.atttypid, a.atttypmod), format_type(b.oid, b.typmod), format_type(b.oid, -1), b.enum,
   NOT a.attnotnull, a.atthasdef OR a.attidentity <> '' OR t.typdefault IS NOT NULL, a.attgenerated <> '',
-  CASE WHEN a.attcollation <> t.typcollation THEN a.attcollation::regcollation::text ELSE '' END,
-  (SELECT coalesce(json_agg(DISTINCT 'view ' || r.ev_class::regclass), '[]') FROM pg_depend d JOIN pg_rewrite r ON r.oid = d.objid
-   WHERE d.classid = 'pg_rewrite'::regclass AND d.refclassid = 'pg_class'::regclass AND d.refobjid = a.attrelid AND d.refobjsubid = a.attnum)
+  CASE WHEN a.attcollation <> t.typcollation THEN a.attcollation::regcollation::text ELSE '' END
 FROM pg_attribute a, LATERAL (SELECT * FROM pg_type WHERE oid = a.atttypid OFFSET 0) t,
 LATERAL (WITH RECURSIVE base(oid, typmod, kind, element, under, undermod) AS (
     SELECT t.oid, a.atttypmod, t.typtype, t.typelem, t.typbasetype, t.typtypmod
@@ -134,7 +146,8 @@ func (j jsonInto) Scan(value any) error {
 func (e engine) Inspect(ctx context.Context, c sqlsink.Conn, name schema.Name) (schema.Table, error) {
 	table := schema.Table{Name: name}
 	var oid int64
-	var copies, hasState bool
+	var referred, copies, hasState bool
+	var views map[string][]string // by column
 	var indexes []struct {
 		Primary, Arbiter bool
 		Columns          []string
@@ -148,7 +161,10 @@ func (e engine) Inspect(ctx context.Context, c sqlsink.Conn, name schema.Name) (
 	}
 	if err == nil {
 		err = c.QueryRowContext(ctx, describeTable, oid).Scan(&table.PrimaryKeyName, jsonInto{&indexes},
-			jsonInto{&table.Referrers}, &table.Revision, &copies, &hasState)
+			&referred, &table.Revision, &copies, &hasState)
+	}
+	if err == nil && referred {
+		err = c.QueryRowContext(ctx, listReferrers, oid).Scan(jsonInto{&table.Referrers}, jsonInto{&views})
 	}
 	if errors.Is(err, sql.ErrNoRows) {
 		table.NoSchema, err = schemaMissing(ctx, c, name.Schema)
@@ -178,10 +194,11 @@ func (e engine) Inspect(ctx context.Context, c sqlsink.Conn, name schema.Name) (
 	var enum bool
 	fields := []any{
 		&column.Name, &column.TypeName, &base, &bare, &enum, &column.Nullable, &column.Filled, &column.Computed,
-		&column.Collation, jsonInto{&column.Views},
+		&column.Collation,
 	}
 	err = c.Each(ctx, listColumns, []any{oid}, fields, func() error {
 		column.Type, column.Native = catalogType(base, bare, enum)
+		column.Views = views[column.Name]
 		table.Columns, column = append(table.Columns, column), schema.Column{}
 		return nil
 	})
