@@ -72,7 +72,7 @@ func allBatches(t *testing.T) []string {
 	}
 	defer func() { prepared = nil }()
 	for _, test := range []func(*testing.T){
-		TestLoadingSQL, TestAlteringSQL, TestTheLockBudget, TestTheGrantsThatAreLacking, TestARowThatFailsTheCopyIsABadRow,
+		TestLoadingSQL, TestOrderingSQL, TestAlteringSQL, TestTheLockBudget, TestTheGrantsThatAreLacking, TestARowThatFailsTheCopyIsABadRow,
 		TestAWideTableIsStagedInItsOwnTypes, TestWhatTheUserMayNotSeeIsNotMissing,
 		TestOnlyBadRowsAreRefusedWhenEachFaultEndsTheTransaction, sendStateSQL, sendOtherLoads, renderOtherDDL,
 	} {
@@ -130,12 +130,14 @@ func sendOtherLoads(t *testing.T) {
 	}{
 		{"varchar", 9, "mssql:varchar(9)", `"é"`}, {"nchar", 4, "mssql:nchar(2)", `"a"`}, {"varbinary", 9, "mssql:varbinary(9)", `"AQ=="`},
 		{"datetime", 8, "timestamp(0)", `"2026-01-01 00:00:00"`}, {"xml", -1, "xml", `"<a/>"`},
+		{"image", 16, "bytea", `"AQ=="`},
 		{"uniqueidentifier", 16, "uuid", `"ffffffff-ffff-ffff-ffff-ffffffffffff"`},
 	} {
 		s := newScript(catalogColumn("v", c.base, c.size, nil), catalogColumn("w", c.base, c.size, nil))
 		s.grants = [][]driver.Value{{"R", "SELECT", "v", "readers"}}
 		spec, row := "v "+c.source+"; w "+c.source, "["+c.value+","+c.value+"]"
 		s.subject(t, "v").sift(sinks.Load{Version: "w"}, spec, row, "-"+row)
+		s.subject(t).sift(sinks.Load{Match: []string{"v", "w"}}, spec, "-"+row)
 		s.subject(t).sift(sinks.Load{ReplaceBy: []string{"v", "w"}}, spec, row, "[null, null]")
 		s.subject(t).sift(sinks.Load{Rebuild: &sinks.Rebuild{Shadow: schema.Table{Name: tableT}, Retired: tableT}}, spec)
 	}

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/internal/position"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
 )
@@ -63,6 +65,39 @@ func TestLoadingSQL(t *testing.T) {
 		lines = append(lines, "")
 	}
 	golden(t, "loading.sql", lines)
+}
+
+func TestOrderingSQL(t *testing.T) {
+	const spec = "id int; gone boolean; at text"
+	stream := position.Stream("topic", "", 0)
+	at := position.Position{Micros: 1, Stream: stream}.String()
+	row, from := fmt.Sprintf("[1, null, %q]", at), map[string]int64{stream: 5}
+	var lines []string
+	for _, c := range []struct {
+		name string
+		key  []string
+		load sinks.Load
+		rows []string
+	}{
+		{"merge", []string{"id"}, sinks.Load{}, []string{"-" + row, row}},
+		{"truncate", []string{"id"}, sinks.Load{Truncate: at, Forget: &sinks.Forget{Before: from}}, nil},
+		{"sweep, with soft deletes", []string{"id"},
+			sinks.Load{OnDelete: []string{"gone"}, Sweep: &sinks.Sweep{From: from, DeletedAt: "gone"}}, nil},
+		{"delete one of two equal rows", nil, sinks.Load{Match: []string{"id", "gone"}}, []string{"-" + row}},
+	} {
+		s := newScript(catalogColumn("id", "int", 4, nil), catalogColumn("gone", "bit", 1, nil), catalogColumn("at", "nvarchar", -1, nil))
+		x := s.subject(t, c.key...)
+		c.load.Position = "at"
+		l, _ := x.load(c.load, spec, c.rows...)
+		if l.Sweep != nil {
+			_, marks := x.load(sinks.Load{}, spec, "[1, true, null]")
+			marks.Batch.Vectors, marks.Columns = marks.Batch.Vectors[1:2], marks.Columns[1:2]
+			l.Sweep.Marks = marks
+		}
+		must(t, x.sink.Load(t.Context(), l, nil))
+		lines = slices.Concat(lines, []string{"-- " + c.name}, s.log, []string{""})
+	}
+	golden(t, "ordering.sql", lines)
 }
 
 func TestAlteringSQL(t *testing.T) {

@@ -134,7 +134,9 @@ func (s *script) answer(query string, args []driver.Value) [][]driver.Value {
 		return found
 	case has("SELECT name, version, value"):
 		return slices.Collect(maps.Values(s.pending.state))
-	case has("SELECT value"), has("'changed'"), has("SELECT s.step"):
+	case has("SELECT n, p, count(*)"):
+		return one(int64(0), "", int64(2))
+	case has("note, source_position"), has("SELECT value"), has("'changed'"), has("SELECT s.step"):
 		return nil
 	}
 	return one(int64(1))

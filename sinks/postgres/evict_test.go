@@ -2,39 +2,39 @@ package postgres
 
 import (
 	"errors"
-	"io"
 	"testing"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/driftgate/driftgate/sinks"
 )
 
-func TestAnInstanceThatFrozeInACopyLosesItsLocks(t *testing.T) {
+func TestAnInstanceThatFrozeWhileItSentRowsLosesItsLocks(t *testing.T) {
 	t.Parallel()
-	d := newDatabase(t)
-	d.sink.(*sink).idleLimit = 0
-	d.exec("CREATE TABLE t (id int)")
-	frozen, err := pgx.Connect(t.Context(), d.url)
-	d.must(err)
-	_, err = frozen.Exec(t.Context(), "BEGIN; LOCK t IN ROW EXCLUSIVE MODE; CREATE TEMPORARY TABLE driftgate_stage (c0 int)")
-	d.must(err)
-	rows, more := io.Pipe()
-	ended := make(chan error, 1)
-	go func() {
-		_, err := frozen.PgConn().CopyFrom(t.Context(), rows, "COPY driftgate_stage FROM STDIN")
-		ended <- err
-	}()
-	_, err = more.Write([]byte("1\n"))
-	d.must(err)
-	for err, tries := d.alter("id int; n int", 100*time.Millisecond), 0; err != nil; err, tries = d.alter("id int; n int", 100*time.Millisecond), tries+1 {
-		if !errors.Is(err, sinks.ErrBusy) || tries == 50 {
-			t.Fatal(err)
-		}
-	}
-	d.must(more.Close())
-	if <-ended == nil {
-		t.Error("the frozen session went on")
+	// The last message of a whole statement is Sync, so the server waits for more after each of these.
+	for name, message := range map[string]pgproto3.FrontendMessage{
+		"parameters":         &pgproto3.Parse{Query: carriesRows + "INSERT INTO t SELECT unnest($1::int[])"},
+		"copy":               &pgproto3.Query{String: carriesRows + "COPY t FROM STDIN"},
+		"an earlier release": &pgproto3.Query{String: "COPY driftgate_stage FROM STDIN"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newDatabase(t)
+			d.sink.(*sink).idleLimit = 0
+			d.exec("CREATE TABLE t (id int)")
+			frozen, err := pgx.Connect(t.Context(), d.url)
+			d.must(err)
+			defer frozen.PgConn().Conn().Close()
+			_, err = frozen.Exec(t.Context(), "BEGIN; LOCK t IN ROW EXCLUSIVE MODE; CREATE TEMPORARY TABLE driftgate_stage (c0 int)")
+			d.must(err)
+			frozen.PgConn().Frontend().Send(message)
+			d.must(frozen.PgConn().Frontend().Flush())
+			err = sinks.ErrBusy
+			for tries := 0; errors.Is(err, sinks.ErrBusy) && tries < 50; tries++ {
+				err = d.alter("id int; n int", 100*time.Millisecond)
+			}
+			d.must(err)
+		})
 	}
 }

@@ -121,7 +121,7 @@ func (w *writer) deleteEquals(ctx context.Context, group []rows.Equals, limit in
 // equalsSQL is the condition that t equals s, which is one of these rows. Neither a hash nor an index serves a
 // comparison that lets NULL equal NULL, so that form is kept for the columns that need it.
 func (w *writer) equalsSQL(some []int) string {
-	return sqltext.Each(w.load.Match, " AND ", func(name string) string {
+	return allOf(w.load.Match, func(name string) string {
 		target := w.part.Targets[w.index(name)]
 		equal := w.engine.Comparable(stored(name), target) + " = " + w.engine.Comparable(w.staged(name), target) +
 			w.andExact(name, w.staged(name))
@@ -130,6 +130,15 @@ func (w *writer) equalsSQL(some []int) string {
 		}
 		return fmt.Sprintf("(%s OR %s IS NULL AND %s IS NULL)", equal, stored(name), w.inStage(name))
 	})
+}
+
+// allOf joins a condition on each column. It nests a long list, since SQLite limits the depth of an expression.
+func allOf(columns []string, condition func(name string) string) string {
+	const flat = 100
+	if half := len(columns) / 2; len(columns) > flat {
+		return "(" + allOf(columns[:half], condition) + ") AND (" + allOf(columns[half:], condition) + ")"
+	}
+	return sqltext.Each(columns, " AND ", condition)
 }
 
 // joinable cuts rows into a few groups, in each of which some column is never NULL. Without one, the server would
