@@ -12,14 +12,14 @@ import (
 
 // testMatching deletes from tables without a key.
 func testMatching(t *testing.T, target Target) {
-	if target.lacks(t, Matching) {
-		return
-	}
 	x := NewTable(t, target, "matching").Evolve("id int; note text; extra int")
 	x.Add(`[1, "a", 7]`, `[1, "a", 7]`, `[1, "a", 7]`, `[2, null, 7]`, `[2, null, 7]`, `[3, "A", 7]`, `[4, "", 7]`)
 	load := sinks.Load{Match: []string{"id", "note"}}
 	part := x.Part(`-[1, "a", 0]`, `-[2, null, 0]`, `[5, "b", 7]`, `-[1, "a", 0]`, `-[3, "a", 0]`, `-[4, null, 0]`,
 		`[6, "c", 7]`, `[6, "c", 7]`, `-[6, "c", 0]`, `-[7, "d", 0]`, `[7, "d", 7]`)
+	if x.denies(Matching, load, part) {
+		return
+	}
 	must(t, x.Load(load, nil, part))
 	x.Expect("id", "1 2 3 4 5 6 7")
 	must(t, x.Load(load, nil, x.Part(`[8, "e", 7]`, `-[1, "a", 0]`), x.Part(`-[8, "e", 0]`, `-[1, "a", 0]`, `[1, "a", 7]`)))

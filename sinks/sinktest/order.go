@@ -210,6 +210,8 @@ func sweepAfterSnapshot(x *Table, l sinks.Load) {
 
 func testOrder(t *testing.T, target Target) {
 	if target.lacks(t, Ordering) {
+		x := NewTable(t, target, "unordered", "id").Evolve(orderedColumns)
+		x.denies(Ordering, ordered, x.Part(put(1, 1, at(1, 0, 1))))
 		return
 	}
 	for name, test := range orderCases {
