@@ -11,6 +11,7 @@ import (
 	"github.com/driftgate/driftgate/internal/position"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
+	"github.com/driftgate/driftgate/sinks/internal/journal"
 	"github.com/driftgate/driftgate/sinks/state"
 )
 
@@ -138,6 +139,33 @@ func TestALargeBatchLosesAgainstALaterRow(t *testing.T) {
 	}
 	if got := o.rows("SELECT toString(n) FROM {db}.t WHERE id IN (1, 2) ORDER BY id"); got != "0 1" {
 		t.Errorf("the rows come from the partitions %s", got)
+	}
+}
+
+func TestAReleaseWithoutFirstStepsCannotFinishARewrite(t *testing.T) {
+	t.Parallel()
+	for name, removes := range map[string]move{
+		"a delete":   loads(positioned, equalInOrder, changeAt("-1,1", 2, 0)),
+		"a truncate": loads(positioned, truncating(equalInOrder, 2, 0)),
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			o := newOwner(t)
+			o.must(o.alter(positioned, nil, nil))
+			o.must(o.load(positioned, equalInOrder, nil, changeAt("1,1", 1, 0), changeAt("2,2", 3, 1)))
+			older := o.beside(o.sink.server.conn)
+			older.sink.journal.Finish = func(ctx context.Context, w work, stamp int64) (journal.Outcome, error) {
+				w.First = nil
+				return o.sink.finish(ctx, w, stamp)
+			}
+			if err := removes(older, nil); !sinks.IsDenied(err) {
+				t.Errorf("finishing it gave %v", err)
+			}
+			o.must(o.sink.Finish(t.Context()))
+			if got := o.rows(values); got != "(2,2)" {
+				t.Errorf("the table has %s", got)
+			}
+		})
 	}
 }
 

@@ -19,12 +19,13 @@ func (x *loading) prepareRemoval(ctx context.Context) (work, error) {
 	soft := s.load.Sweep != nil && len(s.load.OnDelete) > 0
 	_, deleted := s.target.engine.mergeColumns()
 	if deleted == "" && (!soft || !s.target.engine.replacing()) {
-		var w work
+		w := work{Move: x.moveSQL(s.target.Name, quoteTable(s.name)), From: s.name.Table}
 		var marked string
 		if soft {
 			marked = s.selectAffected(s.target.physical(), affected, soft)
 		}
-		return w, x.rewrite(ctx, &w, affected, marked)
+		err := x.rewrite(ctx, &w, affected, marked)
+		return w, err
 	}
 	// The rows are selected only after the commit, while the table's other loads wait, so that those cannot make a long
 	// scan start again. A repeat finds only what is left. The stage is empty, and is read so that a late repeat fails.
@@ -73,7 +74,8 @@ func (s *stage) selectAffected(columns []string, affected string, marks bool) st
 }
 
 // rewrite is for an engine that cannot mark a row as deleted. It adds to w the step that replaces the partitions which
-// have affected rows by copies without them. instead, unless it is "", selects rows to take their place.
+// have affected rows by copies without them. instead, unless it is "", selects rows to take their place. w's Move
+// must end with its FROM clause.
 func (x *loading) rewrite(ctx context.Context, w *work, affected, instead string) error {
 	shadow, err := x.createShadow(ctx)
 	if err != nil {
@@ -85,8 +87,11 @@ func (x *loading) rewrite(ctx context.Context, w *work, affected, instead string
 		}
 	}
 	partitions, err := x.copyKeptRows(ctx, shadow, affected)
-	if err == nil && len(partitions) > 0 {
-		w.First = append(w.First, firstStep{From: shadow.Table, SQL: x.replacePartitionsSQL(shadow, partitions)})
+	if err != nil || len(partitions) == 0 {
+		return err
 	}
-	return err
+	w.First = append(w.First, firstStep{From: shadow.Table, SQL: x.replacePartitionsSQL(shadow, partitions)})
+	// A release that knows no first steps must fail to finish this work, or it would leave the deleted rows in place.
+	w.Move += " WHERE (SELECT throwIf(count() > 0) FROM system.tables WHERE " + whereName(shadow, "name") + ") = 0"
+	return nil
 }
