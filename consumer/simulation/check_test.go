@@ -10,6 +10,7 @@ import (
 
 	"github.com/driftgate/driftgate/consumer/internal/ledger"
 	"github.com/driftgate/driftgate/events"
+	"github.com/driftgate/driftgate/internal/position"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks/state"
 )
@@ -121,7 +122,7 @@ func (w *world) checkRecords(m *model) *breach {
 			}
 		}
 		past := func(lane state.Lane) bool { return lane.Number == r.partition && lane.Mark > w.beginning(r).offset }
-		if m.Feed != oneRow && !slices.ContainsFunc(w.lanes(m), past) {
+		if !m.hasOwnTopic() && !slices.ContainsFunc(w.lanes(m), past) {
 			return breaks(flows, "the mark of %s has not passed %s", m.name, r.place)
 		}
 	}
@@ -145,12 +146,16 @@ func (w *world) checkRows(m *model) *breach {
 	table := w.target.Table(m.target())
 	var got, want []string
 	for _, stored := range table.Rows {
+		if m.Feed == changes && stored[deletedColumn] != "" {
+			continue // A soft delete that has overtaken other changes leaves older values, or no row.
+		}
 		row := cells{}
 		for _, c := range table.Columns {
 			// Which family has the original column depends on which came first.
 			name := cellName(strings.TrimPrefix(c.Name, "__dpone__nc__"), c.Type.Kind == schema.Text)
 			row[name] += stored[c.Name]
 		}
+		delete(row, cellName(position.Column, true))
 		got = append(got, printWithout(row, table.Dropped))
 	}
 	for _, written := range m.rows {

@@ -101,6 +101,22 @@ func ignoringVersions(sink sinks.Sink) sinks.Sink {
 	}}
 }
 
+func ignoringPositions(sink sinks.Sink) sinks.Sink {
+	return &loading{sink, func(ctx context.Context, l sinks.Load, u state.Update) error {
+		if l.Truncate == "" {
+			l.Position = ""
+		}
+		return sink.Load(ctx, l, u)
+	}}
+}
+
+func forgettingDeletes(sink sinks.Sink) sinks.Sink {
+	return &loading{sink, func(ctx context.Context, l sinks.Load, u state.Update) error {
+		l.Forget = &sinks.Forget{All: true}
+		return sink.Load(ctx, l, u)
+	}}
+}
+
 func swallowingRefusals(sink sinks.Sink) sinks.Sink {
 	return &loading{sink, func(ctx context.Context, l sinks.Load, u state.Update) error {
 		parts := l.Parts
@@ -133,6 +149,8 @@ func TestAFlawedSinkIsFoundOut(t *testing.T) {
 		"the mark before the rows":  {markBeforeRows, whole, drawn},
 		"the mark after the rows":   {markAfterRows, once, drawn},
 		"versions ignored":          {ignoringVersions, exact, drawn},
+		"positions ignored":         {ignoringPositions, exact, changeScenarios()},
+		"deletes forgotten":         {forgettingDeletes, exact, changeScenarios()},
 		"refused rows swallowed":    {swallowingRefusals, lettered, drawn},
 		"reports never relayed":     {withoutOutbox, published, drawn},
 	} {

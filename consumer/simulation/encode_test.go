@@ -16,12 +16,14 @@ func (r *record) message() *kgo.Record {
 	switch {
 	case r.kind == garbage:
 		m.Value = []byte("not a message")
+	case r.table.Feed == changes:
+		m.Value = r.envelope()
 	case r.table.Feed != oneRow:
 		m.Value = marshal(r.extract())
 	case !r.rows[0].delete:
 		m.Value = withSchema(r.valueFrame, r.columns, r.rows[0])
 	}
-	if r.kind == send && r.table.Feed == oneRow && r.table.Mode == routing.Merge {
+	if r.kind == send && r.table.hasOwnTopic() && !r.truncates && r.table.Mode == routing.Merge {
 		m.Key = withSchema(r.keyFrame, r.columns[:1], r.rows[0])
 	}
 	return m
@@ -65,11 +67,19 @@ func withSchema(frame []byte, columns []column, r row) []byte {
 	if frame != nil {
 		return slices.Concat(frame, object(columns, r))
 	}
-	var fields []any
+	fields := marshal(connectFields(columns))
+	return slices.Concat([]byte(`{"schema":{"type":"struct","fields":`), fields, []byte(`},"payload":`), object(columns, r), []byte("}"))
+}
+
+func connectFields(columns []column) (fields []any) {
 	for _, c := range columns {
-		fields = append(fields, map[string]any{"field": c.name, "type": []string{"int16", "int32", "int64", "string"}[c.dtype], "optional": c.nullable})
+		field := map[string]any{"field": c.name, "type": []string{"int16", "int32", "int64", "string"}[c.dtype], "optional": c.nullable}
+		if c.defaulted {
+			field["default"] = json.RawMessage(defaultValue)
+		}
+		fields = append(fields, field)
 	}
-	return slices.Concat([]byte(`{"schema":{"type":"struct","fields":`), marshal(fields), []byte(`},"payload":`), object(columns, r), []byte("}"))
+	return fields
 }
 
 func object(columns []column, r row) json.RawMessage {

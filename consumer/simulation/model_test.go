@@ -96,13 +96,16 @@ func (m *model) apply(r *record) {
 	if r.state != 0 {
 		m.states[r.partition] = r.state
 	}
+	if r.truncates {
+		m.rows = nil
+	}
 	for _, row := range r.rows {
 		i := slices.IndexFunc(m.rows, func(old cells) bool { return m.Mode == routing.Merge && old[keyColumn] == row.cells[keyColumn] })
 		switch {
 		case row.bad != "", i < 0 && row.delete, i >= 0 && m.Versioned && memtarget.IsLower(row.cells[versionColumn], m.rows[i][versionColumn]):
 		case i < 0:
 			m.rows = append(m.rows, maps.Clone(row.cells))
-		case row.delete && !m.SoftDeletes:
+		case row.delete && (!m.SoftDeletes || m.Feed == changes):
 			m.rows = slices.Delete(m.rows, i, i+1)
 		default:
 			maps.Copy(m.rows[i], row.cells)

@@ -27,6 +27,7 @@ const (
 	extracts = "extracts" // ExtractResults in one partition
 	spread   = "spread"   // ExtractResults, partitioned by key
 	oneRow   = "one row"  // Connect JSON, or JSON Schema with a registry, in a topic of its own, partitioned by key
+	changes  = "changes"  // Debezium's envelopes, in a topic of its own, with keys that move between partitions
 )
 
 // The policies besides the default.
@@ -49,7 +50,7 @@ type tableSpec struct {
 // What a producer does in a step.
 const (
 	send      = "send"      // Rows, as one event or as a record each
-	sendRun   = "run"       // a replacing run
+	sendRun   = "run"       // a replacing run; in a change stream, a Refresh is a truncate
 	resend    = "resend"    // an earlier part
 	straggler = "straggler" // the part for want of which a run was abandoned
 	evolve    = "evolve"    // nothing but its Change, so that the next event has several
@@ -186,9 +187,12 @@ func drawTable(t *rapid.T, feeds []string) tableSpec {
 	if spec.Feed == extracts {
 		modes = append(modes, routing.Replace, routing.FullRefresh, routing.Merge)
 	}
+	if spec.Feed == changes {
+		modes = []string{routing.Merge}
+	}
 	spec.Mode = pick(t, "mode", modes...)
 	if spec.Mode == routing.Merge {
-		spec.Versioned, spec.SoftDeletes = oneIn(t, "versioned", 2), oneIn(t, "soft", 3)
+		spec.Versioned, spec.SoftDeletes = oneIn(t, "versioned", 2) && spec.Feed != changes, oneIn(t, "soft", 3)
 	}
 	spec.Policy, spec.MaxRows = pick(t, "policy", "", recreate, lenient, manual, withheld, ""), pick(t, "max rows", 0, 1, 4)
 	spec.HoldOnBadRecord, spec.Large, spec.Neglected = oneIn(t, "hold", 4), oneIn(t, "large", 3), oneIn(t, "neglected", 12)

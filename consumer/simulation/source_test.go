@@ -39,6 +39,9 @@ type record struct {
 	rows    []row // the deletes come last
 	state   int   // the producer's; 0 is none
 	variant int   // of a mistake
+	// madeAt is the source's time in a change stream, in milliseconds.
+	madeAt    int
+	truncates bool
 	// keyFrame and valueFrame name the schemas of a row in the registry. They are nil if it carries its own.
 	keyFrame, valueFrame []byte
 
@@ -49,6 +52,9 @@ type record struct {
 
 func (r *record) String() string {
 	text := fmt.Sprintf("%s for %s: %s", r.place, r.table.name, r.kind)
+	if r.truncates {
+		text += " truncate"
+	}
 	if r.run != "" {
 		text += fmt.Sprintf(" %s part %d (last %t, refresh %t)", r.run, r.part, r.last, r.refresh)
 	}
@@ -68,6 +74,7 @@ type source struct {
 	reset time.Time
 
 	added, runs int
+	moves       int       // how many partitions further on a change stream's keys are than at first
 	open        *record   // the latest part of an ordinary run
 	parts       []*record // those that may be sent again
 	lacking     []*record // the parts that unfinished runs lack
@@ -104,6 +111,8 @@ func write(s scenario) *script {
 func (w *script) take(t *source, s step) {
 	replacing := t.Mode == routing.Replace || t.Mode == routing.FullRefresh
 	switch {
+	case t.Feed == changes && s.Kind != garbage:
+		w.stream(t, s)
 	case s.Kind == evolve:
 		t.change(s.Change, s.Pick)
 	case s.Kind == garbage:
@@ -141,6 +150,9 @@ func (w *script) event(t *source, key int, rows []rowSpec) *record {
 	w.serial++
 	r := &record{table: t, kind: send, columns: t.schemas[len(t.schemas)-1], state: w.serial}
 	r.topic, r.partition = t.topic(), int32(key%w.partitions)
+	if t.Feed == changes {
+		r.state, r.madeAt = 0, 1000*w.serial
+	}
 	if t.Feed == extracts {
 		r.partition = int32(t.number / 2 % w.partitions) // so that some are neighbours
 	}
@@ -161,8 +173,10 @@ func (w *script) event(t *source, key int, rows []rowSpec) *record {
 
 func (t *source) target() schema.Name { return dialect.TableName(schema.Name{Table: t.name}) }
 
+func (t *source) hasOwnTopic() bool { return t.Feed == oneRow || t.Feed == changes }
+
 func (t *source) topic() string {
-	if t.Feed == oneRow {
+	if t.hasOwnTopic() {
 		return t.name
 	}
 	return extractsTopic

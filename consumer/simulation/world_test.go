@@ -271,6 +271,9 @@ func optionsOf(t tableSpec) *consumer.TableOptions {
 		Mode: t.Mode, ReplaceBy: []string{keyColumn}, HoldOnBadRecord: t.HoldOnBadRecord, Policy: evolution.DefaultPolicy(),
 		LockBudget: 2 * time.Second, RunTimeout: runTimeout, MaxRows: 1000, MaxBytes: 1 << 20, MaxWait: 200 * time.Millisecond,
 	}
+	if t.Feed == changes {
+		o.OnTruncate = routing.TruncateApply
+	}
 	if t.MaxRows > 0 {
 		o.MaxRows = t.MaxRows
 	}
