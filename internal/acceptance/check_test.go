@@ -65,7 +65,7 @@ func TestTheGrantsThatCheckPrintsAreEnough(t *testing.T) {
 	w.send(extract("orders", "id int!; note text", `[1, "new"]`).keyed(), extract("users", "id int", "[1]"))
 	w.grantWhatIsMissing("GRANT CONNECT")
 	text, _ := w.cli(1, "check")
-	w.mentions(text, "FAIL  the target postgres://", "cannot stage rows", "ok    Kafka at")
+	w.mentions(text, "FAIL  the target postgres://", "cannot make the temporary tables", "ok    Kafka at")
 	w.expect("SELECT count(*) FROM pg_namespace WHERE nspname = 'driftgate'", "0")
 	topics, err := w.admin.ListTopics(t.Context(), w.topic+".reports")
 	w.must(err)

@@ -97,6 +97,19 @@ func TestOnlyAnOrderedLoadAddsATableToOlderState(t *testing.T) {
 	d.expect("SELECT count(*)::text FROM driftgate.positions", "1")
 }
 
+func TestStateFromAnOlderBackupGetsTheTableAgain(t *testing.T) {
+	t.Parallel()
+	d := newDatabase(t)
+	x := d.table("id int!; v int; at text", "id")
+	deletion := x.Part("-" + change(1, 0, 2, 0))
+	d.must(x.Load(ordered, nil, deletion))
+	d.exec("DROP TABLE driftgate.positions")
+	if err := x.Load(ordered, nil, deletion); !errors.Is(err, sinks.ErrStale) {
+		t.Errorf("the first load after the restore gave %v", err)
+	}
+	d.must(x.Load(ordered, nil, deletion))
+}
+
 func TestADeleteWithoutAKeyTakesOneRowThatIsExactlyEqual(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {

@@ -44,6 +44,21 @@ func (s *Sink) ensureNotes(ctx context.Context) error {
 	return err
 }
 
+// lostNotes reports whether the table of notes has gone, as it does when state from before it is restored. The next load
+// that needs it then makes it again.
+func (s *Sink) lostNotes(ctx context.Context) bool {
+	has := true
+	if s.hasNotes.Load() {
+		err := s.Connected(ctx, func(c Conn) (err error) {
+			has, err = s.engine.HasNotes(ctx, c)
+			return err
+		})
+		has = has || err != nil
+		s.hasNotes.Store(has)
+	}
+	return !has
+}
+
 // notes reads and writes the notes of one table. Its caller has that table to itself.
 type notes struct {
 	*Sink

@@ -139,9 +139,13 @@ func (s *Sink) write(ctx context.Context, wait time.Duration, u state.Update, wo
 	if err := s.guard.PrepareWrite(ctx); err != nil {
 		return err
 	}
-	return s.Transact(ctx, wait, func(c Conn) error {
+	err := s.Transact(ctx, wait, func(c Conn) error {
 		return s.engine.State().Write(ctx, c, inKeyOrder(u), func() error { return work(c) })
 	})
+	if sinks.IsDenied(err) && s.lostNotes(ctx) {
+		return sinks.ErrStale
+	}
+	return err
 }
 
 // lock locks the table, and returns sinks.ErrStale if it has changed since it was inspected.
