@@ -97,6 +97,8 @@ type Lane struct {
 	// Positioned counts those of Rows that got a position. An earlier release drops it, and so a resync can tell.
 	Positioned int64       `json:"positioned,omitempty"`
 	Snapshots  []Snapshots `json:"snapshots,omitempty"`
+	// KeyTypes is that of the last change's key, in a table whose rows have no positions.
+	KeyTypes string `json:"key_types,omitempty"`
 	// Landmarks identify the log that Mark is an offset of.
 	Landmarks []Landmark `json:"landmarks,omitempty"`
 	// Abandoned has the lane's progress in the latest logs that an unclean election has cut.
@@ -202,6 +204,8 @@ type Floor struct {
 	Landmarks []Landmark `json:"landmarks,omitempty"`
 	// Cuts has each offset from which Kafka has replaced records that had been read.
 	Cuts []int64 `json:"cuts,omitempty"`
+	// Added says that the partition was added to its topic after the pipeline had begun to read that.
+	Added bool `json:"added,omitempty"`
 }
 
 // Trail is the offset of one table that was behind the others when a Floor was written.

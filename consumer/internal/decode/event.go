@@ -124,7 +124,9 @@ type Schema struct {
 	Columns     []schema.Column
 	Key         []string
 	Fingerprint string
-	OneRow      bool
+	// KeyTypes is a fingerprint of the names and types in the record's key, or "" if that has no schema.
+	KeyTypes string
+	OneRow   bool
 	// Inferred says that the records are plain JSON, so that an Inference must find their Columns.
 	Inferred   bool
 	Registered Registered

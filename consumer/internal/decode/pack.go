@@ -151,6 +151,19 @@ func (e *Event) Records() iter.Seq[*Event] {
 	}
 }
 
+// Keys yields the Kafka key of each of the event's records.
+func (e *Event) Keys(yield func([]byte) bool) {
+	if e.pack == nil {
+		yield(e.Key)
+		return
+	}
+	for _, m := range e.pack.members {
+		if key, _ := m.key.in(e.pack.data[m.start:]); !yield(key) {
+			return
+		}
+	}
+}
+
 // From returns the event without its records below offset. The offset must be below End.
 func (e *Event) From(offset int64) *Event {
 	if e.Offset >= offset {

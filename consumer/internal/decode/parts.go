@@ -317,6 +317,18 @@ func (p *part) fields() []wire.Field {
 	return p.row.Fields
 }
 
+// typesFingerprint leaves out the name of the schema, which differs between the shards of a table.
+func (p *part) typesFingerprint() string {
+	if p.format == PlainJSON {
+		return ""
+	}
+	var types []string
+	for _, f := range p.fields() {
+		types = append(types, f.Name, wire.Land(f).Type.String())
+	}
+	return Fingerprint(types)
+}
+
 // rowSchema combines the parts of a record's value and key into a Schema. value is nil for plain JSON.
 func (d *Decoder) rowSchema(value, key *part) *Schema {
 	s := &Schema{value: value, key: key, system: d.System, OneRow: true, cells: 1}
@@ -337,6 +349,7 @@ func (d *Decoder) rowSchema(value, key *part) *Schema {
 		for i := 0; key.row != nil && i < len(key.row.Fields); i++ {
 			s.Key = append(s.Key, key.row.Fields[i].Name)
 		}
+		s.KeyTypes = key.typesFingerprint()
 	}
 	s.Fingerprint = Fingerprint(s.Fingerprint, keyFingerprint)
 	// A topic without schemas, or one written by Kafka Connect, may come from Debezium without showing any sign of

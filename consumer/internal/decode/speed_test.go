@@ -106,7 +106,7 @@ func (w workload) batcher(p *topic) ([]Record, func()) {
 		records[i] = w.record(i)
 	}
 	records = slices.Repeat(records, batchRows/len(records))
-	p.known = nil
+	p.known, p.shaping.Ordered = nil, strings.HasPrefix(w.name, "debezium")
 	_, shape := p.decode(records[0])
 	stream := p.Stream("topic")
 	return records, func() {
@@ -122,7 +122,7 @@ func (w workload) batcher(p *topic) ([]Record, func()) {
 				}
 			}
 		}
-		if batch := b.Batch(time.Time{}); batch.Len() != len(records) || len(batch.Vectors) != 8 {
+		if batch := b.Batch(time.Time{}); batch.Len() != len(records) || len(batch.Vectors) != 8+len(shape.Managed) {
 			p.Fatalf("%d rows of %d columns", batch.Len(), len(batch.Vectors))
 		}
 		b.Recycle()

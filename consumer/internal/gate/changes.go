@@ -3,43 +3,53 @@ package gate
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/driftgate/driftgate/consumer/internal/gate/batch"
+	"github.com/driftgate/driftgate/consumer/internal/routing"
 )
 
-const overtakenReason = "an update that left out unchanged values loaded before an earlier change of its row, from " +
-	"another partition, so those values may be stale"
+// This file finds the ways in which a batch of changes may leave its table different from the source.
 
-// doubtsOf returns the reasons, by cause, for which a batch may leave its table different from the source.
-func doubtsOf(b *batch.Batch) map[string]string {
-	doubts := map[string]string{}
+const (
+	overtakenReason = "an update that left out unchanged values loaded before an earlier change of its row, from " +
+		"another partition, so those values may be stale"
+	keylessReason = "the table has no key, and may have kept rows that the source has updated or deleted: "
+	partialReason = "a change came without all of its former row: have the source log whole rows " +
+		"(REPLICA IDENTITY FULL), or set strategy.unique_key"
+)
+
+// noteDoubts adds a batch's doubts to the commit that loads it. The caller must call done once that commit has been
+// tried. All of a table's lanes may have doubts in every batch, and would keep fencing one another, so they take turns.
+func (c *commit) noteDoubts(ctx context.Context, b *batch.Batch) (done func(), err error) {
+	g := c.g
+	doubts, err := c.orderDoubts(ctx, b)
+	if err != nil {
+		return nil, err
+	}
 	if b.Overtaken {
 		doubts["overtaken"] = overtakenReason
 	}
-	if b.Unmatched != nil {
-		doubts["keyless"] = "the table has no key, and may have kept rows that the source has updated or deleted: " +
-			cmp.Or(b.Mappings[0].CannotMatch, "a change came without all of its former row: "+
-				"have the source log whole rows (REPLICA IDENTITY FULL), or set strategy.unique_key")
+	if b.Unmatched {
+		doubts["keyless"] = keylessReason + cmp.Or(b.Mappings[0].CannotMatch, partialReason)
 	}
-	return doubts
-}
-
-// noteDoubts adds a batch's doubts to the commit that loads it. All of a table's lanes are likely to have them in
-// every batch, and would keep fencing one another, so they take turns: the caller must call done after the commit.
-func (c *commit) noteDoubts(ctx context.Context, b *batch.Batch) (done func(), err error) {
-	doubts := doubtsOf(b)
 	if len(doubts) == 0 {
 		return func() {}, nil
 	}
-	if err := c.g.beginPlanning(ctx); err != nil {
+	if err := g.beginPlanning(ctx); err != nil {
 		return nil, err
 	}
-	last := b.Events[len(b.Events)-1]
-	for id, reason := range doubts {
-		if err := c.needsSnapshot(ctx, last.From(last.End()-1), id, reason); err != nil {
-			c.g.endPlanning()
+	for _, id := range slices.Sorted(maps.Keys(doubts)) {
+		if err := c.needsSnapshot(ctx, lastRecord(b), id, doubts[id]); err != nil {
+			g.endPlanning()
 			return nil, err
 		}
 	}
-	return c.g.endPlanning, nil
+	return g.endPlanning, nil
+}
+
+func lastRecord(b *batch.Batch) *routing.Event {
+	last := b.Events[len(b.Events)-1]
+	return last.From(last.End() - 1)
 }

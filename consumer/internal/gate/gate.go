@@ -85,6 +85,7 @@ type Gate struct {
 	badRows    plan.BadRows
 	prefetched *batch.Batch // the beginning of the next batch, or nil
 	activity   activity
+	clock      sourceClock
 	// endPlanning lets the table's other gates plan. It may be called more than once.
 	endPlanning func()
 }

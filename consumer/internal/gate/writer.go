@@ -21,6 +21,7 @@ const gatherTimeout = 250 * time.Millisecond
 type Writer struct {
 	env      *Env
 	mappings sharedMappings
+	keys     keySample
 	// planning is held by the gate that plans a schema, and altering by the one that runs DDL.
 	planning chan struct{}
 	altering sync.Mutex

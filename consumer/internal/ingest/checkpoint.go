@@ -48,6 +48,7 @@ func (p *partition) floor() state.Floor {
 	defer p.mu.Unlock()
 	floor := state.Floor{
 		Partition: p.id, Offset: p.position, Tables: map[string]state.Trail{}, Landmarks: p.landmarks, Cuts: p.cuts,
+		Added: p.added,
 	}
 	for _, l := range p.lanes {
 		if offset, unfinished := l.firstUnfinished(); unfinished && l.feed == live && !l.gateIsStopped {

@@ -29,6 +29,7 @@ func (r *mainReader) ensureFloors(ctx context.Context, topics []*topic) (map[sta
 		if t.late || begun {
 			start = source.Start{} // A topic or partition that came after the pipeline is read from its beginning.
 		}
+		_, known := floors[r.partitionID(t, 0)] // Unlike begun, it is false for a topic that was made again.
 		added, err := r.firstFloors(ctx, t, start, floors)
 		if source.IsBadStart(err) {
 			return nil, err
@@ -38,6 +39,7 @@ func (r *mainReader) ensureFloors(ctx context.Context, topics []*topic) (map[sta
 			t.retryAt = time.Now().Add(discoverEvery)
 		}
 		for _, floor := range added {
+			floor.Value.Added = known
 			update = append(update, floor.Put())
 			floor.Version++
 			floors[floor.Value.Partition] = floor

@@ -35,7 +35,8 @@ type partition struct {
 	id       state.Partition
 	// brokerTopicID is the topic's id as the broker gives it, which id lacks if the broker once had none.
 	brokerTopicID string
-	// cuts is as in its floor, and abandoned has its lanes' abandoned branches that Kafka may yet bring back.
+	// added and cuts are as in its floor. abandoned has its lanes' abandoned branches that Kafka may yet bring back.
+	added      bool
 	cuts       []int64
 	abandoned  []state.Branch
 	router     routing.Router
@@ -89,7 +90,7 @@ func (r *mainReader) newPartition(ctx context.Context, t *topic, stored storedFl
 	floor := stored.Value
 	log := r.log.With("topic", floor.Topic, "partition", floor.Number)
 	p := &partition{
-		pipeline: r.pipeline, id: floor.Partition, brokerTopicID: t.ID, cuts: floor.Cuts,
+		pipeline: r.pipeline, id: floor.Partition, brokerTopicID: t.ID, cuts: floor.Cuts, added: floor.Added,
 		router: r.config.Router, tableLimit: r.tableLimit,
 		readFailures:   session.NewRetryLog(log, readingIsWaiting),
 		schemaFailures: session.NewRetryLog(log, "reading is waiting for a schema"),

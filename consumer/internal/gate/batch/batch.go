@@ -33,8 +33,8 @@ type Batch struct {
 	Guess *plan.Mapping
 	// Stream is the field of that name in the rows' positions. Finish needs it.
 	Stream string
-	// Unmatched is the last update or delete that cannot be sure to find its row in a table without a key, or nil.
-	Unmatched *routing.Event
+	// Unmatched says that an update or a delete cannot be sure to find its row, in a table without a key.
+	Unmatched bool
 	// Overtaken says that the sink has answered the batch with sinks.ErrOvertaken.
 	Overtaken bool
 
@@ -142,7 +142,7 @@ func (b *Batch) addRows(i int, stop func([]decode.BadRow) bool) {
 	b.Bad[i] = group.builder.Add(e.Event, stop)
 	changesRow := e.Op == decode.Update || (e.Op == decode.Delete && group.Shape.Deletes != decode.IgnoreDeletes)
 	if group.builder.Unmatched() > unmatched || (changesRow && group.CannotMatch != "") {
-		b.Unmatched = e
+		b.Unmatched = true
 	}
 	if e.Op == decode.Tombstone && e.Change {
 		b.Bad[i] = nil // Its key may lack the columns of unique_key, but the delete before it has had them.

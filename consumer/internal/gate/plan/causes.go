@@ -61,7 +61,7 @@ var remedies = map[Cause]remedy{
 	Encrypted:          {approveAs: AsIgnore, advice: encryptionAdvice},
 	EmptyRefresh:       {approveAs: AsApply, advice: say(sendRefresh)},
 	SharedRefresh:      {approveAs: AsApply},
-	Truncate:           {approveAs: AsApply, settings: truncateSettings},
+	Truncate:           {approveAs: AsApply, settings: truncateSettings, advice: truncateAdvice},
 	UnsupportedVersion: {advice: say("Upgrade driftgate to a release that reads this version.")},
 	RecordsLost:        {advice: say(sendRefresh)},
 	TopicReplaced:      {advice: say(sendRefresh)},
@@ -101,8 +101,15 @@ func badRecordSettings(b *Block) []string {
 	return []string{"on_bad_record: dead_letter"}
 }
 
+func truncateAdvice(b *Block) string {
+	if !b.Event.Options.Shaping.SourceInKey {
+		return ""
+	}
+	return "A truncate of one shard is never applied. Skip it, and then resync the table from all its shards."
+}
+
 func truncateSettings(b *Block) []string {
-	if b.Event.Options.OnTruncate == routing.TruncateApply {
+	if options := b.Event.Options; options.OnTruncate == routing.TruncateApply || options.Shaping.SourceInKey {
 		return []string{"on_truncate: ignore"}
 	}
 	return []string{"on_truncate: apply", "on_truncate: ignore"}

@@ -30,8 +30,8 @@ type Lane struct {
 	// NoTable says that this is the lane of the records that name no table.
 	NoTable bool
 
-	// predatesDatabases says that the topic was loading into the table before sources were told apart by database.
-	predatesDatabases bool
+	// past is read only for a database that the table does not know.
+	past topicPast
 	// ofTable has the table's stored lanes. They are read only for a schema that may be a replica's next.
 	ofTable []state.Record[state.Lane]
 }

@@ -87,9 +87,6 @@ func (d *Decision) mapChanges(m *Mapping) {
 	if shape.SourceInKey {
 		m.Load.Match = append(m.Load.Match, managed(evolution.SourceColumn))
 	}
-	if slices.ContainsFunc(d.Plan.History.Columns, func(a evolution.Accepted) bool { return a.Generated != "" }) {
-		m.CannotMatch = "a column has changed its type, and older rows have no value in the new one"
-	}
 }
 
 // ReadsLike reports whether rows that were read by a guessed mapping are those that this one would give.

@@ -22,6 +22,11 @@ func (l Lane) DecideTruncate(e *routing.Event, feeders []state.Feeder) (empties 
 	})
 	setting, news := e.Options.OnTruncate, fmt.Sprintf("%s was truncated at the source", e.Source)
 	switch {
+	case e.Options.Shaping.SourceInKey && setting != routing.TruncateIgnore:
+		news = fmt.Sprintf("%s was truncated at the source, and the table has the rows of other shards too", e.SourceID())
+	case e.Options.Shaping.SourceInKey:
+		return false, fmt.Sprintf("%s was truncated at the source, and the table keeps its rows, since on_truncate is ignore",
+			e.SourceID()), nil
 	case l.Approved(l.recordID(e), AsApply), setting == routing.TruncateApply && !otherSources:
 		return true, news + ", and so is the table", nil
 	case setting == routing.TruncateIgnore:

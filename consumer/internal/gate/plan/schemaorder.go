@@ -139,10 +139,11 @@ func (d *Decision) returnsUnplaced() bool {
 
 // Doubts returns the reasons why the table may differ from its source once the decision has been applied.
 func (d *Decision) Doubts() []evolution.Doubt {
+	doubts := slices.Concat(d.Plan.Doubts, d.sourceDoubts())
 	if !d.returnsUnplaced() || d.feeder.Returned {
-		return d.Plan.Doubts
+		return doubts
 	}
-	return append(slices.Clip(d.Plan.Doubts), evolution.Doubt{
+	return append(doubts, evolution.Doubt{
 		ID: "rollback", Reason: "an earlier schema has come back, and flattened records do not say whether a migration " +
 			"was rolled back: it loads as an older one, so columns may have stale values",
 	})

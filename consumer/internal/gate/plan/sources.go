@@ -16,6 +16,17 @@ import (
 // A source is its connector, database, schema and table. Earlier releases stored only the last two, and loaded the
 // tables of several databases into one. Such a pipeline must not hold because of an upgrade.
 
+// topicPast is what a table's lanes say about one of its topics.
+type topicPast int
+
+const (
+	unremarkable topicPast = iota
+	// predatesDatabases means that the topic was loading into the table before sources were told apart by database.
+	predatesDatabases
+	// joinsOtherTopics means that all the table's changes so far have come from other topics.
+	joinsOtherTopics
+)
+
 func sourceOf(f state.Feeder) decode.SourceID {
 	return decode.SourceID{Database: f.Database, Name: f.Source}
 }
@@ -25,9 +36,10 @@ func (l Lane) isNamesake(f state.Feeder, e *routing.Event) bool {
 	return f.Pipeline == l.Partition.Pipeline && f.Source == e.Source
 }
 
-// IsSourceOf reports whether an event comes from a feeder. A database that is not known may be any.
+// IsSourceOf reports whether an event comes from a feeder. A database that is not known may be any, except that of a
+// topic which has only now joined the table's others.
 func (l Lane) IsSourceOf(f state.Feeder, e *routing.Event) bool {
-	return l.isNamesake(f, e) && !f.Database.Differs(e.Database)
+	return l.isNamesake(f, e) && !f.Database.Differs(e.Database) && l.past != joinsOtherTopics
 }
 
 // findFeeder returns what the table knows of an event's source, or nil. A database that was loading before sources
@@ -36,7 +48,7 @@ func (l Lane) findFeeder(feeders []state.Feeder, e *routing.Event) *state.Feeder
 	for _, fits := range []func(state.Feeder) bool{
 		func(f state.Feeder) bool { return l.isNamesake(f, e) && f.Database == e.Database },
 		func(f state.Feeder) bool { return l.IsSourceOf(f, e) },
-		func(f state.Feeder) bool { return l.isNamesake(f, e) && l.predatesDatabases },
+		func(f state.Feeder) bool { return l.isNamesake(f, e) && l.past == predatesDatabases },
 	} {
 		if i := slices.IndexFunc(feeders, fits); i >= 0 {
 			return &feeders[i]
@@ -45,18 +57,34 @@ func (l Lane) findFeeder(feeders []state.Feeder, e *routing.Event) *state.Feeder
 	return nil
 }
 
-// withPast sets the lane's predatesDatabases. It reads the target only for an event from a second database.
+// withPast sets the lane's past, if the event has a namesake among the feeders and a database that is new to them.
 func (p *Planner) withPast(ctx context.Context, lane Lane, e *routing.Event, feeders []state.Feeder) (Lane, error) {
 	isNamesake := func(f state.Feeder) bool { return lane.isNamesake(f, e) }
-	if lane.findFeeder(feeders, e) != nil || !slices.ContainsFunc(feeders, isNamesake) {
+	isKnown := func(f state.Feeder) bool { return isNamesake(f) && f.Database == e.Database }
+	// Shards may be thousands, and none that is known by its database can be mistaken for another.
+	mayBeMistaken := func(f state.Feeder) bool {
+		return isNamesake(f) && !(e.Options.Shaping.SourceInKey && f.Database.Known())
+	}
+	if !e.Database.Known() || !slices.ContainsFunc(feeders, mayBeMistaken) || slices.ContainsFunc(feeders, isKnown) {
 		return lane, nil
 	}
 	lanes, err := state.List[state.Lane](ctx, p.Target, state.LanesOf(p.Table))
-	lane.predatesDatabases = slices.ContainsFunc(lanes, func(stored state.Record[state.Lane]) bool {
-		l := stored.Value
-		sameTopic := l.Pipeline == lane.Partition.Pipeline && l.Topic == lane.Partition.Topic
-		return sameTopic && l.Feed != nil && l.Feed.Changes && !l.Feed.Database.Known()
-	})
+	var ofTopic, ofOthers bool
+	for _, stored := range lanes {
+		switch l := stored.Value; {
+		case l.Pipeline != lane.Partition.Pipeline || l.Feed == nil || !l.Feed.Changes:
+		case l.Topic != lane.Partition.Topic:
+			ofOthers = true
+		case l.Feed.Database.Known():
+			ofTopic = true
+		default:
+			lane.past = predatesDatabases
+			return lane, err
+		}
+	}
+	if ofOthers && !ofTopic {
+		lane.past = joinsOtherTopics
+	}
 	return lane, err
 }
 
@@ -65,11 +93,30 @@ func (d *Decision) learnsDatabase() bool {
 	return d.feeder != nil && d.Event.Database.Known() && d.feeder.Database != d.Event.Database
 }
 
+// physicalTable is the field that Debezium adds to the key when it routes several tables to one topic.
+const physicalTable = "__dbz__physicalTableIdentifier"
+
+// sourceDoubts returns a doubt for a second database that is let into a table only because it was loading before.
+func (d *Decision) sourceDoubts() []evolution.Doubt {
+	second := d.feeder != nil && d.feeder.Database.Differs(d.Event.Database)
+	if !second || d.input.Shared || len(d.shape.Key) == 0 || slices.Contains(d.shape.Key, physicalTable) {
+		return nil
+	}
+	return []evolution.Doubt{{ID: "databases", Reason: fmt.Sprintf(
+		"%s and %s both load into the table, so rows with equal keys replace one another: "+
+			"put {database} in the table's name, or set key_includes_source", sourceOf(*d.feeder), d.Event.SourceID())}}
+}
+
+// isOtherDatabase reports whether a feeder is a table of the event's name in another database.
+func (d *Decision) isOtherDatabase(f state.Feeder) bool {
+	return f.Source == d.Event.Source && (f.Database.Differs(d.Event.Database) || d.lane.past == joinsOtherTopics)
+}
+
 // collisionReason says that the table has another source. It names the databases only where nothing else differs.
 func (d *Decision) collisionReason() string {
 	e, other := d.Event, d.Record.Value.Feeders[0]
 	var first, second fmt.Stringer = other.Source, e.Source
-	if other.Source == e.Source && other.Database.Differs(e.Database) {
+	if d.isOtherDatabase(other) {
 		first, second = sourceOf(other), e.SourceID()
 	}
 	return fmt.Sprintf("%s is fed by %s of pipeline %s, and now %s would load into it too",
@@ -79,8 +126,7 @@ func (d *Decision) collisionReason() string {
 // collisionSetting returns the line for sink.options that lets a second source into the table. Databases number their
 // rows by themselves, so they need the source in the key.
 func (d *Decision) collisionSetting() string {
-	otherDatabase := func(f state.Feeder) bool { return f.Database.Differs(d.Event.Database) }
-	if len(d.shape.Key) > 0 && slices.ContainsFunc(d.Record.Value.Feeders, otherDatabase) {
+	if len(d.shape.Key) > 0 && slices.ContainsFunc(d.Record.Value.Feeders, d.isOtherDatabase) {
 		return "key_includes_source: true"
 	}
 	return "shared: true"
