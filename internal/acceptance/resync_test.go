@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/driftgate/driftgate/consumer"
+	"github.com/driftgate/driftgate/internal/testservers"
 )
 
 // changeFeed writes Debezium's changes of public.t, which has the columns id and v. Each is later than the one before.
@@ -340,6 +341,47 @@ func TestAResyncIsRefusedWhereItCouldNotBeRight(t *testing.T) {
 		_, stderr := w.cli(1, append([]string{"resync"}, args...)...)
 		w.mentions(stderr, want)
 	}
+}
+
+func TestAResyncOfATopicIsRefusedByName(t *testing.T) {
+	w := topicWorld(t)
+	newChangeFeed(w).withRows()
+	_, stderr := w.cli(1, "resync", w.topic+".t")
+	w.mentions(stderr, "kafka cannot do that")
+}
+
+func TestATruncateAndAResyncInTargetsWithoutTransactions(t *testing.T) {
+	t.Parallel()
+	story := func(w *world) {
+		w.options["on_truncate"] = "apply"
+		f := newChangeFeed(w)
+		f.emit(1, "c", 1)
+		truncate := f.change(0, "t", 0, "")
+		f.emit(1, "c", 2, 3, 4)
+		w.drain(0)
+		f.write(truncate)
+		w.drain(0)
+		w.cli(0, "resync", "t")
+		f.emit(1, "incremental", 3)
+		f.emit(2, "u", 4)
+		w.cli(0, "resync", "t", "--finish")
+		w.drain(0)
+		f.resyncIs("over")
+	}
+	t.Run("clickhouse", func(t *testing.T) {
+		d := testservers.ClickHouse(t)
+		w := newWorld(t, func(*testing.T) string { return d.URL })
+		story(w)
+		w.must(d.Exec("SELECT throwIf(arraySort(groupArray(id)) != [3, 4]) FROM {db}.t FINAL"))
+	})
+	t.Run("bigquery", func(t *testing.T) {
+		warehouse := testservers.BigQuery(t)
+		w := newWorld(t, func(*testing.T) string { return warehouse.URL })
+		story(w)
+		ids, err := warehouse.Query(t.Context(), "SELECT id FROM t ORDER BY id")
+		w.must(err)
+		w.same("the rows", ids, []string{"3", "4"})
+	})
 }
 
 func TestATruncateTakesEffectInTheSourcesOrder(t *testing.T) {
