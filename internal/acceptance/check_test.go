@@ -79,7 +79,8 @@ func TestTheGrantsThatCheckPrintsAreEnough(t *testing.T) {
 	w.asRole()
 	w.policy["enabled"] = false
 	w.grantWhatIsMissing("GRANT CONNECT")
-	w.grantWhatIsMissing("TEMPORARY", "USAGE ON SCHEMA", "DELETE ON driftgate.state", "driftgate.adopted", "USAGE ON SCHEMA", ".orders", "SEQUENCE", ".users")
+	w.grantWhatIsMissing("TEMPORARY", "USAGE ON SCHEMA", "DELETE ON driftgate.state", "driftgate.adopted", "USAGE ON SCHEMA", ".orders", "SEQUENCE", ".users",
+		"driftgate.positions")
 	w.missing(0)
 	w.send(extract("orders", "id int!; note text", `[2, "next"]`).keyed(), extract("users", "id int", "[2]"))
 	w.same("rows", w.drain(0).Rows, 2)
