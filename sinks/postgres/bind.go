@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/stdlib"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
@@ -21,9 +22,9 @@ import (
 // carriesRows starts each statement during which the server waits for rows, so that evictIfBusy can find it.
 const carriesRows = "/* driftgate rows */ "
 
-// A statement takes about so many bytes of rows, and the rest go to further ones. Fewer, larger statements are better
-// where each reads the whole table.
-const boundBytes, boundBytesForScan = 4 << 20, 32 << 20
+// A statement takes about so many bytes of rows, and the rest go to further ones. The first is small, because the server
+// is idle while it is encoded. Fewer, larger statements are better where each reads the whole table.
+const firstBoundBytes, boundBytes, boundBytesForScan = 512 << 10, 2 << 20, 32 << 20
 
 // Bound unnests the arrays in a select list, where the server streams them; in FROM it would store them first.
 //
@@ -108,41 +109,65 @@ func (b bound) run(ctx context.Context, c sqlsink.Conn, statement string) *pgcon
 
 func wireOf(driver any) *pgconn.PgConn { return driver.(*stdlib.Conn).Conn().PgConn() }
 
-// eachBound encodes the rows in order, and calls use with as many at a time as one statement takes.
+// eachBound encodes the rows in order, and calls use with as many at a time as one statement takes. The next rows are
+// encoded during each call, so that the server need not wait for them.
 func eachBound(s sqlsink.Staging, use func(b bound, rows []int) error) error {
-	var b bound
-	appenders := make([]func(row int), len(s.Vectors))
-	for i, v := range s.Vectors {
-		appenders[i] = b.addColumn(v, s.Columns[i].Type)
-	}
-	var steps *array
-	if s.Steps != nil {
-		steps = b.add(pgtype.Int4OID)
-	}
-	limit := boundBytes
+	limit, laterLimit := firstBoundBytes, boundBytes
 	if s.Scans {
-		limit = boundBytesForScan
+		limit, laterLimit = boundBytesForScan, boundBytesForScan
 	}
-	from := 0
-	for n, row := range s.Rows {
-		for _, appendCell := range appenders {
-			appendCell(row)
+	var using errgroup.Group
+	var buffers [2]*rowBuffer
+	for turn, from := 0, 0; from < len(s.Rows); turn, limit = 1-turn, laterLimit {
+		if buffers[turn] == nil {
+			buffers[turn] = newRowBuffer(s)
 		}
-		if steps != nil {
-			steps.appendInt32(s.Steps[n])
-		}
-		if n < len(s.Rows)-1 && b.size() < limit {
-			continue
-		}
-		if err := use(b, s.Rows[from:n+1]); err != nil {
+		buffer := buffers[turn]
+		rows := s.Rows[from:buffer.fill(s, from, limit)]
+		from += len(rows)
+		if err := using.Wait(); err != nil {
 			return err
 		}
-		from = n + 1
-		for _, a := range b {
-			a.data, a.length = a.data[:arrayHeader], 0
+		using.Go(func() error { return use(buffer.bound, rows) })
+	}
+	return using.Wait()
+}
+
+// rowBuffer encodes rows as the parameters of one statement.
+type rowBuffer struct {
+	bound     bound
+	appenders []func(row int) // for each column
+	steps     *array
+}
+
+func newRowBuffer(s sqlsink.Staging) *rowBuffer {
+	r := &rowBuffer{}
+	for i, v := range s.Vectors {
+		r.appenders = append(r.appenders, r.bound.addColumn(v, s.Columns[i].Type))
+	}
+	if s.Steps != nil {
+		r.steps = r.bound.add(pgtype.Int4OID)
+	}
+	return r
+}
+
+// fill replaces the buffer's rows with those from s.Rows[from] on, up to about limit bytes. It returns where they end.
+func (r *rowBuffer) fill(s sqlsink.Staging, from, limit int) (end int) {
+	for _, a := range r.bound {
+		a.data, a.length = a.data[:arrayHeader], 0
+	}
+	for n := from; n < len(s.Rows); n++ {
+		for _, appendCell := range r.appenders {
+			appendCell(s.Rows[n])
+		}
+		if r.steps != nil {
+			r.steps.appendInt32(s.Steps[n])
+		}
+		if r.bound.size() >= limit {
+			return n + 1
 		}
 	}
-	return nil
+	return len(s.Rows)
 }
 
 func (b bound) size() (bytes int) {

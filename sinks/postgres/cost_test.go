@@ -7,6 +7,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -124,6 +125,24 @@ func TestRefusedRowsCostInProportionToTheRows(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAMergeThatTakesSeveralStatementsKeepsEachRowWhole(t *testing.T) {
+	t.Parallel()
+	d := newDatabase(t)
+	d.exec("CREATE TABLE t (id int PRIMARY KEY CHECK (id <> 70), tags int[], note text)")
+	x, rows := d.table("id int!; tags int[]; note text", "id"), make([]string, 80)
+	for id := range rows {
+		rows[id] = fmt.Sprintf(`[%d, [%[1]d, %[1]d], "%[1]d%s"]`, id, strings.Repeat(".", boundBytes/20))
+	}
+	part := x.Part(rows...)
+	refused, ok := errors.AsType[*sinks.Refused](x.Load(sinks.Load{}, nil, part))
+	if !ok || len(refused.Rows) != 1 || refused.Rows[0].Row != 70 {
+		t.Fatalf("it refused %+v", refused)
+	}
+	part.Skip[70] = true
+	d.must(x.Load(sinks.Load{}, nil, part))
+	d.expect("SELECT count(*)::text FROM t WHERE tags = ARRAY[id, id] AND starts_with(note, id || '.')", "79")
 }
 
 func TestInstancesThatShareKeysTakeTurns(t *testing.T) {
