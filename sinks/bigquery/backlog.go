@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	bq "cloud.google.com/go/bigquery"
@@ -112,7 +111,6 @@ func (w *loader) addToBacklog(c *script, postponed *work) *backlog {
 // committed. A column that has another type now gets its values by CAST, as the scripts of Remedy convert it.
 func (b *backlog) changesTo(table schema.Table) (*changes, error) {
 	ch := &changes{table: table, rule: b.Rule, source: quoteTable(b.Table), deletes: b.Deletes, repeats: true}
-	var casts []string
 	for n, kept := range b.Columns {
 		if !kept.Written {
 			continue
@@ -123,14 +121,24 @@ func (b *backlog) changesTo(table schema.Table) (*changes, error) {
 		}
 		column := &stagedColumn{number: n, target: target, field: fieldOf(target), written: true, sparse: kept.Sparse}
 		ch.columns = append(ch.columns, column)
-		if now := bareType(column.field); now != kept.Type && !target.Type.Nested() {
-			casts = append(casts, fmt.Sprintf("CAST(%[1]s AS %[2]s) AS %[1]s", column.name(), now))
-		}
 	}
-	if len(casts) > 0 {
-		ch.source = "(SELECT * REPLACE (" + strings.Join(casts, ", ") + ") FROM " + ch.source + ")"
+	if retyped := b.retyped(table); len(retyped) > 0 {
+		ch.source = "(SELECT * REPLACE (" + list(retyped, ", ", func(c *stagedColumn) string {
+			return fmt.Sprintf("CAST(%[1]s AS %[2]s) AS %[1]s", c.name(), bareType(c.field))
+		}) + ") FROM " + ch.source + ")"
 	}
 	return ch, nil
+}
+
+// retyped returns the backlog's columns that now have another scalar type in the table.
+func (b *backlog) retyped(table schema.Table) (columns stagedColumns) {
+	for n, kept := range b.Columns {
+		target, ok := table.Column(kept.Name)
+		if ok && kept.Written && !target.Type.Nested() && bareType(fieldOf(target)) != kept.Type {
+			columns = append(columns, &stagedColumn{number: n, target: target, field: fieldOf(target)})
+		}
+	}
+	return columns
 }
 
 // script merges the backlog into the table, and empties it.
@@ -165,38 +173,4 @@ func (s *sink) mergeWork(table schema.Table, b *backlog) (*work, error) {
 		Name: name, Table: table.Name, Revision: table.Revision, Backlog: b,
 		Steps: []step{{SQL: c.String()}}, Undo: []string{"SELECT ERROR(" + sqltext.Escaped(stuck, '\'') + ")"},
 	}, nil
-}
-
-// searches counts the parts of a load with Match for which the table was searched.
-func (w *loader) searches() (n int) {
-	for _, p := range w.pairings {
-		if p.searched {
-			n++
-		}
-	}
-	return n
-}
-
-// overBudget is the error of a load that has to wait in Kafka. Like a wait for a lock, it lets other tables go on.
-type overBudget struct{ until time.Time }
-
-func (o overBudget) Error() string {
-	return "deleting from a table without a key is billed for the whole table, and waits for bytes_per_day until " +
-		o.until.UTC().Format(time.RFC3339)
-}
-
-func (overBudget) Unwrap() error { return sinks.ErrBusy }
-
-// checkBudget returns an overBudget if the table may not be searched yet. A backlog cannot take deletes without a key,
-// since what they do has to be known before their commit.
-func (w *loader) checkBudget(ctx context.Context) error {
-	read, err := w.sink.journal.Rest(ctx, w.Seen.Name)
-	if err != nil {
-		return err
-	}
-	h, err := w.sink.headOf(read)
-	if a := w.sink.budget.charge(read.Key(), h.Account, 0); err == nil && a.Owed > 0 {
-		return overBudget{a.Until}
-	}
-	return err
 }

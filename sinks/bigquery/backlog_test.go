@@ -160,6 +160,10 @@ func TestABacklogThatIsRefusedHoldsItsTableAndStays(t *testing.T) {
 	expectDenied(t, o.sink.MergeBacklogs(t.Context(), []schema.Name{o.name}), "no longer has the column `n`")
 	o.query("ALTER TABLE orders ADD COLUMN n STRING")
 	o.decide("id int!; n text")
+	o.disturb(1, running("CAST(c1 AS STRING)"), failing("invalidQuery", "Bad value: secret"))
+	if err := o.try(nil, `[5, "five"]`); !sinks.IsDenied(err) || strings.Contains(err.Error(), "secret") {
+		t.Errorf("a conversion that fails gave %v", err)
+	}
 	o.add(`[5, "five"]`).expect("n", `"10" "3" null "five"`)
 }
 

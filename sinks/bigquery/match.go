@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/schema"
+	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/internal/rows"
 )
 
@@ -143,4 +145,38 @@ func (w *loader) applyPairings(c *script) {
 			c.add(part.insert() + " WHERE NOT s.deletes")
 		}
 	}
+}
+
+// searches counts the parts of a load with Match for which the table was searched.
+func (w *loader) searches() (n int) {
+	for _, p := range w.pairings {
+		if p.searched {
+			n++
+		}
+	}
+	return n
+}
+
+// overBudget is the error of a load that has to wait in Kafka. Like a wait for a lock, it lets other tables go on.
+type overBudget struct{ until time.Time }
+
+func (o overBudget) Error() string {
+	return "deleting from a table without a key is billed for the whole table, and waits for bytes_per_day until " +
+		o.until.UTC().Format(time.RFC3339)
+}
+
+func (overBudget) Unwrap() error { return sinks.ErrBusy }
+
+// checkBudget returns an overBudget if the table may not be searched yet. A backlog cannot take deletes without a key,
+// since what they do has to be known before their commit.
+func (w *loader) checkBudget(ctx context.Context) error {
+	read, err := w.sink.journal.Rest(ctx, w.Seen.Name)
+	if err != nil {
+		return err
+	}
+	h, err := w.sink.headOf(read)
+	if a := w.sink.budget.charge(read.Key(), h.Account, 0); err == nil && a.Owed > 0 {
+		return overBudget{a.Until}
+	}
+	return err
 }

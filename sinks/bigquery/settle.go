@@ -91,11 +91,17 @@ func (s *sink) commitBacklog(ctx context.Context, h *head, waiting *work, why oc
 			return &sinks.Denied{Reason: "another table has taken this one's place, and has not been approved"}
 		}
 	}
-	c, err := waiting.Backlog.script(describe(waiting.Table, found))
+	table := describe(waiting.Table, found)
+	c, err := waiting.Backlog.script(table)
 	if err != nil {
 		return err
 	}
-	return s.commitCharged(ctx, waiting.Table, found.NumBytes, h, nil, c)
+	err = s.commitCharged(ctx, waiting.Table, found.NumBytes, h, nil, c)
+	if retyped := waiting.Backlog.retyped(table); len(retyped) > 0 && sinks.IsDenied(err) {
+		return &sinks.Denied{Reason: "BigQuery refuses them in words that may quote a value, which its job history has. " +
+			"Some may not fit the new type of " + list(retyped, ", ", (*stagedColumn).targetName)}
+	}
+	return err
 }
 
 // agenda is the backlogs that this process knows of. It saves reading every table's head at each poll.
