@@ -124,14 +124,17 @@ func (w *loader) equalRowsSQL(wanted *stage) string {
 // applyPairings removes and inserts the rows of each part. BigQuery cannot tell equal rows apart, so it deletes all of
 // them, and puts back those that are to stay.
 func (w *loader) applyPairings(c *script) {
-	same := w.likeness((*stagedColumn).stored) + " = s.likeness AND " + w.positionOf((*stagedColumn).stored) + " = s.position"
+	const r = evolution.ReservedPrefix + "removals" // In QUALIFY, a column of the table would hide a shorter alias.
+	same := fmt.Sprintf("%s = %s.likeness AND %s = %[2]s.position",
+		w.likeness((*stagedColumn).stored), r, w.positionOf((*stagedColumn).stored))
 	for n, p := range w.pairings {
 		removals := fmt.Sprintf("(SELECT %s AS likeness, s.position, SUM(s.copies) AS copies FROM %s AS s WHERE s.deletes "+
-			"GROUP BY 1, 2) AS s", w.likeness((*stagedColumn).value), rowsOf(p.stage))
+			"GROUP BY 1, 2) AS %s", w.likeness((*stagedColumn).value), rowsOf(p.stage), r)
 		spared := fmt.Sprint(evolution.ReservedPrefix, "spared", n)
 		if p.spares {
 			c.add(fmt.Sprintf("CREATE TEMP TABLE %s AS SELECT t.* FROM %s JOIN %s ON %s WHERE TRUE "+
-				"QUALIFY ROW_NUMBER() OVER (PARTITION BY s.likeness, s.position) > s.copies", spared, w.target(), removals, same))
+				"QUALIFY ROW_NUMBER() OVER (PARTITION BY %[5]s.likeness, %[5]s.position) > %[5]s.copies",
+				spared, w.target(), removals, same, r))
 		}
 		if p.removes {
 			c.add("MERGE " + w.target() + " USING " + removals + " ON " + same + when("MATCHED", nil, "DELETE"))

@@ -169,8 +169,8 @@ UNION ALL SELECT TO_JSON_STRING(STRUCT(t.`id` AS c0, t.`s` AS c3, t.`j` AS c4)) 
 
 -- deletes without a key
 BEGIN TRANSACTION;
-CREATE TEMP TABLE __dpone__spared0 AS SELECT t.* FROM `landing`.`orders` AS t JOIN (SELECT TO_JSON_STRING(STRUCT(s.c0 AS c0, s.c3 AS c3, s.c4 AS c4)) AS likeness, s.position, SUM(s.copies) AS copies FROM `driftgate`.`stage` AS s WHERE s.deletes GROUP BY 1, 2) AS s ON TO_JSON_STRING(STRUCT(t.`id` AS c0, t.`s` AS c3, t.`j` AS c4)) = s.likeness AND IFNULL(t.`at`, '') = s.position WHERE TRUE QUALIFY ROW_NUMBER() OVER (PARTITION BY s.likeness, s.position) > s.copies;
-MERGE `landing`.`orders` AS t USING (SELECT TO_JSON_STRING(STRUCT(s.c0 AS c0, s.c3 AS c3, s.c4 AS c4)) AS likeness, s.position, SUM(s.copies) AS copies FROM `driftgate`.`stage` AS s WHERE s.deletes GROUP BY 1, 2) AS s ON TO_JSON_STRING(STRUCT(t.`id` AS c0, t.`s` AS c3, t.`j` AS c4)) = s.likeness AND IFNULL(t.`at`, '') = s.position
+CREATE TEMP TABLE __dpone__spared0 AS SELECT t.* FROM `landing`.`orders` AS t JOIN (SELECT TO_JSON_STRING(STRUCT(s.c0 AS c0, s.c3 AS c3, s.c4 AS c4)) AS likeness, s.position, SUM(s.copies) AS copies FROM `driftgate`.`stage` AS s WHERE s.deletes GROUP BY 1, 2) AS __dpone__removals ON TO_JSON_STRING(STRUCT(t.`id` AS c0, t.`s` AS c3, t.`j` AS c4)) = __dpone__removals.likeness AND IFNULL(t.`at`, '') = __dpone__removals.position WHERE TRUE QUALIFY ROW_NUMBER() OVER (PARTITION BY __dpone__removals.likeness, __dpone__removals.position) > __dpone__removals.copies;
+MERGE `landing`.`orders` AS t USING (SELECT TO_JSON_STRING(STRUCT(s.c0 AS c0, s.c3 AS c3, s.c4 AS c4)) AS likeness, s.position, SUM(s.copies) AS copies FROM `driftgate`.`stage` AS s WHERE s.deletes GROUP BY 1, 2) AS __dpone__removals ON TO_JSON_STRING(STRUCT(t.`id` AS c0, t.`s` AS c3, t.`j` AS c4)) = __dpone__removals.likeness AND IFNULL(t.`at`, '') = __dpone__removals.position
 WHEN MATCHED THEN DELETE;
 INSERT INTO `landing`.`orders` SELECT * FROM __dpone__spared0;
 INSERT INTO `landing`.`orders` (`id`, `day`, `t`, `s`, `j`, `tier`, `version`, `gone`, `at`) SELECT s.c0, s.c1, s.c2, s.c3, s.c4, s.c5, s.c6, s.c7, s.c8 FROM `driftgate`.`stage` AS s WHERE NOT s.deletes;
