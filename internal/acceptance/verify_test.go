@@ -236,6 +236,47 @@ func TestVerifyDoesNotBlameATableForWhatAPersonDid(t *testing.T) {
 	w.mentions(w.verifies("renamed", "partly_checked rows=2 unjudged=1"), "value in name")
 }
 
+func TestVerifyDoubtsAColumnWhoseNameWasUsedAgain(t *testing.T) {
+	w := newWorld(t, sqliteURL)
+	w.send(extract("t", "id int!; a int", "[1, 1]").keyed(), extract("t", "id int!; b int", "[2, 2]").keyed())
+	w.drain(1)
+	w.exec("ALTER TABLE t RENAME a TO b")
+	w.send(extract("t", "id int!; b int; a int", "[3, 3, 9]").keyed())
+	w.drain(0)
+	w.mentions(w.verifies("t", "partly_checked rows=3 unjudged=2"), "column a was added after")
+}
+
+func TestVerifySaysWhenTheConfigurationHasChanged(t *testing.T) {
+	w := newWorld(t, sqliteURL)
+	w.send(extract("t", "id int", "[1]"))
+	w.drain(0)
+	w.sink["table"] = object{"name": "other"}
+	w.send(extract("t", "id int", "[2]"))
+	w.drain(0)
+	w.mentions(w.verifies("t", "partly_checked rows=1 extra=1 incomplete"), "sends it none")
+	w.mentions(w.verifies("other", "differs rows=1 missing=1"), "configuration")
+}
+
+func TestVerifyRefusesALogThatIsNotTheOneLoaded(t *testing.T) {
+	w := newWorld(t, sqliteURL)
+	broker := w.onOwnBroker(withoutTopicIDs())
+	w.send(extract("t", "id int", "[1]"))
+	w.drain(0)
+	broker.remakeTopic()
+	w.send(extract("t", "id int", "[2]"))
+	w.mentions(w.verifies("t", "not_checked"), "other records")
+}
+
+func TestVerifyKnowsThatCompactionRemovesRecords(t *testing.T) {
+	w := newWorld(t, sqliteURL)
+	w.intoT()
+	w.sink["strategy"] = object{"mode": "incremental_append"}
+	w.sendKeyed(0, keyed{"a", `{"n": 1}`}, keyed{"b", `{"n": 2}`}, keyed{"b", `{"n": 3}`})
+	w.drain(0)
+	w.compact(1, func() { w.sendKeyed(0, keyed{"c", `{"n": 4}`}) })
+	w.mentions(w.verifies("t", "partly_checked rows=3 extra=1 incomplete"), "compaction")
+}
+
 func TestVerifyFollowsSchemasThatChange(t *testing.T) {
 	onEachTarget(t, func(w *world) {
 		w.intoT()

@@ -75,6 +75,7 @@ func allBatches(t *testing.T) []string {
 		TestLoadingSQL, TestOrderingSQL, TestAlteringSQL, TestTheLockBudget, TestTheGrantsThatAreLacking, TestARowThatFailsTheCopyIsABadRow,
 		TestAWideTableIsStagedInItsOwnTypes, TestWhatTheUserMayNotSeeIsNotMissing,
 		TestOnlyBadRowsAreRefusedWhenEachFaultEndsTheTransaction, sendStateSQL, sendOtherLoads, renderOtherDDL,
+		TestRowsAreReadBackFromTheDriversValues,
 	} {
 		t.Run("collecting", test)
 	}

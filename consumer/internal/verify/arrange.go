@@ -76,6 +76,7 @@ func (a *arranger) add(t *table, c *change) error {
 		if !inEffect {
 			return nil
 		}
+		t.doubtRemade(c)
 	}
 	a.spellCells(t, c)
 	identity := t.key
@@ -95,6 +96,20 @@ func (a *arranger) add(t *table, c *change) error {
 	}
 	a.key = a.appendOrder(a.key, t, c)
 	return a.put(a.key, c)
+}
+
+// doubtRemade forgets where a change's value has gone, if its column may have been another one then.
+func (t *table) doubtRemade(c *change) {
+	for _, remade := range t.remade {
+		if c.kind != upsert || c.millis > t.columns[remade].remadeAt || c.cells[remade].isAbsent() {
+			continue
+		}
+		for i, value := range c.cells {
+			if i == remade || value == unsent {
+				c.cells[i] = unknown
+			}
+		}
+	}
 }
 
 func (a *arranger) put(key []byte, c *change) error {

@@ -214,7 +214,7 @@ func (k *keyedRows) search(stored row, omissible flags) (outcome row, fits, gave
 	for i := range k.changes {
 		c := &k.changes[i]
 		// A change that loses, or whose row a sweep has removed, leaves no value in the columns that later ones lack.
-		overtakes := omissible&doubtful != 0 && i > 0 && (c.lane != k.changes[i-1].lane || k.beforeSweep(*c) != k.beforeSweep(k.changes[i-1]))
+		overtakes := omissible&doubtful != 0 && i > 0 && (c.lane != k.changes[i-1].lane || k.beforeSweep(k.changes[i-1]))
 		var next []row
 		for _, before := range outcomes {
 			after := t.apply(before, c)

@@ -46,9 +46,6 @@ func (g *equalRows) add(c change) {
 	deletes := c.kind == deletion
 	// Without positions, a delete that has overtaken its row in another partition removes nothing.
 	unordered := deletes && (c.is(replayed) || (c.position == "" && len(t.lanes) > 1))
-	if t.swept() && c.at < t.lanes[c.lane].sweptUntil {
-		return
-	}
 	g.assumed.apply(deletes, !c.is(optional))
 	g.possible.apply(deletes, !c.is(optional|doubtful) && !unordered)
 	g.last = c

@@ -24,10 +24,16 @@ type lane struct {
 	// goneUntil is the offset before which Kafka has removed records, and goneBy says how.
 	goneUntil int64
 	goneBy    string
+	// cuts has each offset from which Kafka has replaced records.
+	cuts []int64
 
 	// The rest is in use while the partition is read.
 	verification *verification
 	letters      partitionLetters
+	// met says that the configuration has sent it any record.
+	met bool
+	// early says that it has records from before the first that the table is known to have loaded.
+	early bool
 	// history is the runs as the gate knew them at the present record. passedOver has the parts that were skipped.
 	history, passedOver []state.Run
 	// open has the replacing runs that have loaded, and whose other parts are still to be read.
@@ -66,6 +72,7 @@ func (l *lane) take(e *routing.Event) {
 	if l.takePart(e) || e.Offset < l.begin || e.Offset >= l.Mark {
 		return
 	}
+	l.met = true
 	switch {
 	case l.skipped.containRecord(e.Record):
 		l.passOver(e)
@@ -85,8 +92,12 @@ func (l *lane) take(e *routing.Event) {
 }
 
 func (l *lane) load(e *routing.Event, at int64, f flags) {
-	if at >= l.wipedUntil {
-		l.pending = append(l.pending, loadedEvent{e, at, f})
+	if at < l.wipedUntil {
+		return
+	}
+	l.pending = append(l.pending, loadedEvent{e, at, f})
+	if at < l.firstLoaded && e.Readable() && e.Op != decode.Tombstone && !l.preceding.contain(at) {
+		l.early = true
 	}
 }
 
@@ -153,6 +164,10 @@ func (l *lane) addPart(i int, e *routing.Event) {
 func (l *lane) end() {
 	for _, tracker := range l.open {
 		l.doubted = append(l.doubted, span{from: tracker.From, to: tracker.From + 1})
+	}
+	if !l.met && l.Rows > 0 && l.goneUntil <= max(l.begin, l.firstLoaded) {
+		l.table.hasOtherWriters = true
+		l.table.note("the table has loaded records of %s, and today's configuration sends it none", l.Topic)
 	}
 	l.open, l.mappings, l.history, l.passedOver, l.pending = nil, nil, nil, nil, nil
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/driftgate/driftgate/consumer/internal/decode"
 	"github.com/driftgate/driftgate/consumer/internal/outbox"
 	"github.com/driftgate/driftgate/consumer/internal/session"
+	"github.com/driftgate/driftgate/consumer/internal/source/landmark"
 	"github.com/driftgate/driftgate/sinks/state"
 )
 
@@ -57,22 +58,23 @@ func (v *verification) readLetters(ctx context.Context, replayedBefore map[strin
 		return err
 	}
 	v.letters = letters{}
-	for id := range v.lanesByPartition() {
+	lanes := v.lanesByPartition()
+	for id := range lanes {
 		v.letters[id] = partitionLetters{}
 	}
 	var read int64
 	err = v.eachLetter(ctx, func(l outbox.Letter) error {
-		wanted := v.letters[state.Partition{Pipeline: l.Pipeline, Topic: l.Topic, TopicID: l.TopicID, Number: l.Partition}]
-		if wanted == nil {
-			return nil
+		from := state.Partition{Pipeline: l.Pipeline, Topic: l.Topic, TopicID: l.TopicID, Number: l.Partition}
+		// After an unclean election, the letter's offset may be that of another record.
+		if len(lanes[from]) > 0 && l.Generation >= landmark.Generation(lanes[from][0].cuts, l.Offset) {
+			f := unloaded
+			if id := l.ID(); replayedBefore[id] {
+				f = replayed
+			} else if replayedNow[id] {
+				f |= replayed
+			}
+			v.letters[from][letterOrigin{l.Offset, l.RowOfEvent()}] = f
 		}
-		state := unloaded
-		if id := l.ID(); replayedBefore[id] {
-			state = replayed
-		} else if replayedNow[id] {
-			state |= replayed
-		}
-		wanted[letterOrigin{l.Offset, l.RowOfEvent()}] = state
 		read++
 		return v.tell(ctx, "reading the dead letters", read, 0)
 	})

@@ -13,6 +13,7 @@ import (
 	"github.com/driftgate/driftgate/consumer/internal/source"
 	"github.com/driftgate/driftgate/consumer/internal/source/landmark"
 	"github.com/driftgate/driftgate/events"
+	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/sinks/state"
 )
 
@@ -22,6 +23,7 @@ const (
 	saysIgnored   = "keeps its rows"
 	saysReset     = " moved the marks: "
 	saysTimedOut  = "run_timeout"
+	saysDismissed = " cleared needs_snapshot without a snapshot"
 	saysDestroyed = "Kafka has destroyed the records of "
 )
 
@@ -45,6 +47,9 @@ func (all spans) containRecord(r decode.Record) bool {
 	return slices.ContainsFunc(all, func(s span) bool { return s.from <= r.Offset && r.Offset < s.to && r.Time.UnixMilli() <= s.known })
 }
 
+// addition is the offset of the record for which a column was added, and the time of that in milliseconds.
+type addition struct{ offset, millis int64 }
+
 // past is what is known of which of a lane's records have loaded.
 type past struct {
 	// begin is where the table began to read, and firstLoaded an offset before which it is known to have had no row.
@@ -57,6 +62,8 @@ type past struct {
 	doubtedBefore int64
 	// abandoned and truncates have the report on each such run and record, by offset.
 	abandoned, truncates map[int64]*events.DriftReport
+	// added has, by the source's name, each column that one of the lane's records has added.
+	added map[string]addition
 	// resetTo is where the latest reset has put the mark, if wasReset, and highest how far the lane had come before any.
 	resetTo, highest int64
 	wasReset         bool
@@ -123,6 +130,10 @@ func (t *table) recall(r *events.DriftReport) {
 		}
 	case r.Outcome == events.Noted && strings.Contains(r.Reason, saysReset):
 		t.recallReset(r)
+	case r.Outcome == events.Noted && strings.Contains(r.Reason, saysDismissed) && !t.keyed():
+		for _, l := range t.lanes { // Such a table is repaired by emptying it by hand before a snapshot.
+			l.doubtedBefore = max(l.doubtedBefore, r.Time.UnixMilli())
+		}
 	}
 	for _, l := range t.lanesOf(r.Pipeline, r.Origin.Topic, r.Origin.Partition) {
 		l.recall(r)
@@ -180,6 +191,8 @@ func (p *past) recall(r *events.DriftReport) {
 	switch {
 	case r.Outcome == events.Created && !p.beginKnown && !p.wasReset:
 		p.firstLoaded = r.Origin.Offset
+	case r.Outcome == events.Applied:
+		p.recallAdditions(r)
 	case r.Skipped != nil && r.Outcome == events.Released:
 		p.skip(r.Skipped.From, r.Skipped.To+1, r.Time.UnixMilli())
 	case r.Skipped != nil:
@@ -188,6 +201,17 @@ func (p *past) recall(r *events.DriftReport) {
 		p.truncates = withReport(p.truncates, r.Origin.Offset, r)
 	case r.Outcome == events.Noted && strings.HasPrefix(r.Reason, saysDestroyed):
 		p.destroyedAt = r.Time.UnixMilli()
+	}
+}
+
+func (p *past) recallAdditions(r *events.DriftReport) {
+	if p.added == nil {
+		p.added = map[string]addition{}
+	}
+	for _, c := range r.Changes {
+		if c.ChangeType == string(evolution.AddColumn) {
+			p.added[c.Column] = addition{r.Origin.Offset, r.Time.UnixMilli()}
+		}
 	}
 }
 
@@ -211,10 +235,11 @@ func (l *lane) recallState(floor state.Floor) {
 	} else if l.highest > 0 && len(t.key) == 0 {
 		t.note("the table has been reset backwards, which doubles the rows that it had appended")
 	}
-	for _, cut := range floor.Cuts {
+	l.cuts = floor.Cuts
+	for _, cut := range l.cuts {
 		l.lose(max(cut, 1), "Kafka has destroyed records of %s, as an unclean leader election does", l.Topic)
 	}
-	l.sweptUntil, _ = t.sweep.Of(l.Partition)
+	l.sweptUntil, _ = t.repair.Swept.Of(l.Partition)
 	l.findBegin()
 }
 

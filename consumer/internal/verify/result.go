@@ -182,6 +182,9 @@ func (t *table) result() Result {
 	}
 	t.withdrawOvertaken()
 	t.explainUnjudged()
+	if t.missing > 0 && slices.ContainsFunc(t.lanes, func(l *lane) bool { return l.early }) {
+		t.note("the topic has records from before the table began to load: the configuration may have been another then")
+	}
 	r.Rows, r.Missing, r.Different, r.Extra = t.rows, t.missing, t.different, t.extra+t.doubled+t.unproven
 	r.Complete, r.Unjudged, r.DeadLetters, r.Skipped = t.complete, t.unjudged, t.deadLetters, t.skipped
 	r.Notes, r.Examples = append([]string{}, t.notes...), t.examples
@@ -226,6 +229,6 @@ func (t *table) explainUnjudged() {
 		t.note("some rows depend on records of which it is not known whether, or when, they loaded")
 	}
 	if t.unproven > 0 {
-		t.note("%d of the extra rows prove nothing, since the topic does not go back far enough", t.unproven)
+		t.note("%d of the extra rows prove nothing, since the topic does not account for every row", t.unproven)
 	}
 }

@@ -31,6 +31,8 @@ type mapping struct {
 	// blank has a change's cell in each of the table's columns for which it has no value.
 	blank    []cell
 	inferred bool
+	// checked says that checkAdditions has seen the first of its records.
+	checked bool
 }
 
 // silent implements plan.Observer.
@@ -198,12 +200,32 @@ func (l *lane) keepRows(b *batch.Batch, loaded []loadedEvent, byPlan map[*plan.M
 		if origin := (letterOrigin{e.Offset, rowInEvent}); c.is(unloaded) && origin != lastLetter { // An update may be two rows.
 			t.deadLetters, lastLetter = t.deadLetters+1, origin
 		}
+		if !c.is(unloaded | replayed) {
+			l.checkAdditions(m, e.Offset)
+		}
 		t.readCells(&c, m, vectors, row)
 		if err := l.verification.keep(&c); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// checkAdditions notes the columns that a record has had before the table got them, so that a person must have dropped
+// or renamed an earlier one of that name.
+func (l *lane) checkAdditions(m *mapping, offset int64) {
+	if m.checked || m.inferred {
+		return
+	}
+	m.checked = true
+	t := l.table
+	for n, source := range m.Shape.Columns {
+		added, i := l.added[source.Name], t.columnIndex(m.Columns[n])
+		if offset < added.offset && i != none && t.columns[i].remadeAt == 0 && !isFormer(m.Columns[n], source.Name) {
+			t.columns[i].remadeAt, t.remade = added.millis, append(t.remade, i)
+			t.note("column %s was added after records that have it, so their values are lost or in another column", t.columns[i].Name)
+		}
+	}
 }
 
 // readCells sets a change's cells from a row of the vectors, of which there is one or nil for each of the columns.

@@ -22,7 +22,6 @@ type snapshot struct {
 	target  schema.Table
 	record  state.Record[state.Table]
 	repair  state.Repair
-	sweep   state.Offsets
 	reports []events.DriftReport
 	marks   []state.Record[state.Lane]
 }

@@ -35,6 +35,8 @@ type table struct {
 	// These say how its records load. All columns are indexes in columns.
 	key, replaceBy     []int
 	version, deletedAt int
+	// remade are the columns that have a remadeAt.
+	remade []int
 	// matches says that the table has no key, and that a delete removes an equal row.
 	matches bool
 
@@ -61,6 +63,8 @@ type column struct {
 	defaults []cell
 	// These say that some change has no value for it, or an unknown one, or that a delete does not go by it.
 	everAbsent, everUnknown, unmatched bool
+	// remadeAt is when it was added again, in milliseconds, after a person had dropped or renamed it. Otherwise it is 0.
+	remadeAt int64
 	// obstacle is why it cannot be compared, or "".
 	obstacle string
 	// orders says that it is the version column, whose values must keep their order.
@@ -83,7 +87,7 @@ func (t *table) columnIndexes(names []string) (indexes []int) {
 
 func (t *table) keyed() bool { return len(t.key) > 0 }
 
-func (t *table) swept() bool { return len(t.sweep) > 0 }
+func (t *table) swept() bool { return len(t.repair.Swept) > 0 }
 
 // settle works out, once the topics have been read, what can be known of the table.
 func (t *table) settle() {
@@ -156,7 +160,7 @@ func (t *table) obstacleTo(i int) string {
 	case readback.Respells(t.sink.Dialect(), c.Column):
 		return fmt.Sprintf("the target rewrites values of the type %s", c.TypeName)
 	case t.keyed():
-	case c.everUnknown || (c.everAbsent && t.blank[i] == unknown):
+	case c.everUnknown || c.remadeAt > 0 || (c.everAbsent && (t.blank[i] == unknown || len(t.remade) > 0)):
 		return "the topic does not tell its value in every row, and the table has no key"
 	case c.unmatched || (t.matches && !t.stillSent(c)):
 		return "deletes do not go by it, and the table has no key"
