@@ -67,7 +67,9 @@ func TestEachDialectAddsAReturningColumnWithItsDefault(t *testing.T) {
 			`ALTER TABLE [s].[t] ADD [n] bigint NULL DEFAULT '7' WITH VALUES`},
 		{dialect: clickhouse.Dialect(), ddl: "ALTER TABLE `s`.`t` RENAME COLUMN `n` TO `__dpone__old__n`; " +
 			"ALTER TABLE `s`.`t` ADD COLUMN `n` Nullable(Int64) DEFAULT CAST('7', 'Int64')"},
-		{dialect: bigquery.Dialect(), doubted: "returned:n"},
+		{dialect: bigquery.Dialect(), ddl: "ALTER TABLE `s`.`t` RENAME COLUMN `n` TO `__dpone__old__n`; " +
+			"ALTER TABLE `s`.`t` ADD COLUMN IF NOT EXISTS `n` INT64; ALTER TABLE `s`.`t` ALTER COLUMN `n` SET DEFAULT 7; " +
+			"UPDATE `s`.`t` AS t SET t.`n` = 7 WHERE t.`n` IS NULL"},
 		{dialect: kafka.Dialect(), doubted: "returned:n"},
 	} {
 		plan := planStream(t, c.dialect, nil, "id int!; n bigint", "id int!", "id int!; n bigint!=7")

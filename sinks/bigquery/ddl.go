@@ -75,7 +75,7 @@ func (s *sink) lockTable(ctx context.Context, name schema.Name) (unlock func(), 
 
 // stepsOf makes one statement of all new columns, and one patch of all new fields, since a table takes only five
 // changes in ten seconds. A change of type goes first, as the likeliest to be refused. So does DROP NOT NULL, which may
-// have to precede it.
+// have to precede it, and a rename, which frees a name for a new column.
 func stepsOf(a sinks.Alteration) (steps []step) {
 	var retyping, added, others []string
 	var records bq.Schema
@@ -87,7 +87,7 @@ func stepsOf(a sinks.Alteration) (steps []step) {
 			added = append(added, op.Clause)
 		case addsFields(statement):
 			records = grownRecords(a)
-		case existed && (op.Kind == opSetType || op.Kind == opDropNotNull):
+		case existed && (op.Kind == opSetType || op.Kind == opDropNotNull || op.Kind == opRename):
 			retyping = append(retyping, statement.SQL)
 		default:
 			others = append(others, statement.SQL)
