@@ -46,6 +46,8 @@ type History struct {
 	Key     []string   `json:"key,omitempty"` // by target column
 	// Dropped is kept only for a replica.
 	Dropped []Dropped `json:"dropped,omitempty"`
+	// Fields is for the caller to fill. It names the columns of a replica without schemas, even those that have had no value.
+	Fields []string `json:"fields,omitempty"`
 }
 
 // Accepted records a source column and the target column that it loads into.

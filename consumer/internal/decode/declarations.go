@@ -2,6 +2,7 @@ package decode
 
 import (
 	"bytes"
+	"iter"
 	"slices"
 	"strings"
 
@@ -40,6 +41,18 @@ func (s *Shape) Declarations(e *Event) map[string]evolution.Declaration {
 		declared[s.Columns[b.col].Name] = d
 	}
 	return declared
+}
+
+// PlainFields yields the name of each field in the new row of a change without a schema, and whether it has a value.
+func (e *Event) PlainFields() iter.Seq2[string, bool] {
+	return func(yield func(string, bool) bool) {
+		in := wire.Scan(e.rows)
+		for more := startsWith(e.rows, '{') && in.Enter(); more; more = in.More('}') {
+			if name := string(in.Name()); !yield(name, !startsWith(in.Value(), 'n')) {
+				return
+			}
+		}
+	}
 }
 
 // sample is what one row shows of a column.

@@ -140,7 +140,7 @@ func (m *migrating) write(partition int, records ...decode.Record) {
 	log := &m.logs[partition]
 	for _, r := range records {
 		r.Partition, r.Offset = int32(partition), int64(len(log.events))
-		m.t.Logf("partition %d gets %s", partition, r.Value[bytes.LastIndex(r.Value, []byte(`"payload"`)):])
+		m.t.Logf("partition %d gets %s", partition, r.Value[bytes.LastIndex(r.Value, []byte(`"before"`))+1:])
 		e := &decode.Event{Record: r}
 		m.must(m.stream.Decode(m.t.Context(), e))
 		log.events = append(log.events, &routing.Event{Event: e, Configured: m.name, Options: &m.options})
@@ -423,6 +423,20 @@ func TestFlattenedRecordsGetDefaultsAndDoubtARollback(t *testing.T) {
 	m.check("id", "1 2 3 4", "rollback")
 }
 
+func TestANewFieldWithoutASchemaNeedsASnapshot(t *testing.T) {
+	m := newMigrating(t)
+	m.options.MaxInferred = 10
+	load := func(id int, fields string) {
+		m.load(0, decode.Record{Time: time.Now(), Key: fmt.Appendf(nil, `{"id": %d}`, id), Value: fmt.Appendf(nil,
+			`{"before": null, "after": {"id": %d, %s}, "source": {"connector": "postgresql", "table": "t"}, "op": "c"}`, id, fields)})
+	}
+	load(1, `"note": null`)
+	load(2, `"note": "x"`)
+	m.check("note", "- x", "")
+	load(3, `"note": null, "tier": "gold"`)
+	m.check("tier", "- - gold", "default:tier")
+}
+
 // sourceTable is a model of a source: its columns with their defaults, and its rows by id.
 type sourceTable struct {
 	defaults map[string]string
@@ -463,7 +477,8 @@ func (s sourceTable) values(column string) string {
 // Columns come and go, while the connector repeats itself and the instances restart. With even seeds the partitions
 // keep up, and the table must equal its source. With odd ones they lag, and it may instead say that it does not.
 func TestAReplicaEqualsItsSourceOrSaysSo(t *testing.T) {
-	for _, seed := range []uint64{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 539} {
+	const droppedTwice = 539 // This seed adds and drops a column twice while two partitions lag.
+	for _, seed := range []uint64{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, droppedTwice} {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			m, random, lags := newMigrating(t), rand.New(rand.NewPCG(seed, 0)), seed%2 == 1

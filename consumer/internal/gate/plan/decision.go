@@ -124,6 +124,7 @@ func (d *Decision) replan() {
 		add(evolution.DropColumn, true, "columns.include and columns.exclude leave no column of %s", e.Source)
 	}
 	d.noteEncryption()
+	d.doubtNewFields()
 	if d.feeder == nil && !keepsName(name, e.Configured) {
 		add(evolution.NameMapping, false, "%s cannot take the table name '%s', so it loads as '%s'",
 			d.input.Dialect.Name(), e.Configured, name)
