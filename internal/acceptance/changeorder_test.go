@@ -180,6 +180,16 @@ func TestATableWithoutPositionsSaysWhenOrderMayBeLost(t *testing.T) {
 	}
 }
 
+func TestFlattenedChangesSayWhenAKeyMoves(t *testing.T) {
+	w := newWorld(t, sqliteURL)
+	flattened := keyed{byID(1), `{"schema": {"type": "struct", "name": "app.src.t.Value", "fields": [{"field": "id", "type": "int32"}]},
+		"payload": {"id": 1}}`}
+	w.sendKeyed(0, flattened)
+	w.sendKeyed(1, flattened)
+	w.drain(0)
+	w.expectReasons("more than one partition")
+}
+
 func TestAnUpdateThatChangesTheKeyLeavesNoOldRow(t *testing.T) {
 	onEachTarget(t, func(w *world) {
 		source := newOrigin("app")

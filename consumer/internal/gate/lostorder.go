@@ -28,7 +28,7 @@ func (c *commit) orderDoubts(ctx context.Context, b *batch.Batch) (map[string]st
 			id, reason = "clock", "the source's clock was set back, so changes may have lost against earlier ones "+
 				"from another partition"
 		}
-	case len(load.Key) > 0 && b.Events[0].Change && plan.CanOrder(g.Sink.Dialect()):
+	case len(load.Key) > 0 && isChange(b.Events[0]) && plan.CanOrder(g.Sink.Dialect()):
 		reason, err = c.whyKeysMoved(ctx, b)
 		if reason != "" {
 			id, reason = "unordered", reason+", and the table's rows have no positions, so an earlier change may have "+
@@ -47,6 +47,9 @@ func (c *commit) orderDoubts(ctx context.Context, b *batch.Batch) (map[string]st
 	return doubts, err
 }
 
+// isChange reports whether an event is a row of a change stream, in Debezium's envelope or flattened.
+func isChange(e *routing.Event) bool { return e.Readable() && (e.Change || e.Schema.FromDebezium()) }
+
 // whyKeysMoved returns how a batch shows that keys have moved between partitions, or "".
 func (c *commit) whyKeysMoved(ctx context.Context, b *batch.Batch) (reason string, _ error) {
 	g, lane := c.g, &c.lane.Value
@@ -54,7 +57,7 @@ func (c *commit) whyKeysMoved(ctx context.Context, b *batch.Batch) (reason strin
 		reason = "a key has changes in more than one partition of " + g.partition.Topic
 	}
 	for _, e := range b.Events {
-		if !e.Change || !e.Readable() || e.Schema.KeyTypes == "" {
+		if !isChange(e) || e.Schema.KeyTypes == "" {
 			continue
 		}
 		if lane.KeyTypes != "" && lane.KeyTypes != e.Schema.KeyTypes {

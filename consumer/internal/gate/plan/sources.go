@@ -16,13 +16,12 @@ import (
 // A source is its connector, database, schema and table. Earlier releases stored only the last two, and loaded the
 // tables of several databases into one. Such a pipeline must not hold because of an upgrade.
 
-// topicPast is what a table's lanes say about one of its topics.
+// topicPast is what a table's lanes say about one of its topics. It is 0 if they say nothing of note.
 type topicPast int
 
 const (
-	unremarkable topicPast = iota
 	// predatesDatabases means that the topic was loading into the table before sources were told apart by database.
-	predatesDatabases
+	predatesDatabases topicPast = iota + 1
 	// joinsOtherTopics means that all the table's changes so far have come from other topics.
 	joinsOtherTopics
 )
@@ -63,7 +62,7 @@ func (p *Planner) withPast(ctx context.Context, lane Lane, e *routing.Event, fee
 	isKnown := func(f state.Feeder) bool { return isNamesake(f) && f.Database == e.Database }
 	// Shards may be thousands, and none that is known by its database can be mistaken for another.
 	mayBeMistaken := func(f state.Feeder) bool {
-		return isNamesake(f) && !(e.Options.Shaping.SourceInKey && f.Database.Known())
+		return isNamesake(f) && (!e.Options.Shaping.SourceInKey || !f.Database.Known())
 	}
 	if !e.Database.Known() || !slices.ContainsFunc(feeders, mayBeMistaken) || slices.ContainsFunc(feeders, isKnown) {
 		return lane, nil
