@@ -25,7 +25,7 @@ func TestAnInstanceThatFrozeWhileItSentRowsLosesItsLocks(t *testing.T) {
 			d.exec("CREATE TABLE t (id int)")
 			frozen, err := pgx.Connect(t.Context(), d.url)
 			d.must(err)
-			defer frozen.PgConn().Conn().Close()
+			defer func() { d.must(frozen.PgConn().Conn().Close()) }()
 			_, err = frozen.Exec(t.Context(), "BEGIN; LOCK t IN ROW EXCLUSIVE MODE; CREATE TEMPORARY TABLE driftgate_stage (c0 int)")
 			d.must(err)
 			frozen.PgConn().Frontend().Send(message)
