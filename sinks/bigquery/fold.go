@@ -92,7 +92,7 @@ func (ch *changes) fold(bounds string) *changes {
 		switch {
 		case c.target.Name == ch.rule.Position:
 			latest, cells = append(latest, "o.position AS "+c.name()), append(cells, c.value())
-		case slices.Contains(ch.rule.Key, c.target.Name), !original.sparse && !(ch.rule.soft() && ch.deletes):
+		case slices.Contains(ch.rule.Key, c.target.Name), !original.sparse && (!ch.rule.soft() || !ch.deletes):
 			latest, cells = append(latest, c.value()), append(cells, c.value()) // The last winner has this cell.
 		default:
 			// The struct tells a NULL that was written from a cell that was not.
