@@ -437,6 +437,18 @@ func TestANewFieldWithoutASchemaNeedsASnapshot(t *testing.T) {
 	m.check("tier", "- - gold", "default:tier")
 }
 
+func TestRowsWithoutAKeyThatAreBehindAMigrationNeedASnapshot(t *testing.T) {
+	for doubts, order := range map[string][]int{"": {0, 1}, "keyless_columns": {1, 0}} {
+		m := newMigrating(t)
+		changes := []decode.Record{m.change("", "1"), m.change("n int32=5", "2, 6")}
+		for _, n := range order {
+			changes[n].Key = nil
+			m.load(n, changes[n])
+		}
+		m.check("n", "5 6", doubts)
+	}
+}
+
 // sourceTable is a model of a source: its columns with their defaults, and its rows by id.
 type sourceTable struct {
 	defaults map[string]string

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/driftgate/driftgate/consumer/internal/routing"
 	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/internal/position"
+	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks/state"
 )
 
@@ -139,7 +141,7 @@ func (d *Decision) returnsUnplaced() bool {
 
 // Doubts returns the reasons why the table may differ from its source once the decision has been applied.
 func (d *Decision) Doubts() []evolution.Doubt {
-	doubts := slices.Concat(d.Plan.Doubts, d.sourceDoubts())
+	doubts := slices.Concat(d.Plan.Doubts, d.sourceDoubts(), d.keylessDoubts())
 	if !d.returnsUnplaced() || d.feeder.Returned {
 		return doubts
 	}
@@ -147,6 +149,23 @@ func (d *Decision) Doubts() []evolution.Doubt {
 		ID: "rollback", Reason: "an earlier schema has come back, and flattened records do not say whether a migration " +
 			"was rolled back: it loads as an older one, so columns may have stale values",
 	})
+}
+
+// keylessDoubts returns a doubt for rows without a key that load after changes with other columns. A delete that comes
+// before its row is remembered by its own columns, and so misses such a row.
+func (d *Decision) keylessDoubts() []evolution.Doubt {
+	if d.input.Replica == nil || !d.input.Older || !d.shape.MatchRows {
+		return nil
+	}
+	var newest []string
+	for _, accepted := range d.Plan.History.Columns {
+		newest = append(newest, cmp.Or(accepted.Generated, accepted.Target))
+	}
+	if schema.SameNames(newest, d.Plan.Mapping[:len(d.shape.Columns)]) {
+		return nil
+	}
+	return []evolution.Doubt{{ID: "keyless_columns", Reason: "the table has no key, and rows from before its columns changed " +
+		"have loaded after later changes, so a row that one of those updated or deleted may have stayed"}}
 }
 
 // limitToSpan says for which of a replica's records a mapping is right.
