@@ -14,8 +14,12 @@ import (
 	"github.com/driftgate/driftgate/internal/retry"
 )
 
-// joining is how long instances are given to share out the partitions.
-const joining = 10 * time.Second
+const (
+	// joining is how long instances are given to share out the partitions.
+	joining = 10 * time.Second
+	// reporting is how long a session that has ended is given to hand in its counts.
+	reporting = time.Second
+)
 
 // sendToEach sends each partition an event for the table t0. rows returns its rows.
 func (b *bench) sendToEach(ctx context.Context, topic string, partitions int, schema string, rows func() string) error {
@@ -112,8 +116,7 @@ func (b *bench) sharedKeys(ctx context.Context) (costs []cost, err error) {
 			want += version
 		}
 		const query = "SELECT deadlocks, (SELECT sum(version) FROM t0) FROM pg_stat_database WHERE datname = current_database()"
-		// A session that has ended hands in its counts a moment later.
-		err = errors.Join(err, retry.Sleep(ctx, time.Second), db.QueryRow(ctx, query).Scan(&deadlocks, &got))
+		err = errors.Join(err, retry.Sleep(ctx, reporting), db.QueryRow(ctx, query).Scan(&deadlocks, &got))
 		if err == nil && got != want {
 			err = fmt.Errorf("the versions add up to %d, and should to %d", got, want)
 		}

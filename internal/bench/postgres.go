@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/driftgate/driftgate/internal/position"
 	"github.com/driftgate/driftgate/internal/testservers"
 )
 
@@ -104,6 +105,21 @@ func (b *bench) inPostgres(j job, fill func(context.Context, database, job) (res
 
 func (b *bench) byDaemon(ctx context.Context, _ database, j job) (result, error) {
 	return b.drain(ctx, j, nil)
+}
+
+// inOrder gives the table the column by which changes are ordered between partitions, and then drains.
+func (b *bench) inOrder(ctx context.Context, db database, j job) (r result, err error) {
+	add := fmt.Sprintf("ALTER TABLE t0 ADD %[1]s text DEFAULT repeat('0', %[2]d); ALTER TABLE t0 ALTER %[1]s DROP DEFAULT", position.Column, position.Length)
+	if err := db.exec(ctx, add); err != nil {
+		return r, err
+	}
+	r, err = b.drain(ctx, j, nil)
+	var unordered int
+	err = errors.Join(err, db.QueryRow(ctx, "SELECT count(*) FROM t0 WHERE coalesce("+position.Column+", '') !~ '[1-9]'").Scan(&unordered))
+	if err == nil && unordered > 0 {
+		err = fmt.Errorf("%d rows have no position", unordered)
+	}
+	return r, err
 }
 
 // fromMemory times batches, each in a transaction of its own.

@@ -75,9 +75,25 @@ const connectSchema = `{"type":"struct","name":"Order","fields":[{"field":"id","
 
 // connect is the row as Kafka Connect's JSON converter writes it.
 func (o order) connect() []byte {
+	return fmt.Appendf(nil, `{"schema":%s,"payload":%s}`, connectSchema, o.connectPayload())
+}
+
+var envelopeSchema = fmt.Sprintf(`{"type":"struct","name":"shop.public.t0.Envelope","fields":[`+
+	`{"field":"before","optional":true,%[1]s,{"field":"after","optional":true,%[1]s,{"field":"source","type":"struct","fields":[`+
+	`{"field":"connector","type":"string"},{"field":"name","type":"string"},{"field":"db","type":"string"},{"field":"schema","type":"string"},`+
+	`{"field":"table","type":"string"},{"field":"ts_ms","type":"int64"},{"field":"lsn","type":"int64"}]},{"field":"op","type":"string"}]}`, connectSchema[1:])
+
+// change is an update to the row, as Debezium writes it through that converter.
+func (o order) change() (key, value []byte) {
+	key = fmt.Appendf(nil, `{"schema":{"type":"struct","fields":[{"field":"id","type":"int64"}]},"payload":{"id":%d}}`, o.id)
+	return key, fmt.Appendf(nil, `{"schema":%s,"payload":{"before":null,"after":%s,"source":{"connector":"postgresql","name":"shop","db":"shop",`+
+		`"schema":"public","table":"t0","ts_ms":%d,"lsn":%d},"op":"u"}}`, envelopeSchema, o.connectPayload(), 1_790_000_000_000+o.id, 200*o.id)
+}
+
+func (o order) connectPayload() []byte {
 	cells := o.cells()
 	cells[2] = `"` + base64.StdEncoding.EncodeToString(binary.BigEndian.AppendUint32(nil, uint32(o.cents))) + `"`
-	return fmt.Appendf(nil, `{"schema":%s,"payload":%s}`, connectSchema, jsonObject(cells))
+	return jsonObject(cells)
 }
 
 func (o order) avro(schemaID int) []byte {

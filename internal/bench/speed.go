@@ -20,6 +20,7 @@ func (b *bench) trials() map[string]trial {
 	events, records, plain := stream{rows: b.rows}, stream{format: avro, rows: b.rows}, stream{format: plainJSON, rows: b.rows}
 	spread := job{stream: stream{format: avro, rows: b.rows, partitions: 4}}
 	connect := job{stream: stream{format: connectJSON, rows: b.rows / 4}}
+	changes := job{stream: stream{format: debezium, rows: b.rows / 4}, merges: true}
 	loading := func(s stream) trial { return b.inPostgres(job{stream: s}, b.byDaemon) }
 	return map[string]trial{
 		"copy":          b.inPostgres(job{stream: events}, b.byCopy),
@@ -28,6 +29,8 @@ func (b *bench) trials() map[string]trial {
 		"events":        loading(events),
 		"avro":          loading(records),
 		"merge":         b.inPostgres(job{stream: events, merges: true}, b.byDaemon),
+		"unordered":     b.inPostgres(changes, b.byDaemon),
+		"ordered":       b.inPostgres(changes, b.inOrder),
 		"native":        b.inClickHouse(job{stream: records}, b.byNativeInsert),
 		"engine":        b.inClickHouse(job{stream: plain}, b.byKafkaEngine),
 		"native avro":   b.inClickHouse(job{stream: records}, b.byDaemonToClickHouse),
@@ -54,7 +57,7 @@ func (b *bench) trials() map[string]trial {
 // sequence keeps each trial near those that it is compared with, since a shared machine's speed wanders.
 var sequence = []string{
 	"inserts", "avro", "copy", "events", "drift", "tables", "few tables", "few rows", "wide", "one core", "partitions", "two instances",
-	"upsert", "merge", "held", "no hold", "catching up", "native", "native avro", "engine", "native json", "spread json", "jdbc", "connect",
+	"upsert", "merge", "unordered", "ordered", "held", "no hold", "catching up", "native", "native avro", "engine", "native json", "spread json", "jdbc", "connect",
 }
 
 // comparison is a line of the table: the rate of one trial over that of another, times a factor for their sizes.
@@ -71,6 +74,7 @@ var comparisons = []comparison{
 	{"append to PostgreSQL from Avro", "batched single-row `INSERT`s", "avro", "inserts", 1, 3},
 	{"append to PostgreSQL from Connect JSON, a quarter of the rows", "Debezium's JDBC sink", "connect", "jdbc", 1, 0},
 	{"merge into PostgreSQL, half of the keys there", "staged upsert", "merge", "upsert", 1, 0.95},
+	{"merge Debezium's JSON in the source's order, a quarter of the rows", "a table without positions", "ordered", "unordered", 1, 0.9},
 	{"append to ClickHouse from Avro", "native insert", "native avro", "native", 1, 0.6},
 	{"append to ClickHouse from plain JSON", "its Kafka engine and a view", "native json", "engine", 1, 1},
 	{"the same rows over 300 tables", "one table", "tables", "events", 1, 0.75},

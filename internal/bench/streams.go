@@ -29,6 +29,7 @@ const (
 	avro
 	plainJSON
 	connectJSON
+	debezium
 )
 
 // stream is what a topic carries. Its zero values stand for one of each.
@@ -92,6 +93,8 @@ func (b *bench) publish(ctx context.Context, topic string, s stream) error {
 			record.Value = jsonObject(sample(i).cells())
 		case connectJSON:
 			record.Value = sample(i).connect()
+		case debezium:
+			record.Key, record.Value = sample(i).change()
 		case extractResult:
 			record.Value, err = s.event(i)
 			i += s.rowsPerEvent() - 1

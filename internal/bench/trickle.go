@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/driftgate/driftgate/internal/retry"
 	"github.com/driftgate/driftgate/internal/testservers"
 )
 
@@ -51,26 +52,32 @@ func (b *bench) trickleIntoPostgres(ctx context.Context) (costs []cost, err erro
 	}
 	err = b.withDatabase(ctx, func(db database) error {
 		j.target, j.merges = db.url, true
-		return b.running(ctx, j, 1, func([]*daemon) error {
-			var start string
-			var firstID int64
-			var commits, catalogRows, wal float64
-			// Every row of the catalog that describes a relation is made together with an OID.
-			const nextOID = "SELECT lo_create(0)::bigint"
-			err := errors.Join(db.awaitLoaded(ctx, j.rows, ""),
-				db.QueryRow(ctx, "SELECT pg_current_wal_insert_lsn()::text, ("+nextOID+")").Scan(&start, &firstID),
-				b.trickle(ctx, j), db.awaitLoaded(ctx, j.rows+trickleRows, ""),
-				db.QueryRow(ctx, "SELECT pg_current_wal_insert_lsn() - $1::pg_lsn, ("+nextOID+") - $2 - 1", start, firstID).Scan(&wal, &catalogRows),
-				db.QueryRow(ctx, "SELECT count(DISTINCT xmin::text) FROM t0 WHERE id >= $1", j.rows).Scan(&commits),
-				b.verify(ctx, db, stream{rows: j.rows + trickleRows}, 1))
-			costs = []cost{
-				{"commits", "", commits, trickleCommits}, {"objects made in the catalog", "", catalogRows, 0},
-				{"WAL a row", " B", wal / trickleRows, 1000},
-			}
+		var commits, wal, before, after float64
+		_, err := b.drain(ctx, j, nil)
+		err = errors.Join(err, db.catalogRowsMade(ctx, &before))
+		if err != nil {
 			return err
+		}
+		err = b.running(ctx, j, 1, func([]*daemon) error {
+			var start string
+			return errors.Join(retry.Sleep(ctx, joining), db.QueryRow(ctx, "SELECT pg_current_wal_insert_lsn()::text").Scan(&start),
+				b.trickle(ctx, j), db.awaitLoaded(ctx, j.rows+trickleRows, ""),
+				db.QueryRow(ctx, "SELECT pg_current_wal_insert_lsn() - $1::pg_lsn", start).Scan(&wal))
 		})
+		err = errors.Join(err, db.catalogRowsMade(ctx, &after), b.verify(ctx, db, stream{rows: j.rows + trickleRows}, 1),
+			db.QueryRow(ctx, "SELECT count(DISTINCT xmin::text) FROM t0 WHERE id >= $1", j.rows).Scan(&commits))
+		costs = []cost{
+			{"commits", "", commits, trickleCommits}, {"catalog rows made", "", after - before, 0}, {"WAL a row", " B", wal / trickleRows, 1000},
+		}
+		return err
 	})
 	return costs, err
+}
+
+// catalogRowsMade counts those of sessions that have ended, but for the statistics, which autovacuum writes.
+func (db database) catalogRowsMade(ctx context.Context, count *float64) error {
+	const query = "SELECT sum(n_tup_ins) FROM pg_stat_sys_tables WHERE schemaname = 'pg_catalog' AND relname <> 'pg_statistic'"
+	return errors.Join(retry.Sleep(ctx, reporting), db.QueryRow(ctx, query).Scan(count))
 }
 
 func (b *bench) trickleIntoClickHouse(ctx context.Context) (costs []cost, err error) {

@@ -117,7 +117,8 @@ func (w workload) batcher(p *topic) ([]Record, func()) {
 					p.Fatal(bad)
 				}
 				before := rows
-				if rows += e.Rows; before < Sample && rows >= Sample {
+				rows += e.Rows
+				if before < Sample && rows >= Sample {
 					b.Grow(len(records)-rows, len(records)-rows)
 				}
 			}

@@ -102,9 +102,9 @@ func (s *site) lane(partition int) state.Record[state.Lane] {
 }
 
 // sendEach gives each partition one row.
-func (s *site) sendEach(columns string, rows ...string) {
+func (s *site) sendEach(rows ...string) {
 	for i, row := range rows {
-		s.partitions[i].send(columns, row)
+		s.partitions[i].send(oneColumn, row)
 	}
 }
 
@@ -159,7 +159,8 @@ func (s *site) expect(rows string, letters int) {
 	for _, row := range s.Table(testTable).Rows {
 		got = append(got, row["n"])
 	}
-	if slices.Sort(got); strings.Join(got, " ") != rows || s.letters != letters || len(s.Defects) > 0 {
+	slices.Sort(got)
+	if strings.Join(got, " ") != rows || s.letters != letters || len(s.Defects) > 0 {
 		s.t.Errorf("got the rows %v, %d dead letters and the defects %q, want %q and %d", got, s.letters, s.Defects, rows, letters)
 	}
 }
@@ -174,7 +175,7 @@ func (s *site) expectCommits(marks ...int) {
 func TestPartitionsShareACommit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSite(t, 4)
-		s.sendEach(oneColumn, "1", "2", "3", "4")
+		s.sendEach("1", "2", "3", "4")
 		s.drain(1, s.forever)
 		s.expect("0 1 2 3 4", 0)
 		s.expectCommits(4)
@@ -187,7 +188,7 @@ func TestASharedCommitKeepsToMaxRows(t *testing.T) {
 		for _, f := range s.partitions {
 			f.options.MaxRows = 2
 		}
-		s.sendEach(oneColumn, "1", "2", "3", "4")
+		s.sendEach("1", "2", "3", "4")
 		s.drain(1, s.forever)
 		s.expect("0 1 2 3 4", 0)
 		if slices.Max(s.commits) > 2 {
@@ -199,7 +200,7 @@ func TestASharedCommitKeepsToMaxRows(t *testing.T) {
 func TestABadRowIsChargedToItsOwnPartition(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSite(t, 4)
-		s.sendEach(oneColumn, "1", "-2", `"three"`, "4")
+		s.sendEach("1", "-2", `"three"`, "4")
 		s.drain(1, s.forever)
 		s.expect("0 1 4", 2)
 		for partition, rows := range []int64{2, 0, 0, 1} {
@@ -213,7 +214,7 @@ func TestABadRowIsChargedToItsOwnPartition(t *testing.T) {
 func TestAHeldPartitionDoesNotStopTheOthers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSite(t, 3)
-		s.sendEach(oneColumn, "1", "2")
+		s.sendEach("1", "2")
 		s.partitions[2].send("n date", `"2026-01-01"`)
 		s.drain(1, s.forever)
 		s.expect("0 1 2", 0)
@@ -228,7 +229,7 @@ func TestAFencedPartitionLosesOnlyItsOwnRows(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			s := newSite(t, 3)
 			rows := []string{"1", "2", "3"}
-			s.sendEach(oneColumn, rows...)
+			s.sendEach(rows...)
 			takeOver := sync.OnceValue(func() error { // Another instance skips the partition's record.
 				lane := s.lane(fenced)
 				lane.Value.Mark = int64(len(s.partitions[fenced].log.events))
@@ -244,7 +245,7 @@ func TestAFencedPartitionLosesOnlyItsOwnRows(t *testing.T) {
 func TestARevokedPartitionLeavesACommitThatHangs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSite(t, 3)
-		s.sendEach(oneColumn, "1", "2", "3")
+		s.sendEach("1", "2", "3")
 		s.beforeLoad = func(ctx context.Context, partitions []int32) error {
 			if slices.Contains(partitions, 1) {
 				<-ctx.Done()
@@ -265,7 +266,7 @@ func TestARevokedPartitionLeavesACommitThatHangs(t *testing.T) {
 func TestDeadLettersThatCannotBeSentStopOnlyTheirPartition(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSite(t, 3)
-		s.sendEach(oneColumn, "1", `"two"`, "3")
+		s.sendEach("1", `"two"`, "3")
 		s.lettersFail = func() error { return errors.New("the topic is gone") }
 		s.drain(1, s.within(firstBackoff/2))
 		s.expect("0 1 3", 0)
@@ -278,7 +279,7 @@ func TestDeadLettersThatCannotBeSentStopOnlyTheirPartition(t *testing.T) {
 func TestADenialHoldsOnlyThePartitionThatCausesIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSite(t, 3)
-		s.sendEach(oneColumn, "1", "2", "3")
+		s.sendEach("1", "2", "3")
 		s.beforeLoad = func(_ context.Context, partitions []int32) error {
 			if slices.Contains(partitions, 2) {
 				return &sinks.Denied{Reason: "permission denied"}
