@@ -38,6 +38,7 @@ type sink struct {
 	journal   *journal.Journal[work]
 	settings  knownSettings
 	limits    limits
+	recents   recents
 	lastSweep atomic.Int64 // when abandoned staging tables were last looked for, in seconds since 1970
 }
 

@@ -30,8 +30,10 @@ type work struct {
 	// Idempotent says that a repeated Move changes nothing, so that it needs no token, and need not be one block.
 	Idempotent bool        `json:"idempotent,omitempty"`
 	First      []firstStep `json:"first,omitempty"`
-	Exchange   *exchange   `json:"exchange,omitempty"`
-	Scratch    []string    `json:"scratch,omitempty"`
+	// Notes is an insert of remembered positions, which may be repeated.
+	Notes    string    `json:"notes,omitempty"`
+	Exchange *exchange `json:"exchange,omitempty"`
+	Scratch  []string  `json:"scratch,omitempty"`
 }
 
 // firstStep is an ALTER TABLE that takes partitions from a scratch table, before the work's Move or Exchange. The
@@ -79,6 +81,11 @@ func (s *sink) move(ctx context.Context, from, statement string, wanted clickhou
 func (s *sink) finish(ctx context.Context, w work, stamp int64) (_ journal.Outcome, err error) {
 	if w.Alter != nil {
 		return s.finishAlteration(ctx, *w.Alter)
+	}
+	if w.Notes != "" {
+		if err := s.explainRefusal(ctx, s.server.exec(ctx, w.Notes), w.Table, w.From); err != nil {
+			return journal.Outcome{}, err
+		}
 	}
 	scratch := slices.Clone(w.Scratch)
 	for _, step := range w.First {

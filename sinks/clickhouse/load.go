@@ -44,6 +44,7 @@ func (s *sink) loadInTurn(ctx context.Context, turn *journal.Turn[work], l sinks
 		return x.recall(ctx, since, keys, limit)
 	}
 	x.stage = stage{server: s.server, load: l, memory: rows.NewMemory(l, recall), fromTarget: removals{}, fromStage: removals{}}
+	x.stage.recent = s.recents.take(live, turn.Stamp())
 	defer x.discard(ctx)
 	if err := x.fill(ctx); err != nil {
 		return err
@@ -61,7 +62,14 @@ func (s *sink) loadInTurn(ctx context.Context, turn *journal.Turn[work], l sinks
 	if w.Exchange != nil {
 		u = append(slices.Clip(u), adoption(l.Seen.Name, x.live.uuid, w.Exchange.UUID))
 	}
-	return x.commit(ctx, w, u)
+	if err := x.commit(ctx, w, u); err != nil {
+		return err
+	}
+	// A load that depends on the target commits only if it is the next, so nothing has come between.
+	if l.Position != "" && l.Forget == nil && x.stage.dependsOnTarget && !x.stage.replacesTable() {
+		s.recents.put(live, turn.Stamp(), x.stage.recent)
+	}
+	return nil
 }
 
 // create makes a scratch table. Its comment names the target table, for the sweep after a crash.

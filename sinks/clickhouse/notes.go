@@ -3,6 +3,8 @@ package clickhouse
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks/internal/rows"
@@ -36,6 +38,9 @@ func (x *loading) createNotes(ctx context.Context) error {
 // an older one. That makes FINAL needless, and lets the index skip the parts that have only old notes.
 func (x *loading) recall(ctx context.Context, since string, keys []string, limit int) (notes []rows.Note, err error) {
 	x.stage.dependsOnTarget = true
+	if notes, ok := x.stage.recent.notes.since(since); ok {
+		return notes, nil
+	}
 	query := "SELECT key, argMax(position, stamp), argMax(owed, stamp) FROM " + x.notes() +
 		" WHERE " + x.ownNotes() + " AND position >= " + text(since)
 	if keys != nil {
@@ -56,12 +61,16 @@ func (x *loading) recall(ctx context.Context, since string, keys []string, limit
 		notes = append(notes, n)
 	}, &n.Key, &n.Position, &owed)
 	if isMissing(err) {
-		return nil, x.createNotes(ctx)
+		err = x.createNotes(ctx)
+	}
+	if err == nil && keys == nil && (limit == 0 || len(notes) < limit) {
+		x.stage.recent.notes = &recentNotes{floor: since, byKey: map[string]rows.Note{}}
+		x.stage.recent.notes.add(notes)
 	}
 	return notes, err
 }
 
-// prepareNotes puts the load's notes into a scratch table, and adds the step that stores them to w.
+// prepareNotes adds to w the step that stores the load's notes.
 func (x *loading) prepareNotes(ctx context.Context, w *work) error {
 	l, uuid := x.stage.load, x.live.uuid
 	if w.Exchange != nil {
@@ -73,6 +82,39 @@ func (x *loading) prepareNotes(ctx context.Context, w *work) error {
 		return err
 	}
 	x.stage.dependsOnTarget = true
+	if known := x.stage.recent.notes; known != nil {
+		known.add(changed)
+	}
+	unlistable := func(n rows.Note) bool { return strings.ContainsAny(n.Position, ", ") }
+	if !rewrites && len(changed) <= maxListedNotes && !slices.ContainsFunc(changed, unlistable) {
+		w.Notes = x.listedNotesSQL(changed, w.From)
+		return nil
+	}
+	return x.stageNotes(ctx, w, uuid, changed, rewrites)
+}
+
+// maxListedNotes is how many notes may wait in the journal. More would slow down every reader of the state.
+const maxListedNotes = 1000
+
+// listedNotesSQL returns an insert that has the notes in its text, as one string, which the server parses fastest. It
+// reads the scratch table from, so that a late repeat fails, and cannot bring back what has been forgotten since.
+func (x *loading) listedNotesSQL(notes []rows.Note, from string) string {
+	listed := make([]string, len(notes))
+	for i, n := range notes {
+		listed[i] = fmt.Sprint(n.Key, ",", n.Owed, ",", n.Position)
+	}
+	return fmt.Sprintf("INSERT INTO %s SELECT %s, %s, note[1], note[3], toInt64(note[2]), %d "+
+		"FROM (SELECT splitByChar(',', arrayJoin(splitByChar(' ', %s))) AS note) WHERE (SELECT count() FROM %s) >= 0",
+		x.notes(), x.notesPartition(), text(x.live.uuid), x.notesStamp(), text(strings.Join(listed, " ")),
+		quoteTable(x.scratchTable(from)))
+}
+
+// notesStamp is above that of every stored note, since the load commits only if no other has in the meantime.
+func (x *loading) notesStamp() int64 { return x.turn.Stamp() + 1 }
+
+// stageNotes puts the changed notes into a scratch table, whose partition is added to the stored ones. If it rewrites
+// them, it also has the notes that are kept, and takes their place.
+func (x *loading) stageNotes(ctx context.Context, w *work, uuid string, changed []rows.Note, rewrites bool) error {
 	scratch, err := x.create(ctx, func(name schema.Name) string { return "CREATE TABLE " + quoteTable(name) + notesDefinition })
 	if err != nil {
 		return err
@@ -98,8 +140,7 @@ func (x *loading) prepareNotes(ctx context.Context, w *work) error {
 	if err != nil {
 		return err
 	}
-	// The load commits only if no other has since this stamp, so these notes are newer than all that are stored.
-	return x.server.exec(ctx, fmt.Sprintf("%s key, position, owed, %d FROM %s", insert, x.turn.Stamp()+1, sentTable))
+	return x.server.exec(ctx, fmt.Sprintf("%s key, position, owed, %d FROM %s", insert, x.notesStamp(), sentTable))
 }
 
 // copyKeptNotes completes an insert with the stored notes that the load does not forget.

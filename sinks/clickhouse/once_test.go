@@ -97,6 +97,12 @@ var stories = []struct {
 		next:   loads(positioned, inOrder, changeAt("1,2", 2, 0), changeAt("2,2", 3, 0), changeAt("3,2", 4, 0)),
 	},
 	{
+		name: "ordered refresh", key: byID.Key, spec: positioned, query: values, want: "(2,1) (3,2)",
+		first: loads(positioned, sinks.Load{Key: byID.Key, Position: "at", ReplaceAll: true},
+			changeAt("-1,null", 5, 1), changeAt("2,1", 6, 1)),
+		next: loads(positioned, inOrder, changeAt("1,2", 2, 0), changeAt("3,2", 4, 0)),
+	},
+	{
 		name: "truncate", spec: positioned, key: byID.Key, query: values, want: "(2,0) (4,2)",
 		// With a version that never changes, a late repeat would win against the next load's rows.
 		setup: []string{"CREATE TABLE {db}.t (id Int32, n Int32, at String, v UInt8, gone UInt8) " +

@@ -24,18 +24,15 @@ func indexed(column string) string { return "assumeNotNull(" + quote(column) + "
 // positionOrNull returns a position as rows.OrderSQL takes it. A user's column need not be Nullable.
 func positionOrNull(value string) string { return "nullIf(" + value + ", '')" }
 
-// manyRows is from how many rows on it pays to ask whether the table has any later row, before their keys are sent.
-const manyRows = 5000
-
 // findContest decides whether the part's positions must be compared with the stored ones. Nearly always a key stays in
 // one partition, where the later change wins, and the part can be inserted as if it had no positions.
 func (s *stage) findContest(ctx context.Context, steps []rows.Step) error {
 	s.contested = false
-	if s.load.Position == "" || len(s.load.Key) == 0 || !slices.ContainsFunc(steps, s.ignoresStored) {
+	if s.load.Position == "" || len(s.load.Key) == 0 || len(steps) == 0 {
 		return nil
 	}
-	if slices.ContainsFunc(steps, func(step rows.Step) bool { return step.Loses }) || s.keyHasSeveralStreams(steps) {
-		s.contested = true
+	if !slices.ContainsFunc(steps, s.ignoresStored) {
+		s.recent.keys = nil // They would lack this part's.
 		return nil
 	}
 	all, _ := rows.Numbered(steps)
@@ -44,19 +41,17 @@ func (s *stage) findContest(ctx context.Context, steps []rows.Step) error {
 		positions := s.part.Vector(s.load.Position)
 		since = string(positions.Bytes(slices.MinFunc(all, positions.Compare)))
 	}
+	s.dependsOnTarget = s.dependsOnTarget || !s.replacesTable()
 	columns := append(slices.Clone(s.load.Key), s.load.Position)
 	rivals := s.rivalsSQL(columns, since)
-	if len(rivals) == 0 {
-		return nil
-	}
-	s.dependsOnTarget = s.dependsOnTarget || !s.replacesTable()
-	if len(all) >= manyRows {
-		if found, err := s.server.hasRow(ctx, strings.Join(rivals, " UNION ALL ")); err != nil || !found {
-			return err
-		}
+	stayed, err := s.keysHaveStayed(ctx, rivals, since, all)
+	s.contested = slices.ContainsFunc(steps, func(step rows.Step) bool { return step.Loses }) ||
+		(!stayed && s.keyHasSeveralStreams(steps))
+	if err != nil || stayed || s.contested || len(rivals) == 0 {
+		return err
 	}
 	query := s.contestSQL(rivals, columns)
-	err := s.withRows(ctx, columns, all, func(ctx context.Context) error {
+	err = s.withRows(ctx, columns, all, func(ctx context.Context) error {
 		found, err := s.server.hasRow(ctx, query)
 		s.contested = s.contested || found
 		return err
@@ -67,15 +62,40 @@ func (s *stage) findContest(ctx context.Context, steps []rows.Step) error {
 	return s.part.Refusal()
 }
 
+// keysHaveStayed adds changes to the recent keys. It reports whether those show that none of the changes shares its key
+// with a change of another stream after since.
+func (s *stage) keysHaveStayed(ctx context.Context, rivals []string, since string, changes []int) (bool, error) {
+	keys := s.keyVectors()
+	if !s.recent.keys.fits(keys) {
+		s.recent.keys = nil
+		if !s.load.NoResync || len(rivals) == 0 {
+			return false, nil
+		}
+		var latest string
+		query := "SELECT toString(max(" + indexed(s.load.Position) + ")) FROM (" + strings.Join(rivals, " UNION ALL ") + ")"
+		if err := s.server.each(ctx, query, nil, &latest); err != nil {
+			return false, err
+		}
+		s.recent.keys = newRecentKeys(max(since, latest), keys)
+	}
+	moved := s.recent.keys.add(keys, s.part.Vector(s.load.Position), changes)
+	return s.load.NoResync && !moved && since >= s.recent.keys.floor, nil
+}
+
+func (s *stage) keyVectors() []*schema.Vector {
+	keys := make([]*schema.Vector, len(s.load.Key))
+	for i, name := range s.load.Key {
+		keys[i] = s.part.Vector(name)
+	}
+	return keys
+}
+
 // keyHasSeveralStreams reports whether the steps have one key from two streams.
 func (s *stage) keyHasSeveralStreams(steps []rows.Step) bool {
 	if len(steps) < 2 {
 		return false
 	}
-	keys := make([]*schema.Vector, len(s.load.Key))
-	for i, name := range s.load.Key {
-		keys[i] = s.part.Vector(name)
-	}
+	keys := s.keyVectors()
 	// No key comes twice in a step, so those of the last and largest need only be looked up.
 	steps = slices.SortedFunc(slices.Values(steps), func(a, b rows.Step) int { return len(a.Rows) - len(b.Rows) })
 	positions, streams := s.part.Vector(s.load.Position), map[string]string{}

@@ -124,21 +124,29 @@ func TestAChangeThatLosesKeepsValuesOfEveryType(t *testing.T) {
 	}
 }
 
-// A large batch first asks whether the table has any later row.
-func TestALargeBatchLosesAgainstALaterRow(t *testing.T) {
+func TestAnotherInstancesLoadOutdatesWhatIsKnown(t *testing.T) {
 	t.Parallel()
 	o := newOwner(t)
 	o.must(o.alter(positioned, byID.Key, nil))
-	for partition, first := range []int64{manyRows + 1, 2} {
-		var batch []string
-		for i := range int64(manyRows) {
-			batch = append(batch, changeAt(fmt.Sprint(first+i, ",", partition), first+i, int32(partition)))
-		}
-		batch[len(batch)-1] = changeAt(fmt.Sprint("1,", partition), first+manyRows, int32(partition))
-		o.must(o.load(positioned, inOrder, nil, batch...))
+	o.must(o.load(positioned, inOrder, nil, changeAt("1,0", 1, 0)))
+	o.must(o.beside(o.sink.server.conn).load(positioned, inOrder, nil, changeAt("2,1", 8, 1), changeAt("-3,null", 9, 1)))
+	o.must(o.load(positioned, inOrder, nil, changeAt("4,0", 2, 0)))
+	o.must(o.load(positioned, inOrder, nil, changeAt("2,0", 3, 0)))
+	o.must(o.load(positioned, inOrder, nil, changeAt("3,0", 4, 0)))
+	if got := o.rows(values); got != "(1,0) (2,1) (4,0)" {
+		t.Errorf("the table has %s", got)
 	}
-	if got := o.rows("SELECT toString(n) FROM {db}.t WHERE id IN (1, 2) ORDER BY id"); got != "0 1" {
-		t.Errorf("the rows come from the partitions %s", got)
+}
+
+func TestAKeyOfAnotherTypeLosesAgainstItsLaterChange(t *testing.T) {
+	t.Parallel()
+	const wide = "id decimal(20,2)!; n int!; at text"
+	o := newOwner(t)
+	o.must(o.alter(wide, byID.Key, nil))
+	o.must(o.load(wide, inOrder, nil, changeAt("2,1", 1, 1), changeAt("1,1", 9, 1)))
+	o.must(o.load(positioned, inOrder, nil, changeAt("1,0", 2, 0)))
+	if got := o.rows(values); got != "(1,1) (2,1)" {
+		t.Errorf("the table has %s", got)
 	}
 }
 
@@ -196,12 +204,21 @@ func TestKeysThatStayInTheirPartitionsAreInsertedWithoutTheirStoredRows(t *testi
 			o.must(o.alter(spec, byID.Key, nil))
 			load := inOrder
 			load.Position = position.Column
-			o.must(o.load(spec, load, nil, changeAt("1,1", 1, 0), changeAt("2,1", 9, 1)))
 			conn := &recording{connection: o.sink.server.conn}
-			o.must(o.beside(conn).load(spec, load, nil, changeAt("1,2", 2, 0), changeAt("2,2", 3, 1)))
-			if all := strings.Join(conn.statements, "\n"); strings.Contains(all, quoteTable(o.table)+" FINAL") {
-				t.Errorf("it read the stored rows:\n%s", all)
+			recorded := o.beside(conn)
+			expectNo := func(words string) {
+				t.Helper()
+				if all := strings.Join(conn.statements, "\n"); strings.Contains(all, words) {
+					t.Errorf("a statement has %s:\n%s", words, all)
+				}
+				conn.statements = nil
 			}
+			o.must(o.load(spec, load, nil, changeAt("1,0", 1, 0), changeAt("2,0", 5, 1)))
+			o.must(recorded.load(spec, load, nil, changeAt("1,1", 2, 0), changeAt("2,1", 9, 1)))
+			expectNo(quoteTable(o.table) + " FINAL")
+			// After a load of its own, an instance need not ask at all.
+			o.must(recorded.load(spec, load, nil, changeAt("1,2", 6, 0), changeAt("2,2", 7, 1)))
+			expectNo("FROM " + quoteTable(o.table))
 			later := "SELECT toString(count()) FROM {db}.t WHERE " + indexed(position.Column) + " > " + text(at(10, 0))
 			if got := o.rows(later + " SETTINGS final = 0, force_data_skipping_indices = 'driftgate_position'"); got != "0" {
 				t.Errorf("%s rows are later than all", got)

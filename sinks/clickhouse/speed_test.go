@@ -11,7 +11,7 @@ import (
 	"github.com/driftgate/driftgate/sinks/sinktest"
 )
 
-// BenchmarkMerge loads batches of 50,000 changes to a million keys in four partitions, with and without positions.
+// BenchmarkMerge loads batches of 8,000 changes, as many as fill a batch in JSON, in four partitions, with and without positions.
 func BenchmarkMerge(b *testing.B) {
 	const columns = "id bigint!; shop int; amount decimal(12,2); ratio double; paid bool; made timestamptz; name text; note text"
 	for _, deletes := range []int{0, 10} {
@@ -38,7 +38,7 @@ func BenchmarkMerge(b *testing.B) {
 
 // drawChanges returns a batch in which each partition is a quarter of a batch ahead of the one before.
 func (o *owner) drawChanges(spec string, batch, deletePercent int) sinks.Part {
-	const size, keys, partitions = 50_000, 1_000_000, 4
+	const size, keys, partitions = 8000, 400_000, 4
 	random, part := rand.New(rand.NewPCG(uint64(batch), 1)), sinks.Part{Batch: &schema.Batch{}}
 	for _, c := range sinktest.Columns(spec) {
 		part.Columns, part.Batch.Vectors = append(part.Columns, c.Name), append(part.Batch.Vectors, schema.NewVector(c.Type))

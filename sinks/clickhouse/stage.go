@@ -30,6 +30,7 @@ type stage struct {
 	// dependsOnTarget says that the load has read the target or its notes, and so is stale once another load commits.
 	dependsOnTarget bool
 	memory          *rows.Memory
+	recent          *recent
 	// These are the rows that deletes without a key have taken.
 	fromTarget, fromStage removals
 
