@@ -69,6 +69,9 @@ func Decide(in Input) Plan {
 	} else {
 		p.planCreate()
 	}
+	if in.Replica != nil {
+		p.checkMisread()
+	}
 	switch older := in.Older && p.prior != nil; {
 	case in.Replica != nil && older:
 		p.planEarlierRows()

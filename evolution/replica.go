@@ -35,6 +35,8 @@ type Declaration struct {
 	Backfill
 	// Labels are the values of an enum.
 	Labels []string `json:"labels,omitempty"`
+	// Misread says that the connector read this schema's values as another type than they had, and may have lost them.
+	Misread bool `json:"-"`
 }
 
 // Backfill is what a source gives the rows that it already has when it adds a column. The zero Backfill is NULL.
@@ -104,6 +106,16 @@ func (p *planner) doubtBackfill(column, why string) {
 func (p *planner) doubtRename(from, to string) {
 	p.doubt("rename", to, "column '%s' may have been renamed to '%s', and the rows from before have their values "+
 		"only under the old name", from, to)
+}
+
+// checkMisread raises a doubt for each column whose values the connector may have lost.
+func (p *planner) checkMisread() {
+	for _, f := range p.fields {
+		if name := f.source.Name; p.Replica.Declared[name].Misread {
+			p.doubt("misread", name, "the connector read changes to column '%s' only after its type had changed at the "+
+				"source, and has sent NULL for their values", name)
+		}
+	}
 }
 
 // planNewestSchema gives each column its lineage, and finds what the source has done to its rows without sending them.

@@ -34,13 +34,23 @@ func (s *Shape) Declarations(e *Event) map[string]evolution.Declaration {
 			text, err := m.Text(at)
 			first = sample{null: m.Null(at), empty: err == nil && len(text) == 0 && !m.Null(at)}
 		}
-		d := evolution.Declaration{Backfill: s.backfill(b, first)}
+		d := evolution.Declaration{Backfill: s.backfill(b, first), Misread: isMisread(b.field.Node)}
 		if allowed := b.field.Node.Parameters["allowed"]; allowed != "" {
 			d.Labels = strings.Split(allowed, ",")
 		}
 		declared[s.Columns[b.col].Name] = d
 	}
 	return declared
+}
+
+// sourceTypeParameter has the source's name for a column's type, under column.propagate.source.type.
+const sourceTypeParameter = "__debezium.source.column.type"
+
+// isMisread reports whether an integer field claims to be PostgreSQL's numeric. That connector takes a field's type
+// from the log, but the type's name from the catalog, which a later migration may have changed already. It then fails
+// to convert each value, and sends NULL. Other changes of type either convert, or raise a doubt of their own.
+func isMisread(n *wire.Node) bool {
+	return n.Type.Kind == schema.Int && n.Parameters[sourceTypeParameter] == "NUMERIC"
 }
 
 // PlainFields yields the name of each field in the new row of a change without a schema, and whether it has a value.
@@ -120,7 +130,7 @@ func isStandIn(n *wire.Node, value *schema.Vector) bool {
 		return slices.Contains(sessionFunctions, text) ||
 			(strings.HasSuffix(n.Logical, ".ZonedTime") && strings.Trim(text, "0:.Z") == "")
 	default:
-		return strings.HasSuffix(strings.ToLower(n.Parameters["__debezium.source.column.type"]), "serial")
+		return strings.HasSuffix(strings.ToLower(n.Parameters[sourceTypeParameter]), "serial")
 	}
 }
 

@@ -248,6 +248,25 @@ func TestADefaultThatCannotBeKnownNeedsASnapshot(t *testing.T) {
 	}
 }
 
+// A PostgreSQL connector that lags takes a column's type name from the catalog, and sends NULL for what does not fit it.
+func TestChangesThatTheConnectorReadAsALaterTypeNeedASnapshot(t *testing.T) {
+	named := func(r decode.Record, sourceType string) decode.Record {
+		parameters := `"field": "stars", "parameters": {"__debezium.source.column.type": "` + sourceType + `"},`
+		r.Value = bytes.ReplaceAll(r.Value, []byte(`"field": "stars",`), []byte(parameters))
+		return r
+	}
+	for _, order := range [][]int{{0, 1}, {1, 0}} {
+		m := newMigrating(t)
+		m.load(0, named(m.change("stars int16", "1, 4"), "INT2"))
+		m.check("stars", "4", "")
+		changes := []decode.Record{named(m.change("stars int16", "2, null"), "NUMERIC"), named(m.change("stars int32", "3, 5"), "INT4")}
+		for _, n := range order {
+			m.load(n+1, changes[n])
+		}
+		m.check("stars", "4 - 5", "misread:stars")
+	}
+}
+
 func TestTheReportSaysThatAZeroWasAssumed(t *testing.T) {
 	m := newMigrating(t)
 	m.load(0, m.change("", "1"), m.change("n int32!=0; k int32!=5", "2, 1, 1"))
