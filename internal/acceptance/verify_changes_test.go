@@ -160,6 +160,8 @@ func TestVerifyTellsShardsApart(t *testing.T) {
 		j.write(n, "c", nil, object{"id": 2, "n": n})
 	}
 	j.write(1, "d", object{"id": 2}, nil)
+	j.write(0, "t", nil, nil)
+	j.options["on_truncate"] = "ignore"
 	j.load()
 	j.verifies("t", "equal rows=3")
 	j.exec("UPDATE t SET n = 0")

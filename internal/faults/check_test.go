@@ -152,6 +152,7 @@ func (r *run) checkAll() {
 	if len(letters) != bad {
 		r.t.Errorf("there are dead letters for %d rows, want %d", len(letters), bad)
 	}
+	r.checkVerify()
 	r.t.Logf("%d rows, %d dead letters, %d reports, %d holds seen, %d cuts told", rows, bad, len(reports), len(r.holds), len(r.cuts))
 }
 

@@ -24,6 +24,7 @@ type target struct {
 	// obstruct and clear take from the loader, and give back, the means to write to a table.
 	obstruct, clear string
 	addColumn       string
+	deleteRows      string
 	state           string
 }
 
@@ -54,7 +55,7 @@ func postgres(t *testing.T, server string) target {
 		url: address.String(), query: func(query string) ([]string, error) { return run(admin, query) },
 		moments:  []string{"COMMIT", "COMMIT", "COPY ", "INSERT INTO", "ALTER TABLE"},
 		obstruct: "REVOKE INSERT, UPDATE ON %s FROM loader", clear: "GRANT INSERT, UPDATE ON %s TO loader",
-		addColumn: "ALTER TABLE %s ADD COLUMN %s text", state: "driftgate.state",
+		addColumn: "ALTER TABLE %s ADD COLUMN %s text", deleteRows: "DELETE FROM %s WHERE %s", state: "driftgate.state",
 	}
 }
 
@@ -74,5 +75,6 @@ func clickHouse(t *testing.T, server string) target {
 		obstruct:  "ALTER TABLE %s MODIFY SETTING min_free_disk_bytes_to_perform_insert = 1000000000000000000", // as on a full disk
 		clear:     "ALTER TABLE %s RESET SETTING min_free_disk_bytes_to_perform_insert",
 		addColumn: "ALTER TABLE %s ADD COLUMN %s Nullable(String)", state: state + ".state",
+		deleteRows: "ALTER TABLE %s DELETE WHERE %s SETTINGS mutations_sync = 2",
 	}
 }

@@ -30,7 +30,8 @@ func (c *column) spell(value cell) cell {
 	case isNull:
 		return null
 	case len(c.spelled) > maxCellBytes && !c.orders:
-		return cell(fmt.Sprintf("%s… (sha256 %x)", strings.ToValidUTF8(string(c.spelled[:maxCellBytes/2]), ""), sha256.Sum256(c.spelled[1:])))
+		start := strings.ToValidUTF8(string(c.spelled[:maxCellBytes/2]), "")
+		return cell(fmt.Sprintf("%s… (sha256 %x)", start, sha256.Sum256(c.spelled[1:])))
 	case string(c.spelled) == string(value):
 		return value
 	}

@@ -78,7 +78,10 @@ func (k *keyedRows) supersedes(c, earlier *change) bool {
 // isOlder reports whether both rows have a version, and the first has the lower.
 func (t *table) isOlder(a, b row) bool {
 	i := t.version
-	return i != none && a != nil && b != nil && a[i].isValue() && b[i].isValue() && t.columns[i].form.Compare(a[i].text(), b[i].text()) < 0
+	if i == none || a == nil || b == nil || !a[i].isValue() || !b[i].isValue() {
+		return false
+	}
+	return t.columns[i].form.Compare(a[i].text(), b[i].text()) < 0
 }
 
 // apply returns a row after a change, as a sink would leave it.

@@ -211,7 +211,8 @@ func (t *table) withdrawOvertaken() {
 	}
 	t.unjudged, t.missing, t.different, t.extra, t.differentCells = t.unjudged+found, 0, 0, 0, nil
 	t.examples = slices.DeleteFunc(t.examples, func(e Example) bool { return !e.doubled })
-	t.note("%d rows are not as the remaining records say, but keys have moved between partitions, and later changes may be gone", found)
+	t.note("%d rows are not as the remaining records say, but keys have moved between partitions, "+
+		"and later changes may be gone", found)
 }
 
 func (t *table) explainUnjudged() {

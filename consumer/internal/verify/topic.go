@@ -127,10 +127,12 @@ func (r *topicReader) mayBeCompacted(ctx context.Context, topic string) (bool, e
 	if err == nil && len(configs) > 0 {
 		err = configs[0].Err
 	}
-	if _, denied := errors.AsType[*kadm.AuthError](err); err != nil && !denied && !errors.Is(err, kerr.TopicAuthorizationFailed) {
+	_, denied := errors.AsType[*kadm.AuthError](err)
+	denied = denied || errors.Is(err, kerr.TopicAuthorizationFailed)
+	if err != nil && !denied {
 		return false, fmt.Errorf("reading the cleanup.policy of %s: %w", topic, err)
 	}
-	r.compacted[topic] = err != nil || len(configs) == 0 || slices.ContainsFunc(configs[0].Configs, func(c kadm.Config) bool {
+	r.compacted[topic] = denied || len(configs) == 0 || slices.ContainsFunc(configs[0].Configs, func(c kadm.Config) bool {
 		return c.Key == "cleanup.policy" && strings.Contains(c.MaybeValue(), "compact")
 	})
 	return r.compacted[topic], nil
