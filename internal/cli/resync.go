@@ -56,9 +56,12 @@ func (a *app) printResync(request consumer.ResyncRequest, result consumer.Resync
 	if request.Action != consumer.ResyncBegin {
 		return
 	}
-	if result.SignalTopic != "" {
+	switch {
+	case len(result.Signals) == 0:
+		a.out.line(plain.of("Neither the records nor the topic's name say what the source table is: ask its producer for a snapshot."))
+	case result.SignalTopic != "":
 		a.out.line(plain.of("Debezium has been asked for the snapshot, through the topic %s.", result.SignalTopic))
-	} else {
+	default:
 		a.out.line(plain.of("Ask Debezium for the snapshot: send this to partition 0 of its signal topic."))
 		for _, signal := range result.Signals {
 			a.out.line(plain.of("  key:   %s", signal.Key))
@@ -66,7 +69,7 @@ func (a *app) printResync(request consumer.ResyncRequest, result consumer.Resync
 		}
 	}
 	if result.NeedsFinish {
-		a.out.line(yellow.of("An incremental snapshot marks no end, and source.options.notification_topic is not set."))
+		a.out.line(yellow.of("Nothing will mark the snapshot's end: that takes envelopes, and --blocking or a notification_topic."))
 		a.out.line(yellow.of("When all of it is in the topic, run: driftgate resync %s --finish", shell.Quote(result.Table)))
 	} else {
 		a.out.line(plain.of("The resync ends by itself once the snapshot has loaded. `driftgate status` shows how far it is."))

@@ -17,6 +17,13 @@ func OffsetOf(p string) int64 { return number(p[OffsetAt:Length]) }
 // MicrosOf returns a position's source time.
 func MicrosOf(p string) int64 { return number(p[:timeWidth]) }
 
+// Made returns the Micros and the Log of a position, or of its first two fields alone.
+func Made(p string) Position {
+	const lowAt = StreamAt - 16
+	low, _ := strconv.ParseUint(p[lowAt:StreamAt], 16, 64) // What is not a number counts as 0.
+	return Position{Micros: MicrosOf(p), Log: Log{high: uint64(number(p[timeWidth:lowAt])), low: low}}
+}
+
 func number(digits string) int64 {
 	n, _ := strconv.ParseInt(digits, 16, 64) // What is not a number counts as 0.
 	return n

@@ -14,6 +14,9 @@ func TestTheFormatNeverChanges(t *testing.T) {
 	if MicrosOf(want) != p.Micros || StreamOf(want) != p.Stream || OffsetOf(want) != p.Offset {
 		t.Error("the fields do not come back")
 	}
+	if made := Made(want[:StreamAt]); made != (Position{Micros: p.Micros, Log: p.Log}) {
+		t.Errorf("the place comes back as %v", made)
+	}
 	if got := Stream("shop.orders", "id", 2); got != "f2f2f9e802" {
 		t.Errorf("the stream is %s", got)
 	}

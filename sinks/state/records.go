@@ -94,6 +94,10 @@ type Lane struct {
 	Hold   *Hold                      `json:"hold,omitempty"`
 	// LastChange is the last that the lane has loaded from a change stream.
 	LastChange Change `json:"last_change,omitzero"`
+	// LastDelete is the last record that the lane has loaded, if that was a delete. Its tombstone may be yet to come.
+	LastDelete Change `json:"last_delete,omitzero"`
+	// LastSchema is that of the latest changes.
+	LastSchema SchemaSpan `json:"last_schema,omitzero"`
 	// Positioned counts those of Rows that got a position. An earlier release drops it, and so a resync can tell.
 	Positioned int64       `json:"positioned,omitempty"`
 	Snapshots  []Snapshots `json:"snapshots,omitempty"`
@@ -110,6 +114,15 @@ type Change struct {
 	// Place is the source's time and its place in the source's log, as a position begins with them.
 	Place  string `json:"place"`
 	Offset int64  `json:"offset"`
+}
+
+// SchemaSpan says since when a lane's changes have had one schema.
+type SchemaSpan struct {
+	// Fingerprint is empty if the changes have no schemas.
+	Fingerprint string `json:"fingerprint,omitempty"`
+	// From is the offset after the last change with another schema, and Until that after the last change of all.
+	From  int64 `json:"from,omitempty"`
+	Until int64 `json:"until"`
 }
 
 // Branch is how far a lane had got in a log that was then cut at the offset From. A later election may bring the

@@ -107,6 +107,13 @@ func (d *lastDelete) complete(tombstone *Event) {
 	}
 }
 
+// Following returns a copy of a tombstone that has the place of its delete, for when another Stream has read that.
+func (e *Event) Following(made position.Position) *Event {
+	tombstone := *e
+	tombstone.place = place{micros: made.Micros, log: made.Log}
+	return &tombstone
+}
+
 func (e *Event) placeOf(row int) place {
 	if e.pack == nil || e.pack.places == nil {
 		return e.place

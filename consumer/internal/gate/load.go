@@ -27,6 +27,7 @@ func (g *Gate) commitEvents(ctx context.Context, events []*routing.Event) error 
 	if head.Op == decode.Truncate {
 		return g.truncate(ctx, head)
 	}
+	events = withDeletesPlace(events, g.lane.Value.LastDelete)
 	if err := g.confirmMappings(ctx); err != nil {
 		return err
 	}
@@ -156,6 +157,7 @@ func (g *Gate) commitBatch(ctx context.Context, b *batch.Batch) error {
 	if last, ok := plan.LastChange(b.Events); ok {
 		lane.LastChange = last
 	}
+	lane.LastDelete = asDelete(b.Events[len(b.Events)-1])
 	c.countRows(b.Rows())
 	if err := c.noteForResync(ctx, b); err != nil {
 		return err

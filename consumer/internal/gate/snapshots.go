@@ -10,12 +10,13 @@ import (
 	"github.com/driftgate/driftgate/sinks/state"
 )
 
-// noteForResync stores with the lane what a resync must know of a batch: whether its rows have positions, and which
-// of them are a snapshot's. Only a batch with a snapshot's rows costs a read.
+// noteForResync stores with the lane what a resync must know of a batch: whether its rows have positions, their
+// schemas, and which of them are a snapshot's. Only a batch with a snapshot's rows costs a read.
 func (c *commit) noteForResync(ctx context.Context, b *batch.Batch) error {
 	lane := &c.lane.Value
 	if b.Mappings[0].Load.Position != "" {
 		lane.Positioned += int64(b.Rows())
+		noteSchemas(&lane.LastSchema, b.Events)
 	}
 	if !slices.ContainsFunc(b.Events, func(e *routing.Event) bool { return e.Snapshot != decode.NoSnapshot }) {
 		return nil
@@ -31,6 +32,22 @@ func (c *commit) noteForResync(ctx context.Context, b *batch.Batch) error {
 		}
 	}
 	return nil
+}
+
+func noteSchemas(span *state.SchemaSpan, events []*routing.Event) {
+	for _, e := range events {
+		if !e.Readable() || e.Op == decode.Tombstone {
+			continue
+		}
+		fingerprint := e.Schema.Fingerprint
+		if e.Schema.Inferred {
+			fingerprint = ""
+		}
+		if fingerprint != span.Fingerprint {
+			span.Fingerprint, span.From = fingerprint, span.Until
+		}
+		span.Until = e.End()
+	}
 }
 
 // noteSnapshotRows adds an event to the lane's Snapshots. resync may be nil.

@@ -111,7 +111,8 @@ func (t *table) begun() Result {
 	r := t.resync()
 	return Result{
 		Table: t.name.String(), Signals: t.signals(), SignalTopic: t.pipeline.SignalTopic,
-		NeedsFinish: !r.Blocking && r.NotificationTopic == "", Reports: append([]events.DriftReport{}, t.reports...),
+		NeedsFinish: t.isFlattened() || (!r.Blocking && r.NotificationTopic == ""),
+		Reports:     append([]events.DriftReport{}, t.reports...),
 	}
 }
 
@@ -128,8 +129,9 @@ func (t *table) checkResyncable(ctx context.Context) (seen schema.Table, options
 	}
 	isChanges := func(l state.Lane) bool { return l.Feed != nil && l.Feed.Changes }
 	isOther := func(l state.Lane) bool { return l.Feed != nil && !l.Feed.Changes }
-	if len(feeders) == 0 || !slices.ContainsFunc(t.lanes, isChanges) || slices.ContainsFunc(t.lanes, isOther) {
-		return seen, nil, unfit("it is not loaded from Debezium's change envelopes alone; " +
+	ofEnvelopes := len(feeders) > 0 && slices.ContainsFunc(t.lanes, isChanges) && !slices.ContainsFunc(t.lanes, isOther)
+	if !ofEnvelopes && !t.isFlattened() {
+		return seen, nil, unfit("it is loaded neither from Debezium's change envelopes alone, nor from one topic of rows; " +
 			"for ExtractResult events, send a full refresh")
 	}
 	for i, from := range t.sources() {

@@ -24,12 +24,20 @@ type Signal struct {
 }
 
 // signals returns one signal for each connector that feeds the table.
-func (t *table) signals() (all []Signal) {
-	r := t.resync()
+func (t *table) signals() []Signal {
+	r, all := t.resync(), []Signal{}
 	var connectors []string
 	collections := map[string][]string{}
 	for _, from := range r.Sources {
-		connector, collection := collectionOf(from, t.topicOf(from))
+		topicName := t.topicOf(from)
+		if t.isFlattened() {
+			parts := topicParts.FindStringSubmatch(topicName)
+			if parts == nil {
+				continue
+			}
+			from.Name = schema.Name{Schema: parts[1], Table: parts[2]}
+		}
+		connector, collection := collectionOf(from, topicName)
 		if collections[connector] == nil {
 			connectors = append(connectors, connector)
 		}
@@ -48,6 +56,9 @@ func (t *table) signals() (all []Signal) {
 	}
 	return all
 }
+
+// topicParts finds the schema and the table in the name that Debezium gives a topic. Flattened records have neither.
+var topicParts = regexp.MustCompile(`^.+\.([^.]+)\.([^.]+)$`)
 
 var plainName = regexp.MustCompile(`^\w*$`)
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/driftgate/driftgate/consumer/internal/decode"
@@ -81,7 +82,7 @@ func (t *table) topicWithoutSnapshot() string {
 		}
 	}
 	for _, lane := range t.lanes {
-		if lane.Rows > 0 && !hasSnapshot[lane.Topic] {
+		if lane.Rows > 0 && !hasSnapshot[lane.Topic] && !t.isFlattened() {
 			return fmt.Sprintf("the resync has met no row of a snapshot in %s, and would delete the rows from there", lane.Topic)
 		}
 	}
@@ -116,8 +117,11 @@ func (t *table) sweep(ctx context.Context, seen schema.Table, options *routing.O
 		effect = "are deleted"
 	}
 	t.report("the resync is done: %s; the rows that it lacks %s", r.Whole, effect)
+	afterMigrations := t.keptOneSchema()
 	repair.Resync = nil
-	repair.Doubts = slices.DeleteFunc(repair.Doubts, func(d state.Doubt) bool { return d.Outlasts != r.ID })
+	repair.Doubts = slices.DeleteFunc(repair.Doubts, func(d state.Doubt) bool {
+		return d.Outlasts != r.ID || (afterMigrations && isOfMigration(d))
+	})
 	if options.Shaping.Deletes == decode.IgnoreDeletes {
 		return t.store(ctx)
 	}
@@ -132,6 +136,30 @@ func (t *table) sweep(ctx context.Context, seen schema.Table, options *routing.O
 		}
 	}
 	return t.commit(func(u state.Update) error { return t.pipeline.Sink.Load(ctx, load, u) })
+}
+
+// keptOneSchema reports whether all of each topic's changes since the resync began have had one schema. A migration
+// that first showed during the resync, as that of a quiet table does, then came before the whole snapshot.
+func (t *table) keptOneSchema() bool {
+	schemas := map[string]string{}
+	for _, lane := range t.lanes {
+		span := lane.LastSchema
+		begin, _ := t.resync().Begin.Of(lane.Partition)
+		if span.Until <= begin {
+			continue
+		}
+		schemas[lane.Topic] = cmp.Or(schemas[lane.Topic], span.Fingerprint)
+		if span.Fingerprint == "" || span.From > begin || span.Fingerprint != schemas[lane.Topic] {
+			return false
+		}
+	}
+	return true
+}
+
+// isOfMigration reports whether a doubt is only about the rows from before a change of the source's schema.
+func isOfMigration(d state.Doubt) bool {
+	kind, _, _ := strings.Cut(d.ID, ":")
+	return slices.Contains([]string{"default", "rename", "type", "labels", "returned"}, kind)
 }
 
 func noRows(func(sinks.Part, error) bool) {}

@@ -65,6 +65,14 @@ func lanesOf(ctx context.Context, p session.Pipeline, name schema.Name) (lanes [
 
 func (t *table) resync() *state.Resync { return t.repair.Value.Resync }
 
+// isFlattened reports whether the table's records are bare rows from one topic. Nothing then tells a snapshot's row
+// from any other, so each counts as one, and only a person can say that they are all there.
+func (t *table) isFlattened() bool {
+	isOther := func(l state.Lane) bool { return l.Feed != nil && (l.Feed.Changes || l.Feed.Source.Table == "") }
+	return len(t.record.Value.Feeders) == 1 && !slices.ContainsFunc(t.lanes, isOther) &&
+		slices.ContainsFunc(t.lanes, func(l state.Lane) bool { return l.Feed != nil })
+}
+
 // sources lists the source tables that feed the table.
 func (t *table) sources() (all []state.SourceTable) {
 	for _, f := range t.record.Value.Feeders {

@@ -42,6 +42,9 @@ func (t *table) evidence(notifications []decode.Notification) (all []evidence) {
 				}
 			}
 		}
+		if t.isFlattened() {
+			e.during.Count, e.notifications = e.loaded, nil
+		}
 		all = append(all, e)
 	}
 	return all

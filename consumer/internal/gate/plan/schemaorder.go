@@ -133,21 +133,22 @@ func LastChange(events []*routing.Event) (state.Change, bool) {
 	return state.Change{}, false
 }
 
-// returnsUnplaced reports whether an earlier schema has come back in flattened records. They have no place, so that
-// may be a rollback as well as a connector's repeat.
+// returnsUnplaced reports whether an earlier schema has come back in records that have no place, such as flattened
+// ones. That may be a rollback as well as a connector's repeat.
 func (d *Decision) returnsUnplaced() bool {
-	return d.input.Replica != nil && !d.Event.Change && d.input.Older && d.feeder.Since.Before(d.lane.Position(d.Event.Record))
+	r := d.input.Replica
+	return r != nil && r.At == "" && d.input.Older && d.feeder.Since.Before(d.lane.Position(d.Event.Record))
 }
 
 // Doubts returns the reasons why the table may differ from its source once the decision has been applied.
 func (d *Decision) Doubts() []evolution.Doubt {
-	doubts := slices.Concat(d.Plan.Doubts, d.sourceDoubts(), d.keylessDoubts())
+	doubts := slices.Concat(d.Plan.Doubts, d.sourceDoubts(), d.shardDoubts(), d.keylessDoubts())
 	if !d.returnsUnplaced() || d.feeder.Returned {
 		return doubts
 	}
 	return append(doubts, evolution.Doubt{
-		ID: "rollback", Reason: "an earlier schema has come back, and flattened records do not say whether a migration " +
-			"was rolled back: it loads as an older one, so columns may have stale values",
+		ID: "rollback", Reason: "an earlier schema has come back, and records without the source's time do not say " +
+			"whether a migration was rolled back: it loads as an older one, so columns may have stale values",
 	})
 }
 
@@ -181,7 +182,7 @@ func (d *Decision) limitToSpan(m *Mapping) {
 	case !d.input.Older:
 	case r.At != "":
 		m.span.EndAt(d.newestPlace())
-	case !d.Event.Change && !f.Returned:
+	case !f.Returned:
 		m.span.EndAt(placeAfter(f.Since.Time))
 	}
 }

@@ -106,6 +106,36 @@ func (d *Decision) sourceDoubts() []evolution.Doubt {
 			"put {database} in the table's name, or set key_includes_source", sourceOf(*d.feeder), d.Event.SourceID())}}
 }
 
+// shardDoubts returns a doubt for each column that the event's source has just added, if another source has added it
+// with a different default. The table has one default, which the rows of both were given.
+func (d *Decision) shardDoubts() (doubts []evolution.Doubt) {
+	if d.input.Replica == nil || d.feeder == nil || !d.input.Shared {
+		return nil
+	}
+	added := func(h evolution.History, name string) (backfill string, ok bool) {
+		a := h.Named(name)
+		if a == nil || a.Lineage == nil || !a.Lineage.Added {
+			return "", false
+		}
+		return decode.Fingerprint(a.Lineage.Value), true
+	}
+	for _, column := range d.Plan.History.Columns {
+		ours, isAdded := added(d.Plan.History, column.Source)
+		if _, known := added(d.feeder.History, column.Source); known || !isAdded {
+			continue
+		}
+		if slices.ContainsFunc(d.Record.Value.Feeders, func(f state.Feeder) bool {
+			theirs, ok := added(f.History, column.Source)
+			return ok && theirs != ours
+		}) {
+			doubts = append(doubts, evolution.Doubt{ID: "default:" + column.Source, Reason: fmt.Sprintf(
+				"column '%s' was added to %s with another default than in a source that shares the table, "+
+					"so the rows from before may have the wrong one", column.Source, d.Event.SourceID())})
+		}
+	}
+	return doubts
+}
+
 // isOtherDatabase reports whether a feeder is a table of the event's name in another database.
 func (d *Decision) isOtherDatabase(f state.Feeder) bool {
 	return f.Source == d.Event.Source && (f.Database.Differs(d.Event.Database) || d.lane.past == joinsOtherTopics)
