@@ -11,7 +11,8 @@ import (
 	"github.com/driftgate/driftgate/sinks/sinktest"
 )
 
-// BenchmarkMerge loads batches of 8,000 changes, as many as fill a batch in JSON, in four partitions, with and without positions.
+// BenchmarkMerge loads batches of 8,000 changes, which is about what Debezium's JSON fills one with. They come from
+// four partitions, with and without positions.
 func BenchmarkMerge(b *testing.B) {
 	const columns = "id bigint!; shop int; amount decimal(12,2); ratio double; paid bool; made timestamptz; name text; note text"
 	for _, deletes := range []int{0, 10} {
