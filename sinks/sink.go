@@ -98,6 +98,9 @@ type Load struct {
 	// Truncate is the position of a truncate, which removes the rows that it wins against, also under OnDelete. It
 	// needs Position, and the load has no rows.
 	Truncate string
+	// TruncatedShard, if set, limits Truncate to the rows that have this value in evolution.SourceColumn, which must be
+	// the last of Key. It is remembered for those rows alone.
+	TruncatedShard string
 	// Sweep ends a resync. It needs Position, and the load has no rows.
 	Sweep *Sweep
 	// Forget comes before all else in the load. It does not need Position.

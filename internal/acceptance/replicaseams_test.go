@@ -3,6 +3,8 @@ package acceptance
 import (
 	"strings"
 	"testing"
+
+	"github.com/driftgate/driftgate/internal/testservers"
 )
 
 // withField adds a field to the schema of a change whose body is "x". declaration follows the field's name.
@@ -112,4 +114,38 @@ func marked(r keyed, marker string) keyed {
 		`"lsn": `, `"snapshot": "`+marker+`", "lsn": `, `"op": "c"`, `"op": "r"`,
 	).Replace(r.value)
 	return r
+}
+
+func TestAShardsTruncateRemovesItsOwnEarlierRowsAlone(t *testing.T) {
+	t.Parallel()
+	story := func(w *world) {
+		eu, us := newOrigin("eu"), newOrigin("ü's")
+		w.options["key_includes_source"] = true
+		w.sendKeyed(0, eu.insert(1, "kept"), us.insert(1, "gone"))
+		late, truncate := []keyed{eu.insert(2, "kept"), us.insert(2, "gone")}, us.change("t", 0, "", "")
+		w.sendKeyed(1, us.insert(3, "kept"))
+		w.drain(0)
+		w.sendKeyed(0, truncate)
+		w.drain(1)
+		w.cli(0, "approve", "t", "--as", "apply")
+		w.drain(0)
+		w.sendKeyed(2, late...)
+		w.drain(0)
+		w.expectReasons()
+		stdout, _ := w.cli(0, "verify", "t")
+		w.mentions(stdout, "equal")
+	}
+	for name, url := range map[string]func(*testing.T) string{"sqlite": sqliteURL, "postgres": postgresURL} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, url)
+			story(w)
+			w.expect("SELECT id, body FROM t ORDER BY id", "1|kept 2|kept 3|kept")
+		})
+	}
+	t.Run("clickhouse", func(t *testing.T) {
+		d := testservers.ClickHouse(t)
+		w := newWorld(t, func(*testing.T) string { return d.URL })
+		story(w)
+		w.must(d.Exec("SELECT throwIf(groupArray(body) != ['kept', 'kept', 'kept']) FROM {db}.t FINAL"))
+	})
 }

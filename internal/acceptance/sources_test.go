@@ -63,6 +63,13 @@ func TestNoChangeOfOneShardTouchesAnothersRows(t *testing.T) {
 			w.drain(0)
 			deleted := us.change("d", 2, idRow(2, "a"), "")
 			w.sendShard(usTopic, us.change("u", 1, idRow(1, "a"), idRow(1, "b")), deleted, keyed{key: deleted.key}, us.change("t", 0, "", ""))
+			if !us.keyless {
+				w.sendShard(usTopic, us.insert(3, "c"))
+				w.same("dead letters", w.drain(0).DeadLetters, 0)
+				w.expect("SELECT left(__dpone__source, 2), id, body FROM t ORDER BY 1, 2", "eu|1|a eu|2|a us|3|c")
+				w.expectReasons()
+				return
+			}
 			w.same("dead letters", w.drain(1).DeadLetters, 0)
 			w.mentions(w.last("held").Reason, "us.us.src.t was truncated")
 			w.cli(1, "approve", "t", "--as", "apply")

@@ -3,13 +3,18 @@ package bigquery
 import (
 	"fmt"
 
+	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/sinks/internal/rows"
 	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 )
 
 // truncate removes the rows that the load's Truncate wins against.
 func (w *loader) truncate(c *script) {
-	c.add("DELETE FROM " + w.target() + " WHERE " + orderSQL.Wins(sqltext.Escaped(w.Truncate, '\''), stored(w.Position)))
+	removed := orderSQL.Wins(sqltext.Escaped(w.Truncate, '\''), stored(w.Position))
+	if w.TruncatedShard != "" {
+		removed += " AND " + stored(evolution.SourceColumn) + " = " + sqltext.Escaped(w.TruncatedShard, '\'')
+	}
+	c.add("DELETE FROM " + w.target() + " WHERE " + removed)
 }
 
 // stageMarks stages the values that a soft sweep writes.

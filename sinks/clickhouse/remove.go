@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 )
@@ -39,6 +40,10 @@ func (x *loading) prepareRemoval(ctx context.Context) (work, error) {
 func (x *loading) removedRows(ctx context.Context) (string, error) {
 	l := x.stage.load
 	stored := positionOrNull(quote(l.Position))
+	if l.TruncatedShard != "" {
+		ofShard := quote(evolution.SourceColumn) + " = " + text(l.TruncatedShard)
+		return "(" + orderSQL.Wins(text(l.Truncate), stored) + " AND " + ofShard + ")", nil
+	}
 	if l.Sweep == nil {
 		return orderSQL.Wins(text(l.Truncate), stored), nil
 	}

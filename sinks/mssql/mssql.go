@@ -114,8 +114,9 @@ func (engine) Phrases() sqlsink.Phrases {
 		Delete:  "DELETE t FROM %s WHERE %s",
 		First:   "SELECT TOP (%[2]d) %[1]s",
 
-		Parameter: func(number int) string { return fmt.Sprintf(asID, number) },
-		Length:    "LEN", Order: rows.OrderSQL{Substring: "SUBSTRING", Concat: "%s + %s"}, Notes: notesTable,
+		TextParameter: "@p1",
+		Parameter:     func(number int) string { return fmt.Sprintf(asID, number) },
+		Length:        "LEN", Order: rows.OrderSQL{Substring: "SUBSTRING", Concat: "%s + %s"}, Notes: notesTable,
 
 		MaxColumns: maxColumns,
 	}

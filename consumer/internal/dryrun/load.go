@@ -40,7 +40,7 @@ func (s *Sink) Load(ctx context.Context, l sinks.Load, u state.Update) error {
 			t.latest = map[string]string{}
 		}
 		maps.Copy(t.latest, latest)
-		if l.Truncate != "" {
+		if l.Truncate != "" && l.TruncatedShard == "" { // Other shards are taken to have rows.
 			// The rows that the target has are taken to be older than a truncate that it has not loaded yet.
 			maps.DeleteFunc(t.latest, func(_, at string) bool { return position.Wins(l.Truncate, at) })
 			t.hasRows = new(len(t.latest) > 0)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/driftgate/driftgate/consumer/internal/gate/plan"
 	"github.com/driftgate/driftgate/consumer/internal/routing"
+	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/internal/position"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
@@ -23,14 +24,18 @@ func (g *Gate) truncate(ctx context.Context, e *routing.Event) error {
 	if err != nil {
 		return err
 	}
-	empties, reason, block := g.planLane().DecideTruncate(e, record.Feeders)
+	at := e.Position(0, g.planLane().Stream()).String()
+	load, ordered := g.orderedTruncate(e, table, *record, at)
+	if ordered && e.Options.Shaping.SourceInKey && slices.Contains(load.Key, evolution.SourceColumn) {
+		load.TruncatedShard = e.SourceID().String()
+	}
+	empties, reason, block := g.planLane().DecideTruncate(e, record.Feeders, load.TruncatedShard != "")
 	if block != nil {
 		return block
 	}
 	if err := c.advance(ctx, e.Offset+1, nil, ""); err != nil {
 		return err
 	}
-	at := e.Position(0, g.planLane().Stream()).String()
 	switch {
 	case !empties: // Even a table that does not exist yet may get earlier rows from another partition.
 		if err := c.reportWithDoubt(ctx, g.doubtAt(e.Record, "truncate", reason), g.note(e, reason)); err != nil {
@@ -43,7 +48,6 @@ func (g *Gate) truncate(ctx context.Context, e *routing.Event) error {
 		return c.store(ctx)
 	}
 	c.report(g.note(e, reason))
-	load, ordered := g.orderedTruncate(e, table, *record, at)
 	if !ordered {
 		load.ReplaceAll = true
 		if err := c.doubtUnorderedTruncate(ctx, e); err != nil {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/internal/position"
 	"github.com/driftgate/driftgate/sinks"
 )
@@ -12,7 +13,7 @@ import (
 // Remembered has the positions that a table keeps besides its rows, as "Order" in package sinks describes them.
 type Remembered map[noteKey]note
 
-// noteKey says what a position is remembered for. values is from Cells.identity, and empty for the truncate.
+// noteKey says what a position is remembered for. values is from Cells.identity, or a truncate's shard.
 type noteKey struct {
 	kind   noteKind
 	values string
@@ -61,7 +62,8 @@ func (t *Table) sift(l sinks.Load, r row) (passes bool, err error) {
 	}
 	at, key := r.cells[l.Position], r.cells.identity(l.Key)
 	switch m := t.Remembered; {
-	case !position.Wins(at, m.truncate()), !position.Wins(at, m[noteKey{deleted, key}].position):
+	case !position.Wins(at, m.truncate()), !position.Wins(at, m[noteKey{deleted, key}].position),
+		!position.Wins(at, m[noteKey{truncated, r.cells[evolution.SourceColumn]}].position):
 		return false, nil
 	case len(l.Key) == 0:
 	case r.delete:
@@ -136,8 +138,11 @@ func (t *Table) removeEqual(l sinks.Load, r row) {
 }
 
 func (t *Table) truncate(l sinks.Load) {
-	t.Remembered.raise(noteKey{kind: truncated}, l.Truncate)
-	t.Rows = slices.DeleteFunc(t.Rows, func(old Cells) bool { return position.Wins(l.Truncate, old[l.Position]) })
+	shard := l.TruncatedShard
+	t.Remembered.raise(noteKey{truncated, shard}, l.Truncate)
+	t.Rows = slices.DeleteFunc(t.Rows, func(old Cells) bool {
+		return (shard == "" || old[evolution.SourceColumn] == shard) && position.Wins(l.Truncate, old[l.Position])
+	})
 }
 
 // sweep ends a resync. marks is what a soft delete writes.

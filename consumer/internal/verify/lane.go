@@ -183,6 +183,13 @@ func (l *lane) truncate(e *routing.Event) {
 	if !applied {
 		return
 	}
+	if e.Options.Shaping.SourceInKey && t.keyed() && plan.PositionColumn(t.sink.Dialect(), t.target) != "" {
+		t.shardTruncates = append(t.shardTruncates, shardTruncate{
+			shard: valueOf([]byte(e.SourceID().String())), lane: l, offset: e.Offset,
+			position: e.Position(0, l.planLane().Stream()).String(),
+		})
+		return
+	}
 	l.wipedUntil, t.inherited = max(l.wipedUntil, e.Offset+1), false
 	if plan.PositionColumn(t.sink.Dialect(), t.target) == "" {
 		l.doubtOthers(loadedAt)
@@ -207,5 +214,26 @@ func (l *lane) flagsOf(c *change) (f flags, inEffect bool) {
 	if c.millis < l.doubtedBefore || l.doubted.contain(c.at) || l.skipped.contain(c.at) {
 		f |= doubtful
 	}
-	return f, c.at >= l.wipedUntil && c.position >= l.truncatedAt
+	removed := slices.ContainsFunc(l.table.shardTruncates, func(s shardTruncate) bool { return s.removes(l, c) })
+	return f, c.at >= l.wipedUntil && c.position >= l.truncatedAt && !removed
+}
+
+// shardTruncate is a truncate that has removed the rows of one shard.
+type shardTruncate struct {
+	shard    cell
+	lane     *lane
+	offset   int64
+	position string
+}
+
+// removes reports whether a change of a lane is the shard's, and came before the truncate.
+func (s shardTruncate) removes(l *lane, c *change) bool {
+	key := l.table.key
+	if c.cells[key[len(key)-1]] != s.shard { // The shard is the last of the key.
+		return false
+	}
+	if l == s.lane {
+		return c.at < s.offset
+	}
+	return c.position < s.position
 }

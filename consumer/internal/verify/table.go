@@ -15,6 +15,8 @@ const none = -1
 
 // table is one that is being verified. Each step fills in a group of its fields.
 type table struct {
+	shardTruncates []shardTruncate
+
 	name     schema.Name
 	pipeline string // the first that loads it
 	sink     sinks.Sink

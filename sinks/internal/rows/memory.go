@@ -1,11 +1,15 @@
 package rows
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/internal/position"
+	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
 )
 
@@ -20,7 +24,7 @@ type Note struct {
 // NoteKeyLength is what the column of Note.Key must hold.
 const NoteKeyLength = 1 + 2*digestBytes
 
-// A note's key starts with its kind. All kinds but the first go on with a digest of a row's values.
+// A note's key starts with its kind. It goes on with a digest of a row's values or, for a truncate, of any shard's name.
 const (
 	truncateNote = "t"
 	deleteNote   = "d"
@@ -85,7 +89,7 @@ func (m *Memory) Sift(s *Sieve) error {
 
 func (m *Memory) siftByKey(s *Sieve) error {
 	positions, keys := s.Vector(m.load.Position), newDigester(s, m.load.Key)
-	isSparse := sparseRows(s)
+	isSparse, shards := sparseRows(s), m.shards(s)
 	s.lost = make([]bool, s.Batch.Len())
 	truncated := m.note(truncateNote).Position
 	key := make([]byte, 1, NoteKeyLength)
@@ -104,15 +108,19 @@ func (m *Memory) siftByKey(s *Sieve) error {
 		}
 		key = keys.appendTo(key[:1], row)
 		deleted, overtook := noteOf(deleteNote), noteOf(sparseNote)
-		if !deletes && !isSparse(row) && truncated == "" && deleted == "" && overtook == "" {
+		var ofShard string
+		if shards != nil {
+			ofShard = m.note(truncateKey(shards.Bytes(row))).Position
+		}
+		if !deletes && !isSparse(row) && truncated == "" && ofShard == "" && deleted == "" && overtook == "" {
 			continue
 		}
 		at, digest := string(positions.Bytes(row)), string(key[1:])
 		switch {
-		case m.load.OnlyNew && !deletes && at < max(truncated, deleted):
+		case m.load.OnlyNew && !deletes && at < max(truncated, ofShard, deleted):
 			// A dead letter comes out of its stream's order.
 			s.Refuse(sinks.RefusedRow{Row: row, Reason: deletedLater})
-		case !position.Wins(at, truncated) || !position.Wins(at, deleted):
+		case !position.Wins(at, truncated) || !position.Wins(at, ofShard) || !position.Wins(at, deleted):
 			s.lost[row] = true
 		case deletes:
 			m.raise(deleteNote+digest, at)
@@ -123,6 +131,23 @@ func (m *Memory) siftByKey(s *Sieve) error {
 		}
 	}
 	return nil
+}
+
+// shards returns the shard of each row, or nil if the key has none.
+func (m *Memory) shards(s *Sieve) *schema.Vector {
+	if !slices.Contains(m.load.Key, evolution.SourceColumn) {
+		return nil
+	}
+	return s.Vector(evolution.SourceColumn)
+}
+
+// truncateKey returns the key of the note of a shard's truncate or, without a shard, of the whole table's.
+func truncateKey(shard []byte) string {
+	if len(shard) == 0 {
+		return truncateNote
+	}
+	digest := sha256.Sum256(shard)
+	return truncateNote + hex.EncodeToString(digest[:digestBytes])
 }
 
 // sparseRows returns the test of whether a row has an absent cell.
@@ -164,7 +189,11 @@ func (m *Memory) noteKeys(s *Sieve) []string {
 		columns, kinds = m.load.Match, []string{equalNote}
 	}
 	keys, digests := []string{truncateNote}, newDigester(s, columns)
+	shards := m.shards(s)
 	for _, row := range s.Rows {
+		if shards != nil {
+			keys = append(keys, truncateKey(shards.Bytes(row)))
+		}
 		digest := digests.of(row)
 		for _, kind := range kinds {
 			keys = append(keys, kind+digest)
@@ -212,10 +241,11 @@ func (m *Memory) raise(key, at string) {
 // load's Truncate.
 func (m *Memory) Changed() ([]Note, error) {
 	if at := m.load.Truncate; at != "" {
-		if _, err := m.read(at, []string{truncateNote}, 0); err != nil {
+		key := truncateKey([]byte(m.load.TruncatedShard))
+		if _, err := m.read(at, []string{key}, 0); err != nil {
 			return nil, err
 		}
-		m.raise(truncateNote, at)
+		m.raise(key, at)
 	}
 	return slices.SortedFunc(maps.Values(m.changed), func(a, b Note) int { return strings.Compare(a.Key, b.Key) }), nil
 }

@@ -44,6 +44,8 @@ type Phrases struct {
 	Length    string // the function that measures ASCII text
 	Order     rows.OrderSQL
 	Notes     string // the table that a NoteKeeper makes
+	// TextParameter stands for the only parameter of a statement, which may be any text.
+	TextParameter string
 
 	CountsRows bool // a statement's count of affected rows leaves out those of triggers
 	Upserts    bool // it has INSERT … ON CONFLICT
@@ -62,6 +64,7 @@ var StandardPhrases = Phrases{
 	Delete:          "DELETE FROM %s WHERE %s",
 	First:           "SELECT %s LIMIT %d",
 	Parameter:       func(number int) string { return "$" + strconv.Itoa(number) },
+	TextParameter:   "$1",
 	Order:           rows.OrderSQL{Substring: "substr", Concat: "%s || %s"},
 	CountsRows:      true, Upserts: true, RowValues: true,
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/internal/position"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks"
@@ -59,7 +60,12 @@ func (w *writer) truncate(ctx context.Context) error {
 		return errors.New("a truncate has a malformed position")
 	}
 	wins := w.phrases.Order.Wins("'"+at+"'", w.storedPosition())
-	return w.conn.Exec(ctx, fmt.Sprintf(w.phrases.Delete, w.target(), wins))
+	var args []any
+	if shard := w.load.TruncatedShard; shard != "" {
+		wins, args = wins+" AND "+stored(evolution.SourceColumn)+" = "+w.phrases.TextParameter, []any{shard}
+	}
+	_, err := w.conn.ExecContext(ctx, fmt.Sprintf(w.phrases.Delete, w.target(), wins), args...)
+	return err
 }
 
 func (w *writer) sweep(ctx context.Context) error {

@@ -14,6 +14,9 @@ import (
 
 // Block is the error that says why an event cannot pass. The gate stores it as the lane's hold.
 type Block struct {
+	// hitsOtherShards says that a truncate cannot be applied to the rows of its own shard alone.
+	hitsOtherShards bool
+
 	Cause Cause
 	// Reason is stored, and compared with the stored one. A change of its wording reports every such hold again.
 	Reason string

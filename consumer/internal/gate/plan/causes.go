@@ -102,14 +102,14 @@ func badRecordSettings(b *Block) []string {
 }
 
 func truncateAdvice(b *Block) string {
-	if !b.Event.Options.Shaping.SourceInKey {
+	if !b.hitsOtherShards {
 		return ""
 	}
-	return "A truncate of one shard is never applied. Skip it, and then resync the table from all its shards."
+	return "A shard's truncate can be applied only to a table that has a key and positions."
 }
 
 func truncateSettings(b *Block) []string {
-	if options := b.Event.Options; options.OnTruncate == routing.TruncateApply || options.Shaping.SourceInKey {
+	if b.Event.Options.OnTruncate == routing.TruncateApply || b.hitsOtherShards {
 		return []string{"on_truncate: ignore"}
 	}
 	return []string{"on_truncate: apply", "on_truncate: ignore"}

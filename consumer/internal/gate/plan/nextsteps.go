@@ -21,7 +21,7 @@ func (b *Block) Answers() (answers []string) {
 		answers = append(answers, d.Approval.As)
 	case d != nil && b.Cause != TargetRefused:
 		answers = b.answersToPlan()
-	case b.Cause == Truncate && b.Event.Options.Shaping.SourceInKey: // It would remove the rows of every shard.
+	case b.hitsOtherShards:
 	case remedies[b.Cause].approveAs != "":
 		answers = append(answers, remedies[b.Cause].approveAs)
 	}

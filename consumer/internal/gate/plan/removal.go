@@ -15,15 +15,20 @@ import (
 // A truncate and a full refresh remove all of a table's rows. This file decides whether they may.
 
 // DecideTruncate says whether a truncate at the source empties the table, and gives the reason for the report.
-// It returns a block instead if a person must decide. feeders are the table's sources.
-func (l Lane) DecideTruncate(e *routing.Event, feeders []state.Feeder) (empties bool, reason string, b *Block) {
+// It returns a block instead if a person must decide. feeders are the table's sources. canSpareShards says that the
+// rows of one shard can be removed alone.
+func (l Lane) DecideTruncate(e *routing.Event, feeders []state.Feeder, canSpareShards bool) (empties bool, reason string, b *Block) {
 	otherSources := e.Options.Shared || slices.ContainsFunc(feeders, func(f state.Feeder) bool {
 		return !l.IsSourceOf(f, e)
 	})
 	setting, news := e.Options.OnTruncate, fmt.Sprintf("%s was truncated at the source", e.Source)
 	switch {
+	case canSpareShards && (setting == routing.TruncateApply || l.Approved(l.recordID(e), AsApply)):
+		return true, fmt.Sprintf("%s was truncated at the source, and its rows are removed from the table", e.SourceID()), nil
 	case e.Options.Shaping.SourceInKey && setting != routing.TruncateIgnore:
-		news = fmt.Sprintf("%s was truncated at the source, and the table has the rows of other shards too", e.SourceID())
+		b = l.recordBlock(Truncate, e, fmt.Sprintf("%s was truncated at the source", e.SourceID()))
+		b.hitsOtherShards = !canSpareShards
+		return false, "", b
 	case e.Options.Shaping.SourceInKey:
 		return false, fmt.Sprintf("%s was truncated at the source, and the table keeps its rows, since on_truncate is ignore",
 			e.SourceID()), nil
