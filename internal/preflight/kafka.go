@@ -91,7 +91,7 @@ func needsOf(
 			Operations: []acl.Operation{acl.Describe}})
 	}
 	if p.SignalTopic != "" {
-		needs = append(needs, optional(onTopic("ask for a resync's snapshot through ", p.SignalTopic, acl.Write)))
+		needs = append(needs, optional(onTopic("ask for a resync's snapshot through ", p.SignalTopic, acl.Write, acl.Read)))
 	}
 	if p.NotificationTopic != "" {
 		needs = append(needs, optional(onTopic("follow a resync's snapshot in ", p.NotificationTopic, acl.Read)))

@@ -11,6 +11,8 @@ import (
 
 // Notification is what Debezium says of a snapshot's progress, in its notification topic.
 type Notification struct {
+	// ID, for an incremental snapshot, is that of the latest signal.
+	ID        string            `json:"id"`
 	Aggregate string            `json:"aggregate_type"`
 	Type      string            `json:"type"`
 	Data      map[string]string `json:"additional_data"`

@@ -15,7 +15,7 @@ func TestANotificationReadsAlikeFromEveryConverter(t *testing.T) {
 			{"name": "timestamp", "type": ["null", "long"]}]}`
 	)
 	scan := Notification{
-		Aggregate: "Incremental Snapshot", Type: "TABLE_SCAN_COMPLETED", Millis: 17,
+		ID: "x", Aggregate: "Incremental Snapshot", Type: "TABLE_SCAN_COMPLETED", Millis: 17,
 		Data: map[string]string{"scanned_collection": "public.t", "total_rows_scanned": "3"},
 	}
 	p := newTopic(t)

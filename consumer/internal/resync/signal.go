@@ -49,7 +49,7 @@ func (t *table) signals() []Signal {
 	}
 	for _, connector := range connectors {
 		value, _ := json.Marshal(map[string]any{ // Text always encodes.
-			"id": "driftgate-" + r.ID, "type": "execute-snapshot",
+			"id": signalID(r), "type": "execute-snapshot",
 			"data": map[string]any{"type": kind, "data-collections": collections[connector]},
 		})
 		all = append(all, Signal{connector, string(value)})

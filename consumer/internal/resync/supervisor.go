@@ -36,6 +36,7 @@ type Supervisor struct {
 // watch is what a Supervisor keeps in memory of one resync.
 type watch struct {
 	notifications notifications
+	requests      requests
 	retryAt       time.Time
 }
 
@@ -144,12 +145,13 @@ func (t *table) step(ctx context.Context, w *watch) (bool, error) {
 	case r.Unsent && time.Since(r.Since) > signalGrace:
 		return true, t.sendSignals(ctx)
 	}
-	// A person's word needs no notifications, and must get past a topic of them that cannot be read.
-	if err := w.notifications.update(ctx, t); err != nil && !r.Vouched {
+	// A person's word needs no notifications or signals, and must get past a topic of them that cannot be read.
+	// The signals are read last, so that they include that of every scan which has been announced.
+	if err := errors.Join(w.notifications.update(ctx, t), w.requests.update(ctx, t)); err != nil && !r.Vouched {
 		return false, err
 	}
 	evidence := t.evidence(w.notifications.seen)
-	if v := judge(evidence); !r.Vouched && (v.whole != r.Whole || (v.whole == "" && v.obstacle != r.Obstacle)) {
+	if v := w.requests.judge(evidence); !r.Vouched && (v.whole != r.Whole || (v.whole == "" && v.obstacle != r.Obstacle)) {
 		return true, t.storeVerdict(ctx, v)
 	}
 	switch {
