@@ -103,6 +103,8 @@ type Lane struct {
 	Snapshots  []Snapshots `json:"snapshots,omitempty"`
 	// KeyTypes is that of the last change's key, in a table whose rows have no positions.
 	KeyTypes string `json:"key_types,omitempty"`
+	// Keyless is set in a change stream's table that has no key.
+	Keyless *Keyless `json:"keyless,omitempty"`
 	// Landmarks identify the log that Mark is an offset of.
 	Landmarks []Landmark `json:"landmarks,omitempty"`
 	// Abandoned has the lane's progress in the latest logs that an unclean election has cut.

@@ -145,6 +145,7 @@ func describeChange(e *Event, opText []byte, source sourceStruct) (Op, error) {
 	op, err := opOf(opText)
 	e.Snapshot = source.snapshot(string(opText) == "r")
 	e.place = source.place(op, e.Snapshot)
+	e.ownPlace = op != Upsert && source.number(oracleSCN) == 0
 	return op, err
 }
 

@@ -90,6 +90,8 @@ type Event struct {
 	Change bool
 	// Snapshot is the same for all the records of a pack.
 	Snapshot Snapshot
+	// ownPlace is for Occurrence.
+	ownPlace bool
 	// inflated is the size of the decompressed key and value, which take memory in addition to the Record's.
 	inflated int32
 

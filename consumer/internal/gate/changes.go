@@ -34,6 +34,9 @@ func (c *commit) noteDoubts(ctx context.Context, b *batch.Batch) (done func(), e
 	if b.Unmatched {
 		doubts["keyless"] = keylessReason + cmp.Or(b.Mappings[0].CannotMatch, partialReason)
 	}
+	if err := c.noteRepeats(ctx, b, doubts); err != nil {
+		return nil, err
+	}
 	if len(doubts) == 0 {
 		return func() {}, nil
 	}

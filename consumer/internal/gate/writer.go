@@ -22,6 +22,7 @@ type Writer struct {
 	env      *Env
 	mappings sharedMappings
 	keys     keySample
+	keyless  keylessMemory
 	// planning is held by the gate that plans a schema, and altering by the one that runs DDL.
 	planning chan struct{}
 	altering sync.Mutex
