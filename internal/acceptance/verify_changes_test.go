@@ -63,8 +63,9 @@ func (j *journal) load() {
 }
 
 // wander writes random changes to any partition, and returns how many rows the source has then.
-func (j *journal) wander(seed uint64, changes int) int {
-	random, rows := rand.New(rand.NewPCG(seed, 0)), map[int]object{}
+func (j *journal) wander() int {
+	const changes = 200
+	random, rows := rand.New(rand.NewPCG(1, 0)), map[int]object{}
 	for n := range changes {
 		id, other, partition := 1+random.IntN(25), 1+random.IntN(25), random.IntN(3)
 		after := object{"id": id, "n": n}
@@ -96,7 +97,7 @@ func TestVerifyAgreesWithAReplicaWhoseKeysMoveBetweenPartitions(t *testing.T) {
 	agrees := func(w *world, keyless bool) (rows int) {
 		w.options["on_truncate"] = "apply"
 		j := &journal{world: w, fields: []object{nullable("n", "int32")}, keyless: keyless}
-		rows = j.wander(1, 200)
+		rows = j.wander()
 		j.load()
 		w.verifies("t", fmt.Sprintf("equal rows=%d", rows))
 		return rows

@@ -18,10 +18,14 @@ import (
 const (
 	tricklePartitions, trickleRows = 128, 4000
 	trickleApart                   = 5 * time.Millisecond
-	defaultMaxWait                 = 200 * time.Millisecond
-	// trickleCommits is one for each max_wait, and one for the last rows.
-	trickleCommits = float64(trickleRows*trickleApart/defaultMaxWait) + 1
+	// These are the defaults of max_wait.
+	postgresMaxWait, clickHouseMaxWait = 200 * time.Millisecond, time.Second
 )
+
+// trickleCommits is one for each max_wait, and one for the last rows.
+func trickleCommits(maxWait time.Duration) float64 {
+	return float64(trickleRows*trickleApart/maxWait) + 1
+}
 
 // trickleJob is that of a topic with one row in each partition.
 func (b *bench) trickleJob(ctx context.Context) (j job, err error) {
@@ -67,7 +71,7 @@ func (b *bench) trickleIntoPostgres(ctx context.Context) (costs []cost, err erro
 		err = errors.Join(err, db.catalogRowsMade(ctx, &after), b.verify(ctx, db, stream{rows: j.rows + trickleRows}, 1),
 			db.QueryRow(ctx, "SELECT count(DISTINCT xmin::text) FROM t0 WHERE id >= $1", j.rows).Scan(&commits))
 		costs = []cost{
-			{"commits", "", commits, trickleCommits}, {"catalog rows made", "", after - before, 0}, {"WAL a row", " B", wal / trickleRows, 1000},
+			{"commits", "", commits, trickleCommits(postgresMaxWait)}, {"catalog rows made", "", after - before, 0}, {"WAL a row", " B", wal / trickleRows, 1000},
 		}
 		return err
 	})
@@ -98,7 +102,7 @@ func (b *bench) trickleIntoClickHouse(ctx context.Context) (costs []cost, err er
 				return err
 			}
 			after, err := partsOnceLoaded(ctx, db, whole.rows)
-			costs = []cost{{"parts made", "", float64(after - before), trickleCommits}}
+			costs = []cost{{"parts made", "", float64(after - before), trickleCommits(clickHouseMaxWait)}}
 			return err
 		})
 	})(ctx)
