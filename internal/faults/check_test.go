@@ -35,6 +35,13 @@ func (r *run) level(after string) bool {
 	tables := r.status()
 	level := len(tables) == len(r.tables)
 	for _, status := range tables {
+		if strings.HasPrefix(status.Table, "topic:") { // A stall that no table shows is listed under its topic.
+			if len(status.Holds) > 0 {
+				r.fail("after %s, %s is held", after, status.Table)
+			}
+			r.t.Logf("after %s, %s is stalled: %s", after, status.Table, status.Stalls[0].Reason)
+			return false
+		}
 		t := r.tableOf(status.Table)
 		for _, hold := range status.Holds {
 			r.holds[hold.Report.ID] = true
