@@ -61,10 +61,25 @@ func (p *planner) planKey() {
 	case len(key) > 0 && len(p.Target.PrimaryKey) > 0 && !slices.ContainsFunc(p.Target.PrimaryKey, unmapped):
 		old = p.Target.PrimaryKey
 	}
+	p.doubtGainedKey(key)
 	enforced := p.Target.UniqueOn(key) || (len(key) == 0 && !p.Target.UniqueOn(old))
 	if !enforced && !schema.SameNames(key, old) {
 		p.addBreaking(Change{Type: KeyChange,
 			Reason: fmt.Sprintf("the key changed %s -> %s", keyText(old), keyText(key))})
+	}
+}
+
+// doubtGainedKey is for a replica whose key has gained a column. A connector that lags gives the new key to earlier
+// deletes too, with a zero for that column, which the log does not have. They then miss their rows.
+func (p *planner) doubtGainedKey(key []string) {
+	if p.Replica == nil || p.prior == nil || p.Older || len(p.prior.Key) == 0 {
+		return
+	}
+	for _, name := range key {
+		if !slices.Contains(p.prior.Key, name) && p.prior.intoTarget(name) != nil {
+			p.doubt("key", name, "column '%s' has joined the key, and deletes from just before that may have come "+
+				"without its value, and missed their rows", name)
+		}
 	}
 }
 

@@ -92,6 +92,11 @@ func TestWhatAReplicasPlanDoubts(t *testing.T) {
 		adjust           func(*evolution.Input)
 		changes, doubted string
 	}{
+		"a key that gains a column": {
+			[]string{wide, wide}, func(in *evolution.Input) {
+				in.History.Key, in.Key, in.Target.Unique = []string{"id"}, []string{"id", "memo"}, [][]string{{"id", "memo"}}
+			}, "", "key:memo",
+		},
 		"a column with no default": {[]string{narrow, wide}, nil, "add_column:memo*", ""},
 		"a dropped column":         {[]string{wide, narrow}, nil, "drop_column:memo", ""},
 		"a wider type":             {[]string{"id int!; n int", "id int!; n decimal(30,2)"}, nil, "type_widen:n*", ""},

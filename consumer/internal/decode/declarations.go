@@ -29,12 +29,12 @@ func (s *Shape) Declarations(e *Event) map[string]evolution.Declaration {
 	}
 	declared := map[string]evolution.Declaration{}
 	for _, b := range s.values {
-		var first sample
-		if at, ok := sampleAt(&m, row, b.path, hasRow); ok {
-			text, err := m.Text(at)
-			first = sample{null: m.Null(at), empty: err == nil && len(text) == 0 && !m.Null(at)}
+		firstIsNull := false
+		if hasRow {
+			at, ok := walk(&m, row, b.path)
+			firstIsNull = ok && m.Null(at)
 		}
-		d := evolution.Declaration{Backfill: s.backfill(b, first), Misread: isMisread(b.field.Node)}
+		d := evolution.Declaration{Backfill: s.backfill(b, firstIsNull), Misread: isMisread(b.field.Node)}
 		if allowed := b.field.Node.Parameters["allowed"]; allowed != "" {
 			d.Labels = strings.Split(allowed, ",")
 		}
@@ -65,26 +65,16 @@ func (e *Event) PlainFields() iter.Seq2[string, bool] {
 	}
 }
 
-// sample is what one row shows of a column.
-type sample struct{ null, empty bool }
-
-func sampleAt(m *wire.Message, row wire.Slot, path []int, hasRow bool) (wire.Slot, bool) {
-	if !hasRow {
-		return row, false
-	}
-	return walk(m, row, path)
-}
-
 // backfill works out what the source gave its existing rows when it added a column. Debezium declares a literal as it
 // is, and a function as the zero of the column's type.
-func (s *Shape) backfill(b binding, first sample) evolution.Backfill {
+func (s *Shape) backfill(b binding, firstIsNull bool) evolution.Backfill {
 	t := b.landing.Type
 	value := schema.Column{Type: t, Default: b.field.Default}.DefaultValue()
 	switch {
 	case len(b.path) > 1 || t.Kind == schema.Unknown:
 		return evolution.Backfill{}
 	case value == nil || b.field.Number > 0: // Protobuf's defaults are its own, and not the source's.
-		return undeclaredBackfill(b, first)
+		return undeclaredBackfill(b, firstIsNull)
 	case isStandIn(b.field.Node, value):
 		return evolution.Backfill{Doubt: "its default stands for a function"}
 	}
@@ -92,19 +82,19 @@ func (s *Shape) backfill(b binding, first sample) evolution.Backfill {
 	switch {
 	case backfill.Value == nil:
 		backfill.Doubt = "its default is no value of the type in columns.types"
-	case backfill.Assumed && t.Kind == schema.Text && !first.empty:
+	case backfill.Assumed && t.Kind == schema.Text: // A row that has the empty text may have been given it explicitly.
 		backfill.Doubt = "they were given the empty text, which is also how Debezium declares a function"
 	}
 	return backfill
 }
 
 // undeclaredBackfill is the backfill of a column whose schema has no default.
-func undeclaredBackfill(b binding, first sample) evolution.Backfill {
+func undeclaredBackfill(b binding, firstIsNull bool) evolution.Backfill {
 	neverDeclared := b.field.Node.Form == wire.List || b.field.Node.Logical == wire.VariableDecimal
 	switch {
 	case !b.field.Nullable:
 		return evolution.Backfill{Doubt: "it is required, and declares no default"}
-	case neverDeclared && !first.null:
+	case neverDeclared && !firstIsNull:
 		return evolution.Backfill{Doubt: "Debezium never declares the default of an array or of an unbounded decimal"}
 	}
 	return evolution.Backfill{}

@@ -29,7 +29,7 @@ func TestWhatASourceGaveItsOldRows(t *testing.T) {
 		{field: `"type": "double", "default": 0.0`, first: "1", want: "0 assumed"},
 		{field: `"type": "boolean", "default": false`, first: "true", want: "false assumed"},
 		{field: `"type": "string", "name": "io.debezium.data.Json", "default": "{}"`, first: `"[]"`, want: "{} assumed"},
-		{field: `"type": "string", "default": ""`, first: `""`, want: `"" assumed`},
+		{field: `"type": "string", "default": ""`, first: `""`, want: `"" assumed doubted`},
 		{field: `"type": "string", "default": ""`, first: `"a3f"`, want: `"" assumed doubted`},
 
 		{field: `"type": "int64", "default": 0, "parameters": {"__debezium.source.column.type": "BIGSERIAL"}`, first: "1", want: "doubted"},
