@@ -69,7 +69,9 @@ linters:
             - github.com/driftgate/driftgate/internal/kafkaauth
             - github.com/driftgate/driftgate/internal/position
             - github.com/driftgate/driftgate/internal/readback
+            - github.com/driftgate/driftgate/internal/readers
             - github.com/driftgate/driftgate/internal/retry
+            - github.com/driftgate/driftgate/internal/retype
             - github.com/driftgate/driftgate/internal/shell
             - github.com/driftgate/driftgate/internal/topic
           deny:
@@ -87,7 +89,9 @@ linters:
             - github.com/driftgate/driftgate/internal/billing
             - github.com/driftgate/driftgate/internal/position
             - github.com/driftgate/driftgate/internal/readback
+            - github.com/driftgate/driftgate/internal/readers
             - github.com/driftgate/driftgate/internal/retry
+            - github.com/driftgate/driftgate/internal/retype
             - github.com/driftgate/driftgate/internal/shell
             - github.com/driftgate/driftgate/internal/topic
             - github.com/driftgate/driftgate/sinks/state

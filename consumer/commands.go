@@ -10,6 +10,12 @@ import (
 type (
 	// Approval is a person's answer to the holds of some tables.
 	Approval = admin.Approval
+	// How has the details of an Approval.
+	How = admin.How
+	// Conversion asks to end a column's migration to a generated one.
+	Conversion = admin.Conversion
+	// Answered is what an approval or a conversion has done, or would do.
+	Answered = admin.Answered
 	// Rewind says where to move a table's marks, backwards or forwards.
 	Rewind = admin.Rewind
 	// Move is the change of one table's offset in one partition.
@@ -33,7 +39,19 @@ type (
 //
 // Each table is approved once, in a write of its own. So there may be reports with an error: those tables are approved.
 func Approve(ctx context.Context, config Config, approval Approval) (reports []events.DriftReport, err error) {
-	return admin.Approve(ctx, config, approval)
+	done, err := Answer(ctx, config, approval, How{})
+	return done.Reports, err
+}
+
+// Answer is Approve with the details that a rename or a convert may need. It reads a table's values before it approves
+// their conversion.
+func Answer(ctx context.Context, config Config, approval Approval, how How) (Answered, error) {
+	return admin.Approve(ctx, config, approval, how)
+}
+
+// Convert ends a column's migration to a generated one, and returns once it has. It may run beside the daemon.
+func Convert(ctx context.Context, config Config, conversion Conversion) (Answered, error) {
+	return admin.Convert(ctx, config, conversion)
 }
 
 // Reset moves a table's marks in every partition of its topics, and ends its holds. It removes no row. A table that is

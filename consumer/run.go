@@ -2,9 +2,7 @@ package consumer
 
 import (
 	"context"
-	"errors"
 
-	"github.com/driftgate/driftgate/consumer/internal/deadline"
 	"github.com/driftgate/driftgate/consumer/internal/ingest"
 	"github.com/driftgate/driftgate/consumer/internal/runner"
 	"github.com/driftgate/driftgate/consumer/internal/session"
@@ -39,23 +37,19 @@ func Drain(ctx context.Context, config Config, progress func(Progress)) (summary
 }
 
 // Preview says what Drain would do, for the reports that keep accepts. It only reads: from Kafka, the registry and
-// the targets.
+// the targets. It fails once any of them has kept it waiting for target_timeout.
 func Preview(ctx context.Context, config Config, keep func(events.DriftReport) bool) (summary Summary, err error) {
-	ctx, abort := context.WithCancelCause(ctx)
-	defer abort(nil)
-	config, err = session.WithoutWrites(ctx, config, abort)
+	patience := session.TimeoutOf(config, session.Targets(config)...)
+	config, err = session.WithoutWrites(ctx, config)
 	if err != nil {
 		return summary, err
 	}
 	err = session.With(ctx, config, session.Preview, func(s *session.Session) error {
-		if err := ingest.New(s).Run(ctx); err != nil {
+		if err := ingest.New(s).RunUnlessStalled(ctx, patience); err != nil {
 			return err
 		}
 		summary, err = status.Summarize(ctx, s, keep)
 		return err
 	})
-	if cause := context.Cause(ctx); errors.Is(cause, deadline.ErrNoAnswer) {
-		return Summary{}, cause
-	}
 	return summary, err
 }

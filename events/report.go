@@ -38,7 +38,9 @@ type DriftReport struct {
 	// NextSteps are alternative ways to release a hold. Each is a command, a line of settings for sink.options, SQL,
 	// or a comment that starts with "#".
 	NextSteps []string `json:"next_steps"`
-	Drift     Drift    `json:"drift"`
+	// NextStepEffects says, for each of NextSteps, what it does to the table's rows. It is empty for a comment.
+	NextStepEffects []string `json:"next_step_effects,omitempty"`
+	Drift           Drift    `json:"drift"`
 }
 
 // Origin is the record that led to a decision.
@@ -65,6 +67,25 @@ type Change struct {
 	Source     *ColumnType `json:"source,omitempty"`
 	Target     *ColumnType `json:"target,omitempty"`
 	Reason     string      `json:"reason"`
+	// Impact is nil unless the change drops, renames or retypes a column.
+	*Impact
+}
+
+// Impact says who reads a column. It is behind a pointer so that a Change stays comparable.
+type Impact struct {
+	// Wanted is the source's new type under the target's name for it, if the type changes.
+	Wanted  string   `json:"wanted,omitempty"`
+	Readers []Reader `json:"readers"`
+	// ReadersError, if set, says why there may be more readers than are listed.
+	ReadersError string `json:"readers_error,omitempty"`
+}
+
+// Reader is something that reads a column, directly or through other readers.
+type Reader struct {
+	Name string `json:"name"`
+	// Kind is view or materialized_view for the target's own, and model or exposure for dbt's.
+	Kind  string `json:"kind"`
+	Owner string `json:"owner,omitempty"`
 }
 
 // ColumnType is a column's type in the source or in the target.

@@ -55,6 +55,10 @@ func (p *planner) planField(f *field) {
 		if accepted.Generated == "" {
 			p.planNullability(f, before)
 		}
+		accepted.Marker = p.planMarker(f, before, accepted.Generated)
+		if before != nil {
+			accepted.ConvertedFrom = before.ConvertedFrom
+		}
 	}
 	if accepted.Lossy && !p.Older && (before == nil || !before.Lossy) {
 		c.Type, c.Wanted = LossyMapping, &f.stored
@@ -145,7 +149,7 @@ func (p *planner) planType(f *field, before *Accepted) (generated string) {
 		return ""
 	case need.Holds(have):
 		p.relaxToWiden(f, &wanted)
-		c.Type = TypeWiden
+		c.Type, c.RebuildsViews = TypeWiden, p.Policy.RebuildViews
 		if p.render(&c) {
 			p.addSafe(c)
 			return ""
@@ -198,7 +202,7 @@ func (a *Accepted) narrowsTo(f *field) bool {
 // says that an earlier plan already did so.
 func (p *planner) planGenerated(f *field, c Change, routed bool) (name string) {
 	wanted := f.stored
-	wanted.Name, wanted.Nullable, wanted.Default = p.storedName(p.Policy.NewColumnPrefix+f.target.Name), true, nil
+	wanted.Name, wanted.Nullable, wanted.Default = p.generatedName(f), true, nil
 	c.Wanted = &wanted
 	if i := schema.Find(p.After.Columns, wanted.Name); i < 0 {
 		c.Type, c.Reason = AddGeneratedColumn, fmt.Sprintf("%s, so new values go to '%s'", c.Reason, wanted.Name)

@@ -27,6 +27,11 @@ type Input struct {
 	// Excluded reports whether a target column must be ignored. It may be nil.
 	Excluded func(column string) bool
 
+	// Unread lists the target columns that nothing is known to read, for IfUnread.
+	Unread []string
+	// WantsMarkers says that a new generated column is to get a Marker.
+	WantsMarkers bool
+
 	History *History // nil if no schema has been accepted from this source yet
 	// Older says that History came from a later schema than Columns.
 	// An older schema cannot drop, narrow or tighten.
@@ -63,6 +68,11 @@ type Accepted struct {
 	// ID and Aliases match a column of an older schema to this one.
 	ID      string   `json:"id,omitempty"`
 	Aliases []string `json:"aliases,omitempty"`
+	// Marker is the Column of the Marker that has been written since Target got its generated column.
+	Marker string `json:"marker,omitempty"`
+	// ConvertedFrom is the type that Target had before a person had its values converted in the usual way. The values
+	// of an older schema are converted likewise.
+	ConvertedFrom *schema.Type `json:"converted_from,omitempty"`
 	// Lineage is kept only for a replica.
 	Lineage *Lineage `json:"lineage,omitempty"`
 }

@@ -95,9 +95,9 @@ func (p *planner) matchColumns() {
 				}
 			}
 		},
-		// This schema is older, and the table may have been created from the one that renamed the column.
+		// The schema is from before the column was renamed. In a replica, a newer one is a rollback instead.
 		func(f *field) {
-			if after := p.prior.formerly(f.source.Name); after != nil && p.Older {
+			if after := p.prior.formerly(f.source.Name); after != nil && (p.Older || p.Replica == nil) {
 				claim(f, after.Target, true)
 			}
 		},

@@ -42,7 +42,10 @@ func (p *planner) planAbsent(c *schema.Column) {
 		if change.RenamedTo != "" {
 			change.Reason += fmt.Sprintf("; it may have been renamed to '%s'", change.RenamedTo)
 		}
-		if !p.Policy.ignoresRemoved() {
+		unread := p.Policy.OnRemovedColumn == IfUnread && change.RenamedTo == "" && slices.Contains(p.Unread, c.Name)
+		if unread {
+			change.Reason += "; nothing reads it"
+		} else if !p.Policy.ignoresRemoved() {
 			p.addBreaking(change)
 			return
 		}

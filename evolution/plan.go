@@ -102,6 +102,8 @@ type Change struct {
 	// RenamedTo is, for a dropped column, the new column that may be the same one.
 	RenamedTo string
 	DDL       []Statement
+	// RebuildsViews tells Dialect.Render that the views on the column are no obstacle to a change of its type.
+	RebuildsViews bool
 }
 
 // Risk returns the highest risk among the change's statements.
@@ -132,6 +134,7 @@ type Plan struct {
 	Key     []string     // the Input's Key, by target column
 	After   schema.Table // the table once the DDL has run
 	History History      // what to remember once the plan is accepted
+	Markers []Marker
 
 	// The remaining fields are only for a replica.
 	Doubts []Doubt

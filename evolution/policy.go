@@ -22,6 +22,7 @@ const (
 	NewColumn = "new_column"
 	Ignore    = "ignore"
 	Keep      = "keep"
+	IfUnread  = "if_unread"
 )
 
 // Policy says which changes are safe. Start from DefaultPolicy.
@@ -30,7 +31,7 @@ type Policy struct {
 	Mode            string            `json:"mode"` // Widening, Additive or Strict
 	ApplySafe       bool              `json:"apply_safe"`
 	OnTypeChange    string            `json:"on_type_change"`    // Fail or NewColumn
-	OnRemovedColumn string            `json:"on_removed_column"` // Fail or Ignore
+	OnRemovedColumn string            `json:"on_removed_column"` // Fail, Ignore or IfUnread
 	OnNarrowing     string            `json:"on_narrowing"`      // Fail or Keep
 	NewColumnPrefix string            `json:"new_column_prefix"`
 	AllowReserved   bool              `json:"allow_reserved_dpone_columns"`
@@ -38,6 +39,8 @@ type Policy struct {
 	// RelaxRequired adds a required column that has no default as a nullable one.
 	RelaxRequired  bool `json:"-"`
 	LowercaseNames bool `json:"-"`
+	// RebuildViews lets a widening drop the views that are in its way, and make them again.
+	RebuildViews bool `json:"-"`
 }
 
 // DefaultPolicy applies what is safe and holds the rest.

@@ -16,6 +16,8 @@ type Scope struct {
 	AnySchema bool
 	// Evolves says that tables are made and altered.
 	Evolves bool
+	// RebuildsViews says that the views on a column are dropped and made again when its type changes.
+	RebuildsViews bool
 }
 
 // Area is the part of a Scope that lies in one schema.

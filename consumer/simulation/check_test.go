@@ -151,6 +151,9 @@ func (w *world) checkRows(m *model) *breach {
 		}
 		row := cells{}
 		for _, c := range table.Columns {
+			if strings.HasPrefix(c.Name, "__dpone__has_nc__") {
+				continue // The model has both columns' values, and not which is the later.
+			}
 			// Which family has the original column depends on which came first.
 			name := cellName(strings.TrimPrefix(c.Name, "__dpone__nc__"), c.Type.Kind == schema.Text)
 			row[name] += stored[c.Name]

@@ -30,7 +30,10 @@ func (w *world) answer(ctx context.Context, v visit) {
 			continue
 		}
 		held, report := w.at[place{lane.Topic, lane.Number, hold.Offset}], ledger.HeldReport(hold)
-		options := slices.DeleteFunc(slices.Clone(hold.Options), func(as string) bool { return (as == plan.AsSkip) != (held.kind == mistake) })
+		options := slices.DeleteFunc(slices.Clone(hold.Options), func(as string) bool {
+			reworks := as == plan.AsRename || as == plan.AsConvert // Neither the model nor its target knows of these.
+			return reworks || (as == plan.AsSkip) != (held.kind == mistake)
+		})
 		switch {
 		case held.table.Neglected, len(options) == 0:
 		case v.ByHand:

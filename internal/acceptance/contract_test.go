@@ -18,6 +18,7 @@ import (
 	"testing"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/twmb/franz-go/pkg/sr"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/driftgate/driftgate/consumer"
@@ -142,6 +143,32 @@ func TestEveryKindOfReportIsAsTheAsyncAPIDocumentSays(t *testing.T) {
 			w.mentions(outcomesOf(w.reports()), "created applied held")
 		})
 	}
+}
+
+// Under BACKWARD, a registry takes a new property of an open JSON Schema for a break.
+func TestReportsGoOnUnderTheSchemaThatTheFirstReleaseRegistered(t *testing.T) {
+	w := newWorld(t, sqliteURL)
+	w.config["reports"].(object)["format"] = "json_schema"
+	w.useRegistry()
+	target, err := url.Parse(w.registrySettings()["url"].(string))
+	w.must(err)
+	first, err := os.ReadFile("../../consumer/internal/outbox/first-report.schema.json")
+	w.must(err)
+	subject := w.topic + ".reports-value"
+	_, err = w.registry().RegisterSchema(t.Context(), subject, sr.Schema{Type: sr.TypeJSON, Schema: string(first)}, -1, -1)
+	w.must(err)
+	strict := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path, "/compatibility/subjects/"+subject) {
+			fmt.Fprint(out, `{"is_compatible": false, "messages": ["PROPERTY_ADDED_TO_OPEN_CONTENT_MODEL"]}`)
+			return
+		}
+		httputil.NewSingleHostReverseProxy(target).ServeHTTP(out, r)
+	}))
+	defer strict.Close()
+	w.config["schema_registry"] = object{"url": strict.URL}
+	w.send(extract("t", "id int", "[1]"))
+	w.drain(0)
+	w.same("reports, and versions of their schema", []any{outcomesOf(w.reports()), w.versions(subject)}, []any{"created", 1})
 }
 
 func TestFramedReportsWaitForTheRegistry(t *testing.T) {

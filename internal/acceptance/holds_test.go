@@ -59,30 +59,30 @@ func windowAt(in time.Duration) string {
 }
 
 var holds = []hold{
-	{name: "type change", cause: "breaking_change", arrange: retyped, steps: "new_column recreate setting sql skip"},
-	{name: "neither number holds the other", cause: "breaking_change", arrange: given("id int; n decimal(4,2)", "[2, 2.5]"), steps: "new_column recreate setting sql skip"},
-	{name: "refresh required", cause: "breaking_change", arrange: under(object{"on_breaking": "recreate"}, retyped), steps: "# new_column setting sql skip"},
-	{name: "dropped", cause: "breaking_change", arrange: given("id int", "[2]"), steps: "ignore apply recreate setting skip"},
-	{name: "renamed", cause: "breaking_change", arrange: given("id int; m int", "[2, 2]"), steps: "ignore apply recreate setting setting sql skip"},
-	{name: "narrowed", cause: "breaking_change", arrange: given("id int; n smallint", "[2, 2]"), steps: "ignore apply recreate setting skip"},
-	{name: "tightened", cause: "breaking_change", postgresOnly: true, arrange: given("id int; n int!", "[2, 2]"), steps: "ignore apply recreate setting sql skip"},
-	{name: "required", cause: "breaking_change", arrange: given("id int; n int; x int!", "[2, 2, 2]"), steps: "apply recreate sql skip"},
+	{name: "type change", cause: "breaking_change", arrange: retyped, steps: "convert new_column setting sql recreate skip"},
+	{name: "neither number holds the other", cause: "breaking_change", arrange: given("id int; n decimal(4,2)", "[2, 2.5]"), steps: "convert new_column setting sql recreate skip"},
+	{name: "refresh required", cause: "breaking_change", arrange: under(object{"on_breaking": "recreate"}, retyped), steps: "# convert new_column setting sql skip"},
+	{name: "dropped", cause: "breaking_change", arrange: given("id int", "[2]"), steps: "ignore setting recreate skip"},
+	{name: "renamed", cause: "breaking_change", arrange: given("id int; m int", "[2, 2]"), steps: "rename ignore setting setting sql recreate skip"},
+	{name: "narrowed", cause: "breaking_change", arrange: given("id int; n smallint", "[2, 2]"), steps: "ignore setting recreate skip"},
+	{name: "tightened", cause: "breaking_change", postgresOnly: true, arrange: given("id int; n int!", "[2, 2]"), steps: "ignore setting sql recreate skip"},
+	{name: "required", cause: "breaking_change", arrange: given("id int; n int; x int!", "[2, 2, 2]"), steps: "apply sql recreate skip"},
 	{name: "reserved", cause: "breaking_change", arrange: given("id int; n int; __dpone__x int", "[2, 2, 2]"), steps: "apply setting skip"},
 	{name: "unknown type", cause: "breaking_change", arrange: given("id int; n int; x blorb", `[2, 2, "x"]`), steps: "setting skip"},
-	{name: "strict", cause: "breaking_change", arrange: under(object{"mode": "strict"}, added), steps: "apply recreate setting sql skip"},
+	{name: "strict", cause: "breaking_change", arrange: under(object{"mode": "strict"}, added), steps: "apply setting sql recreate skip"},
 	{
-		name: "generated column conflict", cause: "breaking_change", steps: "recreate sql skip",
-		arrange: after("ALTER TABLE t ADD __dpone__nc__n date", under(object{"on_type_change": "new_column"}, retyped)),
+		name: "generated column conflict", cause: "breaking_change", steps: "convert sql recreate skip",
+		arrange: after("ALTER TABLE t ADD __dpone__nc__n decimal(4,2)", under(object{"on_type_change": "new_column"}, retyped)),
 	},
 	{
-		name: "companion conflict", cause: "breaking_change", steps: "recreate sql skip",
+		name: "companion conflict", cause: "breaking_change", steps: "sql recreate skip",
 		arrange: after("ALTER TABLE t ADD __dpone__tz_offset_minutes__at text", func(w *world) event {
 			w.source["options"] = object{"type_fidelity.temporal.offset_timestamp.mode": "preserve_offset"}
 			return extract("t", "id int; n int; at timestamptz", "[2, 2, null]")
 		}),
 	},
-	{name: "key change", cause: "breaking_change", arrange: func(w *world) event { return unchanged(w).keyed() }, steps: "recreate sql skip"},
-	{name: "table gone", cause: "breaking_change", arrange: after("DROP TABLE t", unchanged), steps: "apply reset skip"},
+	{name: "key change", cause: "breaking_change", arrange: func(w *world) event { return unchanged(w).keyed() }, steps: "convert sql recreate skip"},
+	{name: "table gone", cause: "breaking_change", arrange: after("DROP TABLE t", unchanged), steps: "reset apply skip"},
 	{
 		name: "second source", cause: "breaking_change", steps: "apply setting skip",
 		arrange: func(w *world) event { return unchanged(w).with("source", object{"schema": "other", "table": "t"}) },
@@ -96,8 +96,8 @@ var holds = []hold{
 		advice:  func(w *world) { w.policy["window"] = windowAt(-30 * time.Minute) },
 	},
 	{
-		name: "view", cause: "target_refused", postgresOnly: true, steps: "# sql skip",
-		arrange: after("CREATE VIEW v AS SELECT n FROM t", widened), advice: func(w *world) { w.exec("DROP VIEW v") },
+		name: "view", cause: "target_refused", postgresOnly: true, steps: "apply setting sql skip",
+		arrange: after("CREATE VIEW v AS SELECT n FROM t", widened),
 	},
 	{
 		name: "rights", cause: "target_refused", postgresOnly: true, steps: "# sql skip",

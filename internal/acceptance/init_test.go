@@ -43,7 +43,7 @@ func TestCompletion(t *testing.T) {
 	for line, want := range map[string]string{
 		"dead-letters r":                  "replay :4",
 		"comp":                            "completion :4",
-		"approve --as ":                   "apply ignore new_column recreate skip :4",
+		"approve --as ":                   "apply convert ignore new_column recreate rename skip :4",
 		"run --log-level ":                "debug info warn error :4",
 		"run ":                            ":4",
 		"run --config ":                   "yaml yml :8",

@@ -55,7 +55,7 @@ func TestNextStepsCanBePastedIntoAShell(t *testing.T) {
 	status, _ := w.cli(2, "status")
 	var approved []string
 	for line := range strings.Lines(status) {
-		if !strings.HasSuffix(line, "# never load these records\n") {
+		if !strings.Contains(line, "driftgate approve ") || !strings.Contains(line, " --as skip ") {
 			continue
 		}
 		words, err := exec.CommandContext(t.Context(), "bash", "-c", `driftgate() { printf '%s\0' "$@"; };`+line).Output()

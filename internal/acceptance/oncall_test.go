@@ -88,7 +88,7 @@ func TestFromAnAlertToFlowingAgain(t *testing.T) {
 	w.mentions(alerts[typed]["runbook_url"], "holds.md#breaking_change")
 	browser.Open(alerts[typed]["status_page"])
 	w.mentions(browser.Eval("document.querySelector('.hold').innerText"), "→", "Kafka keeps its records for 6 days more")
-	w.paste(copied(".steps .command:nth-child(2) button"))
+	w.paste(copied(".steps .command:nth-last-child(2) button"))
 	d.awaitAnswer("/table?name="+url.QueryEscape(typed), http.StatusOK, "lifts with the next full refresh")
 	browser.Open(alerts[typed]["status_page"])
 	w.paste(copied(".steps .command button"))
@@ -108,9 +108,9 @@ func TestFromAnAlertToFlowingAgain(t *testing.T) {
 
 	awaitFlowing()
 	awaitAlerts(0)
-	w.expect(`SELECT (SELECT __dpone__nc__v FROM "`+typed+`" WHERE id = 2), (SELECT count(*) FROM dropped), (SELECT sum(new) FROM renamed)`, "a|2|3")
+	w.expect(`SELECT (SELECT max(v) FROM "`+typed+`"), (SELECT count(*) FROM dropped), (SELECT sum(new) FROM renamed)`, "a|2|3")
 	browser.Open(alerts[typed]["status_page"])
-	w.mentions(browser.Eval("document.querySelector('.timeline').innerText"), "released", "approved it as new_column", "ALTER TABLE", "CREATE TABLE")
+	w.mentions(browser.Eval("document.querySelector('.timeline').innerText"), "released", "approved it as convert", "ALTER TABLE", "CREATE TABLE")
 }
 
 // checkDashboard has Prometheus run every query of the dashboard. Those that are of no trouble must come to have data.

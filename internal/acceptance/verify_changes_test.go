@@ -92,16 +92,18 @@ func (j *journal) wander() int {
 	return len(rows)
 }
 
+// agrees loads random changes, checks that verify finds the table equal, and returns how many rows that has.
+func agrees(w *world, keyless bool) int {
+	w.options["on_truncate"] = "apply"
+	j := &journal{world: w, fields: []object{nullable("n", "int32")}, keyless: keyless}
+	rows := j.wander()
+	j.load()
+	w.verifies("t", fmt.Sprintf("equal rows=%d", rows))
+	return rows
+}
+
 func TestVerifyAgreesWithAReplicaWhoseKeysMoveBetweenPartitions(t *testing.T) {
 	t.Parallel()
-	agrees := func(w *world, keyless bool) (rows int) {
-		w.options["on_truncate"] = "apply"
-		j := &journal{world: w, fields: []object{nullable("n", "int32")}, keyless: keyless}
-		rows = j.wander()
-		j.load()
-		w.verifies("t", fmt.Sprintf("equal rows=%d", rows))
-		return rows
-	}
 	t.Run("keyed", func(t *testing.T) {
 		onEachTarget(t, func(w *world) {
 			rows := agrees(w, false)

@@ -31,7 +31,8 @@ type job struct {
 	stream
 	topic, target string
 	merges        bool
-	version       string   // a merge's version_column
+	version       string // a merge's version_column
+	rebuildsViews bool
 	launcher      []string // a command to run it under
 }
 
@@ -49,6 +50,9 @@ func (b *bench) configure(j job) (path string, err error) {
 			strategy["version_column"] = j.version
 		}
 		sink["strategy"] = strategy
+	}
+	if j.rebuildsViews {
+		sink["options"] = object{"schema_evolution": object{"dependent_views": "rebuild"}}
 	}
 	text, err := json.Marshal(object{
 		"kafka": object{"brokers": b.kafka, "group": testservers.Name()}, "schema_registry": object{"url": b.registry},

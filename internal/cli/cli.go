@@ -64,8 +64,8 @@ func Execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 			"holds only the table whose change is breaking, and reports each decision. Start with `driftgate demo`.\n\n" +
 			"Exit codes: 0 done, 1 an error, 2 a table is held or would be, 3 a table differs from its topic.",
 		Version: version(), SilenceUsage: true, SilenceErrors: true,
-		PersistentPreRunE: func(*cobra.Command, []string) error {
-			err := a.setUp()
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			err := a.setUp(command)
 			if err == nil {
 				background.Go(func() { heaplimit.Follow(running, a.log) })
 			}
@@ -73,7 +73,7 @@ func Execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		},
 	}
 	flags := root.PersistentFlags()
-	flags.StringVarP(&a.output, "output", "o", "text", "text or json (also --format)")
+	flags.StringVarP(&a.output, "output", "o", "text", "text or json, and for plan also markdown (also --format)")
 	flags.StringVar(&a.logLevel, "log-level", "info", "debug, info, warn or error")
 	flags.StringVar(&a.logFormat, "log-format", "text", "text or json")
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
@@ -86,7 +86,10 @@ func Execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return fmt.Errorf("%w: see `%s --help`", err, c.CommandPath())
 	})
 	root.AddCommand(a.demo(), a.sandbox(), a.init(), a.check(), a.run(), a.produce(), a.plan(), a.schema(), a.reports(),
-		a.status(), a.history(), a.approve(), a.reset(), a.resync(), a.deadLetters(), a.verify(), a.version())
+		a.status(), a.history(), a.approve(), a.convert(), a.reset(), a.resync(), a.deadLetters(), a.verify(), a.version())
+	for _, command := range root.Commands() {
+		addDeadline(command)
+	}
 	registerCompletions(root)
 	root.SetArgs(append([]string{}, joinBooleanValues(args)...))
 	root.SetOut(stdout)
@@ -111,9 +114,16 @@ func Execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	return 1
 }
 
+func outputsOf(command *cobra.Command) []string {
+	if command.CommandPath() == "driftgate plan" {
+		return []string{"text", "json", "markdown"}
+	}
+	return []string{"text", "json"}
+}
+
 // setUp validates the global flags and creates the logger.
-func (a *app) setUp() (err error) {
-	a.output, err = config.OneOf("text", "json")(a.output)
+func (a *app) setUp(command *cobra.Command) (err error) {
+	a.output, err = config.OneOf(outputsOf(command)...)(a.output)
 	if err != nil {
 		return fmt.Errorf("--output %w", err)
 	}

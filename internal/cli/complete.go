@@ -56,7 +56,11 @@ func completionOf(command *cobra.Command, flag string) cobra.CompletionFunc {
 	switch flag {
 	case "config":
 		return cobra.FixedCompletions([]string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt)
-	case "output", "log-format":
+	case "output":
+		return func(completing *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+			return outputsOf(completing), cobra.ShellCompDirectiveNoFileComp
+		}
+	case "log-format":
 		return words("text", "json")
 	case "log-level":
 		return words("debug", "info", "warn", "error")

@@ -20,6 +20,8 @@ type connection struct {
 	app   *app
 	file  string
 	short config.Short
+	// pipeline, if set, is the only one that the command is about.
+	pipeline string
 	// usesTopicFlag is set if the command takes --topic even when there is a configuration file.
 	usesTopicFlag bool
 }
@@ -39,12 +41,29 @@ func (a *app) connection(command *cobra.Command) *connection {
 	_ = command.RegisterFlagCompletionFunc("topic", c.completeTopics) // It fails only for an unknown flag.
 	if strings.Contains(command.Use, "TABLE") {
 		command.ValidArgsFunction = c.completeTables
+		c.addPipelineFlag(command)
 	}
 	return c
 }
 
-// load reads the configuration file. Without one, it builds the configuration from flags and environment variables.
+func (c *connection) addPipelineFlag(command *cobra.Command) {
+	command.Flags().StringVar(&c.pipeline, "pipeline", "", "leave out the other pipelines")
+}
+
+// load returns the configuration, narrowed by --pipeline. If that leaves several, listings name each table's.
 func (c *connection) load() (*config.Config, error) {
+	loaded, err := c.read()
+	if err == nil && c.pipeline != "" {
+		err = loaded.Narrow(c.pipeline)
+	}
+	if err == nil {
+		c.app.out.namesPipelines.Store(len(loaded.Unconnected(nil).Pipelines) > 1)
+	}
+	return loaded, err
+}
+
+// read reads the configuration file. Without one, it builds the configuration from flags and environment variables.
+func (c *connection) read() (*config.Config, error) {
 	if c.file == "" && c.short.Target == "" {
 		c.file = os.Getenv("DRIFTGATE_CONFIG")
 		if _, err := os.Stat(defaultConfig); c.file == "" && err == nil && os.Getenv("DRIFTGATE_TARGET") == "" {
@@ -94,7 +113,7 @@ func (c *connection) withPipelines(command *cobra.Command, writes bool, use func
 	if err != nil {
 		return err
 	}
-	return loaded.With(command.Context(), c.app.log, config.Needs{Writes: writes, Registry: true}, use)
+	return loaded.With(command.Context(), c.app.log, config.Needs{Writes: writes, Registry: true, Readers: true}, use)
 }
 
 // addByFlag adds --by, which names the person in the report of a manual action.

@@ -48,7 +48,7 @@ func (c *connection) serve(ctx context.Context) (err error) {
 		}
 		defer listener.Close() //nolint:errcheck // it is closed already if it was served
 	}
-	return d.loaded.With(ctx, log, config.Needs{Writes: true, Registry: true}, func(connected consumer.Config) error {
+	return d.loaded.With(ctx, log, config.Needs{Writes: true, Registry: true, Readers: true}, func(connected consumer.Config) error {
 		log.Info("driftgate is running", "version", version(), "pipelines", len(connected.Pipelines))
 		defer log.Info("driftgate has stopped")
 		running := consumer.NewDaemon(connected)

@@ -21,7 +21,7 @@ func TestThePagesCommandsFindTheDaemonAndHaveNoSecret(t *testing.T) {
 	}{
 		{connection{file: "it's.yaml"}, "", `cd '/' && … --config 'it'\''s.yaml'`, "$DWH_URL"},
 		{connection{file: "/f"}, "docker exec d", `docker exec d … --config '/f' --by "$USER"`, ""},
-		{connection{short: config.Short{Brokers: []string{"a:1", "b:2"}, Target: "postgres://u:hunter2@db/w"}}, "", `cd '/' && … --brokers 'a:1,b:2' --target "$DRIFTGATE_TARGET"`, "$DRIFTGATE_TARGET"},
+		{connection{short: config.Short{Brokers: []string{"a:1", "b:2"}, Target: "postgres://u:hunter2@db/w"}}, "", `cd '/' && … --brokers a:1,b:2 --target "$DRIFTGATE_TARGET"`, "$DRIFTGATE_TARGET"},
 	} {
 		t.Setenv("DRIFTGATE_RUN_WITH", c.runWith)
 		i := (&daemon{connection: &c.connection, loaded: loaded}).instance()

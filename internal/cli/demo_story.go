@@ -73,13 +73,13 @@ func (d *demo) story(ctx context.Context) error {
 		return err
 	}
 	d.say("6. Whoever is on call takes the first of those steps. Orders catch up from where they held.")
-	approval := consumer.Approval{Tables: []string{d.tableName("orders").String()}, As: "new_column", By: "the demo"}
+	approval := consumer.Approval{Tables: []string{d.tableName("orders").String()}, As: "convert", By: "the demo"}
 	if _, err := consumer.Approve(ctx, d.config, approval); err != nil {
 		return err
 	}
 	if err := d.await(ctx, events.Released); err != nil {
 		return err
 	}
-	d.say("7. Every order is there once, and no value was changed.")
+	d.say("7. Every order is there once, and no value was lost.")
 	return d.showRows(ctx, "orders", 6)
 }

@@ -19,6 +19,7 @@ func (a *app) plan() *cobra.Command {
 		Example: "  driftgate plan --filter client=acme\n  driftgate plan --schema orders.avsc --table landing.orders",
 	}
 	connection, flags := a.connection(command), command.Flags()
+	connection.addPipelineFlag(command)
 	filters := flags.StringArray("filter", nil, "match a label, table or pipeline: NAME=VALUE, with * for any text")
 	var file userfile.SchemaFile
 	flags.StringVar(&file.Path, "schema", "",
@@ -48,7 +49,7 @@ func (a *app) plan() *cobra.Command {
 			return err
 		}
 		// A row's schema needs no registry here: the registry checks it when its producer registers it.
-		return connection.with(command, config.Needs{Registry: proposal.Row == nil}, func(c consumer.Config) error {
+		return connection.with(command, config.Needs{Registry: proposal.Row == nil, Readers: true}, func(c consumer.Config) error {
 			return a.showPlan(consumer.Propose(ctx, c, proposal))
 		})
 	}
@@ -81,11 +82,15 @@ func (a *app) showPlan(s consumer.Summary, err error) error {
 		Drift events.Drift         `json:"drift"`
 		Plans []events.DriftReport `json:"plans"`
 	}{s.Drift, append([]events.DriftReport{}, s.Reports...)}, func() {
+		if a.output == "markdown" {
+			a.out.markdown(s)
+			return
+		}
 		for _, r := range s.Reports {
 			a.out.report(r)
 		}
 		waiting := plural(s.Rows, "row") + " and " + plural(s.DeadLetters, "bad record")
 		a.out.line(bold.of("A preview: nothing was changed. "), plain.of("%s are waiting. %s", waiting, driftSummary(s)))
 	})
-	return errorIfHeld(s.Holds, "would be held")
+	return a.errorIfHeld(s.Holds, "would be held")
 }

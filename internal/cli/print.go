@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
@@ -65,6 +66,16 @@ type printer struct {
 	w      io.Writer
 	colour bool
 	err    error
+	// namesPipelines says that a table's name may not be unique without its pipeline's. A reload sets it too.
+	namesPipelines atomic.Bool
+}
+
+// nameOf returns how a table is named in a listing.
+func (p *printer) nameOf(table, pipeline string) string {
+	if p.namesPipelines.Load() && pipeline != "" {
+		return table + " (pipeline " + pipeline + ")"
+	}
+	return table
 }
 
 func newPrinter(w io.Writer) *printer {

@@ -23,7 +23,7 @@ func (p *printer) report(r events.DriftReport) {
 		where = fmt.Sprintf("%s[%d] offset %d, %s", r.Origin.Topic, r.Origin.Partition, r.Origin.Offset,
 			r.Time.Local().Format(time.DateTime))
 	}
-	p.line(outcomeStyles[r.Outcome].of("%-9s ", strings.ToUpper(r.Outcome)), bold.of("%s  ", r.Table),
+	p.line(outcomeStyles[r.Outcome].of("%-9s ", strings.ToUpper(r.Outcome)), bold.of("%s  ", p.nameOf(r.Table, r.Pipeline)),
 		faint.of("%s", where))
 	if r.Reason != "" && r.Cause != "breaking_change" {
 		p.line(plain.of("%s%s", indent, r.Reason))
@@ -37,7 +37,7 @@ func (p *printer) report(r events.DriftReport) {
 	} else {
 		p.list("sql", r.DDL)
 	}
-	p.steps(r.NextSteps)
+	p.steps(r)
 	p.line()
 }
 
@@ -48,18 +48,20 @@ func (p *printer) list(title string, statements []string) {
 	}
 }
 
-func (p *printer) steps(steps []string) {
-	if len(steps) > 0 {
+// steps gives each step a line of its own, so that it can be copied whole.
+func (p *printer) steps(r events.DriftReport) {
+	if len(r.NextSteps) > 0 {
 		p.line(plain.of("%sto go on, do one of these:", indent))
 	}
-	for _, step := range steps {
-		var note span
-		if form := explain.Form(step); form != "" {
-			note = faint.of("  # %s", explain.Approvals[form])
-		} else if explain.IsSetting(step) {
-			note = faint.of("  # under sink.options, then reload (SIGHUP)")
+	for i, step := range r.NextSteps {
+		effect := explain.Effect(r, i)
+		if explain.IsSetting(step) {
+			effect = strings.TrimPrefix(effect+". Put it under sink.options, and reload (SIGHUP)", ". ")
 		}
-		p.line(cyan.of("%s%s%s", indent, indent, step), note)
+		if effect != "" {
+			p.line(faint.of("%s%s# %s:", indent, indent, effect))
+		}
+		p.line(cyan.of("%s%s%s", indent, indent, step))
 	}
 }
 
@@ -77,4 +79,9 @@ func (p *printer) changes(changes []events.Change) {
 		}
 	}
 	p.table(indent, rows)
+	for _, c := range changes {
+		if readers := explain.Readers(c); readers != "" {
+			p.line(yellow.of("%s%s is read by %s", indent, c.Column, readers))
+		}
+	}
 }

@@ -59,7 +59,7 @@ func (a *app) printMoves(moves []consumer.Move, dryRun bool) {
 		} else if m.To > m.From {
 			effect = yellow.of("%s will be skipped", plural(m.To-m.From, "offset"))
 		}
-		rows = append(rows, []span{bold.of("%s", m.Table), plain.of("%s[%d]", m.Topic, m.Partition),
+		rows = append(rows, []span{bold.of("%s", a.out.nameOf(m.Table, m.Pipeline)), plain.of("%s[%d]", m.Topic, m.Partition),
 			plain.of("%d → %d", m.From, m.To), effect})
 	}
 	a.out.table("", rows)

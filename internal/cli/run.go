@@ -44,7 +44,7 @@ func (a *app) run() *cobra.Command {
 				return err
 			}
 			a.showDrain(summary)
-			return errorIfHeld(summary.Holds, "is held")
+			return a.errorIfHeld(summary.Holds, "is held")
 		})
 	}
 	return command
@@ -63,6 +63,21 @@ func (a *app) progress() func(consumer.Progress) {
 		} else if time.Since(logged) > logEvery {
 			logged = time.Now()
 			a.log.Info("draining", "rows", p.Rows, "rows_per_second", rate, "records_to_go", p.Remaining)
+		}
+	}
+}
+
+// stepProgress is like progress, for a long operation that has steps.
+func (a *app) stepProgress(operation string) func(step string, done float64) {
+	const logEvery = 10 * time.Second
+	var lastStep string
+	var logged time.Time
+	return func(step string, done float64) {
+		if a.stderr.terminal {
+			a.stderr.set(fmt.Sprintf("%s: %s, %.0f%%", operation, explain.Printable(step), 100*done))
+		} else if step != lastStep || time.Since(logged) > logEvery {
+			lastStep, logged = step, time.Now()
+			a.log.Info(operation, "step", step, "done", fmt.Sprintf("%.0f%%", 100*done))
 		}
 	}
 }
@@ -98,13 +113,13 @@ func driftSummary(s consumer.Summary) string {
 }
 
 // errorIfHeld returns an error that says which tables are held and why, or nil if none is.
-func errorIfHeld(holds []events.DriftReport, verb string) error {
+func (a *app) errorIfHeld(holds []events.DriftReport, verb string) error {
 	if len(holds) == 0 {
 		return nil
 	}
 	lines := make([]string, len(holds))
 	for i, r := range holds {
-		lines[i] = explain.Printable(fmt.Sprintf("%s %s: %s", r.Table, verb, r.Reason))
+		lines[i] = explain.Printable(fmt.Sprintf("%s %s: %s", a.out.nameOf(r.Table, r.Pipeline), verb, r.Reason))
 	}
 	return heldError{errors.New(strings.Join(lines, "\n"))}
 }

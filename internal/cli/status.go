@@ -22,6 +22,7 @@ import (
 func (a *app) status() *cobra.Command {
 	command := &cobra.Command{Use: "status", Short: "Show each table's rows, lag, stalls and holds", Args: cobra.NoArgs}
 	connection := a.connection(command)
+	connection.addPipelineFlag(command)
 	command.RunE = func(*cobra.Command, []string) error {
 		read := false
 		err := connection.with(command, config.Needs{}, func(c consumer.Config) error {
@@ -30,14 +31,14 @@ func (a *app) status() *cobra.Command {
 				return err
 			}
 			read = true
-			a.show(map[string]any{"tables": tables}, func() { a.printStatus(tables) })
+			a.show(map[string]any{"tables": tables, "shared_steps": explain.SharedSteps(tables)}, func() { a.printStatus(tables) })
 			var holds []events.DriftReport
 			for _, t := range tables {
 				if len(t.Holds) > 0 {
 					holds = append(holds, t.Holds[0].Report)
 				}
 			}
-			return errorIfHeld(holds, "is held")
+			return a.errorIfHeld(holds, "is held")
 		})
 		if read {
 			return err
@@ -105,6 +106,7 @@ func (a *app) printStatus(tables []consumer.TableStatus) {
 	a.out.table("", rows)
 	a.out.line()
 	for _, t := range tables {
+		t.Table = a.out.nameOf(t.Table, t.Pipeline)
 		for _, stall := range t.Stalls {
 			a.out.line(yellow.of("%s", stallText(t.Table, stall)))
 		}
@@ -135,6 +137,11 @@ func (a *app) printStatus(tables []consumer.TableStatus) {
 				explain.Deadline(hold)))
 			a.out.report(hold.Report)
 		}
+	}
+	for _, step := range explain.SharedSteps(tables) {
+		a.out.line(plain.of("These are held for one cause (%s): %s. One command takes the first approval of each:",
+			cmp.Or(strings.Join(step.ChangeTypes, ", "), step.Cause), strings.Join(step.Tables, ", ")))
+		a.out.line(cyan.of("%s%s%s", indent, indent, step.Command))
 	}
 }
 

@@ -50,7 +50,7 @@ func (a *app) verify() *cobra.Command {
 				return err
 			}
 			a.show(map[string]any{"tables": tables}, func() { a.printVerified(tables, verification.Examples > 0) })
-			return verdictOf(tables)
+			return a.verdictOf(tables)
 		})
 	}
 	return command
@@ -80,10 +80,10 @@ func (a *app) verifyProgress() func(consumer.VerifyProgress) {
 	}
 }
 
-func verdictOf(tables []consumer.Verified) error {
+func (a *app) verdictOf(tables []consumer.Verified) error {
 	names := map[string][]string{}
 	for _, t := range tables {
-		names[t.Verdict] = append(names[t.Verdict], t.Table)
+		names[t.Verdict] = append(names[t.Verdict], a.out.nameOf(t.Table, t.Pipeline))
 	}
 	var err error
 	if unchecked := names[consumer.VerifiedNot]; len(unchecked) > 0 {
@@ -105,7 +105,7 @@ func (a *app) printVerified(tables []consumer.Verified, withExamples bool) {
 		case consumer.VerifiedDiffers:
 			color = red
 		}
-		row := []span{bold.of("%s", t.Table), color.of("%s", strings.ReplaceAll(t.Verdict, "_", " "))}
+		row := []span{bold.of("%s", a.out.nameOf(t.Table, t.Pipeline)), color.of("%s", strings.ReplaceAll(t.Verdict, "_", " "))}
 		for _, n := range []int64{t.Rows, t.Missing, t.Different, t.Extra, t.Unjudged} {
 			if t.Verdict == consumer.VerifiedNot {
 				row = append(row, faint.of("-"))
@@ -119,7 +119,7 @@ func (a *app) printVerified(tables []consumer.Verified, withExamples bool) {
 	for _, t := range tables {
 		if lines := detailsOf(t); len(lines) > 0 {
 			a.out.line()
-			a.out.line(bold.of("%s", t.Table))
+			a.out.line(bold.of("%s", a.out.nameOf(t.Table, t.Pipeline)))
 			for _, line := range lines {
 				a.out.line(plain.of("  %s", line))
 			}

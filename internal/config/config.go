@@ -3,6 +3,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/driftgate/driftgate/internal/dbt"
 	"github.com/driftgate/driftgate/internal/kafkaauth"
 	"github.com/driftgate/driftgate/internal/targets"
 	"github.com/driftgate/driftgate/schema"
@@ -31,6 +33,8 @@ type Config struct {
 	register             bool
 	targetTimeout        time.Duration
 	pipelines            []*pipeline
+	narrowed             bool // Narrow has left out other pipelines.
+	lineage              *dbt.Lineage
 
 	HTTP     HTTP
 	settings []setting // every value in the file, to find what a reload changes
@@ -40,6 +44,7 @@ func defaults() *Config {
 	return &Config{
 		kafka: kafkaSettings{Settings: kafkaauth.Settings{Brokers: []string{"127.0.0.1:9092"}}}, group: "driftgate",
 		reports: "driftgate.reports", deadLetters: "driftgate.dead-letters", subject: "{topic}-{schema}.{table}",
+		lineage: &dbt.Lineage{},
 	}
 }
 
@@ -89,6 +94,7 @@ func (c *Config) read(root node) error {
 			"topic": scalar(&c.reports, parseTopic), "format": choice(&c.reportsFormat, "json", "json_schema"),
 		}.read,
 		"dead_letters":   keys{"topic": scalar(&c.deadLetters, parseTopic)}.read,
+		"readers":        keys{"dbt_manifests": list(&c.lineage.Paths, nonEmptyText)}.read,
 		"http":           c.HTTP.keys().read,
 		"target_timeout": duration(&c.targetTimeout, time.Second),
 		"connections": func(n node) error {
@@ -135,6 +141,24 @@ func (c *Config) subjectOf(topic string, source schema.Name) string {
 	}
 	filled, _ := subject.fill(origin{topic: topic, source: source}) // It cannot fail: such an event has a table.
 	return filled
+}
+
+// Narrow leaves only the pipeline of that name.
+func (c *Config) Narrow(name string) error {
+	var names []string
+	for _, p := range c.pipelines {
+		if p.Name == name {
+			c.pipelines, c.narrowed = []*pipeline{p}, len(c.pipelines) > 1
+			return nil
+		}
+		names = append(names, p.Name)
+	}
+	return fmt.Errorf("there is no pipeline %s: the configuration has %s", name, cmp.Or(strings.Join(names, ", "), "none"))
+}
+
+// CheckReaders fails unless every file that readers names can be read. named says whether it names any.
+func (c *Config) CheckReaders() (named bool, err error) {
+	return len(c.lineage.Paths) > 0, c.lineage.Check()
 }
 
 // SystemOf returns the source.type of the first pipeline that reads a topic.

@@ -38,6 +38,7 @@ func TestAMistakeNamesItsLineAndItsFix(t *testing.T) {
 		"kafka: [":                               "f.yaml: yaml: line 1",
 		"kafka: {}\n---\nkafka: {}":              "more than one document",
 		"kafka:\n  brokres: [a]":                 `f.yaml:2: kafka: unknown key "brokres": did you mean "brokers"?`,
+		"kafka: {topics: [a]}":                   `unknown key "topics": the keys here are brokers, `,
 		"Kafka: {}":                              `did you mean "kafka"?`,
 		"kafka: {}\nkafka: {}":                   `f.yaml:2: the key "kafka" is there twice`,
 		"kafka: &a {<<: *a}":                     "merges itself in",

@@ -21,7 +21,7 @@ func (c *Config) Kafka(log *slog.Logger) consumer.Config {
 		Kafka: c.cluster.Options(), Reach: c.cluster.Reach, Group: c.group,
 		ReportsTopic: c.reports, DeadLettersTopic: c.deadLetters,
 		Subject: c.subjectOf, Register: c.register, TargetTimeout: c.targetTimeout, Log: log,
-		DeadLetterIDs: c.registry.deadLetterIDs,
+		DeadLetterIDs: c.registry.deadLetterIDs, Lineage: c.lineage, Narrowed: c.narrowed,
 	}
 }
 
@@ -34,8 +34,8 @@ func (c *Config) Unconnected(log *slog.Logger) consumer.Config {
 	return unconnected
 }
 
-// Needs says whether a command writes to the targets, and whether it reads schemas from the registry.
-type Needs struct{ Writes, Registry bool }
+// Needs says whether a command writes to the targets, reads schemas from the registry, and asks who reads a column.
+type Needs struct{ Writes, Registry, Readers bool }
 
 // With opens each target once, calls use with the connected configuration, and closes the targets.
 func (c *Config) With(ctx context.Context, log *slog.Logger, needs Needs, use func(consumer.Config) error) (err error) {
@@ -44,6 +44,11 @@ func (c *Config) With(ctx context.Context, log *slog.Logger, needs Needs, use fu
 	}
 	if err := c.requireRegistry(); err != nil {
 		return err
+	}
+	if needs.Readers {
+		if _, err := c.CheckReaders(); err != nil {
+			return err
+		}
 	}
 	framed := c.reportsFormat == "json_schema"
 	connected := c.Kafka(log)

@@ -110,18 +110,33 @@ type unknownKey struct {
 }
 
 func (u unknownKey) Error() string {
-	return fmt.Sprintf("unknown key %q: did you mean %q?", u.name, closestWord(u.name, u.known))
+	if closest, ok := closeWord(u.name, u.known); ok {
+		return fmt.Sprintf("unknown key %q: did you mean %q?", u.name, closest)
+	}
+	return fmt.Sprintf("unknown key %q: the keys here are %s", u.name, strings.Join(u.known, ", "))
 }
 
-func closestWord(word string, candidates []string) string {
-	word = strings.ToLower(word)
+// closeWord returns the candidate that a word is most likely a slip for. A key that is merely the nearest may do
+// something quite else, so it reports false unless one is off by a few letters, or by a whole part of its name.
+func closeWord(word string, candidates []string) (string, bool) {
+	word = strings.ReplaceAll(strings.ToLower(word), "-", "_")
 	distance := func(candidate string) int {
-		if len(word) > 2 && (strings.Contains(candidate, word) || strings.Contains(word, candidate)) {
+		hasPart := func(whole, part string) bool { return len(part) > 3 && strings.Contains("_"+whole+"_", "_"+part+"_") }
+		if hasPart(candidate, word) || hasPart(word, candidate) {
 			return 1
 		}
 		return levenshtein.ComputeDistance(word, candidate)
 	}
-	return slices.MinFunc(candidates, func(a, b string) int { return distance(a) - distance(b) })
+	closest := slices.MinFunc(candidates, func(a, b string) int { return distance(a) - distance(b) })
+	allowed := 2
+	if len(word) < 5 && !sameLetters(word, closest) {
+		allowed = 1
+	}
+	return closest, distance(closest) <= allowed
+}
+
+func sameLetters(a, b string) bool {
+	return slices.Equal(slices.Sorted(slices.Values([]byte(a))), slices.Sorted(slices.Values([]byte(b))))
 }
 
 // each returns a reader for a list. It takes a single value as a list of one.

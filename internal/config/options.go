@@ -17,7 +17,7 @@ type tableSettings struct {
 	include, exclude []*regexp.Regexp
 	window           *window
 	// These are empty unless they are set, so that the preset fills in only the others.
-	preset, onBreaking, onRemoved, onBadRecord string
+	preset, onBreaking, onRemoved, onBadRecord, dependentViews string
 }
 
 // unset marks a max_wait that was not given, so that the target's default applies. For max_rows and max_bytes, 0 does
@@ -78,7 +78,8 @@ func (s *tableSettings) evolution() reader {
 		"apply_safe":                   boolean(&p.ApplySafe),
 		"on_breaking":                  choice(&s.onBreaking, evolution.Fail, "recreate"),
 		"on_type_change":               choice(&p.OnTypeChange, evolution.Fail, evolution.NewColumn),
-		"on_removed_column":            choice(&s.onRemoved, evolution.Fail, evolution.Ignore),
+		"on_removed_column":            choice(&s.onRemoved, evolution.Fail, evolution.Ignore, evolution.IfUnread),
+		"dependent_views":              choice(&s.dependentViews, "hold", "rebuild"),
 		"on_narrowing":                 choice(&p.OnNarrowing, evolution.Fail, evolution.Keep),
 		"new_column_prefix":            text(&p.NewColumnPrefix),
 		"allow_reserved_dpone_columns": boolean(&p.AllowReserved),
@@ -108,6 +109,7 @@ func (s tableSettings) resolve() (*consumer.TableOptions, error) {
 	}
 	o.Recreate = cmp.Or(s.onBreaking, breaking) == "recreate"
 	o.Policy.OnRemovedColumn = cmp.Or(s.onRemoved, removed)
+	o.Policy.RebuildViews = s.dependentViews == "rebuild"
 	o.Shared = o.Shared || o.Shaping.SourceInKey
 	o.HoldOnBadRecord = s.onBadRecord == "hold"
 	if len(s.include)+len(s.exclude) > 0 {
@@ -131,4 +133,5 @@ func (s tableSettings) resolve() (*consumer.TableOptions, error) {
 var PolicyKeys = []string{
 	"enabled", "mode", "apply_safe", "on_breaking", "on_type_change", "on_removed_column", "on_narrowing",
 	"new_column_prefix", "allow_reserved_dpone_columns", "renames", "preset", "ddl_mode", "window", "lock_budget",
+	"dependent_views",
 }

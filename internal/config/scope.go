@@ -14,6 +14,8 @@ func (c *Config) Destination(name string) (targets.Target, sinks.Scope) {
 	p := c.pipelines[slices.IndexFunc(c.pipelines, func(p *pipeline) bool { return p.Name == name })]
 	evolves := func(o override) bool { return o.options.Policy.Enabled }
 	scope := sinks.Scope{Evolves: p.options.Policy.Enabled || slices.ContainsFunc(p.overrides, evolves)}
+	rebuilds := func(o override) bool { return o.options.Policy.RebuildViews }
+	scope.RebuildsViews = p.options.Policy.RebuildViews || slices.ContainsFunc(p.overrides, rebuilds)
 	in, fixedSchema := p.fixedPrefix(p.schema)
 	table, fixedTable := p.fixedPrefix(p.table)
 	destination := schema.Name{Schema: in, Table: table}

@@ -123,9 +123,10 @@ func size(into *int) reader {
 	})
 }
 
-func location(into **time.Location) reader { return scalar(into, parseZone) }
+func location(into **time.Location) reader { return scalar(into, ParseZone) }
 
-func parseZone(name string) (*time.Location, error) {
+// ParseZone finds a time zone by its name.
+func ParseZone(name string) (*time.Location, error) {
 	zone, err := time.LoadLocation(name)
 	if err != nil || name == "" || name == "Local" {
 		return nil, errors.New("the time zone must be a name such as UTC or Europe/Berlin")

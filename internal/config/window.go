@@ -31,7 +31,7 @@ func parseWindow(text string) (w *window, err error) {
 	if w.from >= 24*time.Hour || w.to > 24*time.Hour || w.from == w.to {
 		return nil, errWindow
 	}
-	w.zone, err = parseZone(m[6])
+	w.zone, err = ParseZone(m[6])
 	if err != nil {
 		return nil, err
 	}

@@ -30,10 +30,12 @@ func Printable(text string) string {
 
 // Approvals describes each form of approval.
 var Approvals = map[string]string{
-	"apply":      "let this plan through",
-	"ignore":     "keep the column as it is, or send the bad rows to dead letters",
-	"new_column": "load new values into a generated column",
-	"recreate":   "rebuild the table from the next full refresh",
+	"rename":     "rename the table's column, with its values",
+	"convert":    "convert the stored values to the source's new type, or give the table the source's new key",
+	"apply":      "run the held SQL, rebuilding any views in its way, or apply the held truncate or refresh",
+	"ignore":     "keep a dropped or narrowed column and its values, or send the bad rows to dead letters",
+	"new_column": "load values of the new type into a generated column, and leave the old ones where they are",
+	"recreate":   "replace the table with one that the next full refresh fills",
 	"skip":       "never load these records",
 }
 
@@ -70,6 +72,9 @@ func Change(c events.Change) Difference {
 		return t.Dtype
 	}
 	d := Difference{Before: side(c.Target, c.Source), After: side(c.Source, c.Target)}
+	if c.Impact != nil && c.Wanted != "" { // Both sides then have the target's names for their types.
+		d.After = c.Wanted
+	}
 	switch evolution.ChangeType(c.ChangeType) {
 	case evolution.AddColumn, evolution.TypeWiden, evolution.TypeNarrow, evolution.TypeChange, evolution.NullabilityTighten,
 		evolution.AddGeneratedColumn, evolution.MapToGeneratedColumn:

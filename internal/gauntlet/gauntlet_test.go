@@ -29,14 +29,15 @@ func newSource(t *testing.T) *source {
 var script = map[string][]*migration{
 	"advised_defaults":  {addRequiredWithDefault, addNullableWithDefault, addWithTimeDefault},
 	"advised_filled":    {addWithTextFunction, addAndRequire, addFilledBySource},
-	"advised_renames":   {renameColumn, renameBack, renameAndIgnore},
-	"advised_lenient":   {renameColumn, dropColumn, addAgain},
-	"advised_rollback":  {addAndBackfill, dropColumn, addAgain},
-	"advised_viewed":    {varcharToText, widenKey, textToVarchar50},
+	"advised_renames":   {renameColumn, renameBack, toBoolean},
+	"advised_lenient":   {renameColumn, widenKey, dropColumn},
+	"advised_unread":    {addAndBackfill, dropColumn, addAgain},
+	"advised_split":     {toBoolean, toInstant, toJSON},
+	"advised_widened":   {varcharToText, widenKey, textToVarchar50},
 	"advised_texts":     {textToVarchar10, varcharToText, toJSON},
 	"advised_numbers":   {toNumeric, toPrice, toInstant},
 	"advised_unseen":    {dropAndAddAgain, recreateTable, renameTable},
-	"advised_enum":      {toBoolean, addLabel, renameLabel},
+	"advised_enum":      {addLabel, renameLabel, onlyWrite},
 	"advised_keys":      {truncate, truncate, changeKey},
 	"advised_large":     {onlyWrite, moveLargeValues, onlyWrite},
 	"advised_keyless":   {onlyWrite, onlyWrite, addWithoutKey},
@@ -64,7 +65,6 @@ func scriptedTables(t *testing.T, s *source) (tables []*table) {
 func TestEveryMigration(t *testing.T) {
 	s := newSource(t)
 	g := newGauntlet(t, s, scriptedTables(t, s))
-	execute(t, g.replicas[0].db, "CREATE VIEW report AS SELECT id, title, amount FROM advised_viewed")
 	plans := map[*table][]*migration{}
 	for _, table := range g.tables {
 		plans[table] = script[table.name]
@@ -89,7 +89,6 @@ func TestEveryMigration(t *testing.T) {
 			}
 		}
 	}
-	execute(t, g.replicas[0].db, "SELECT * FROM report")
 	g.finish()
 }
 
@@ -101,7 +100,7 @@ func TestRandomMigrations(t *testing.T) {
 	s, random := newSource(t), rand.New(rand.NewPCG(*seed, 0))
 	var tables []*table
 	for i := range *tableCount {
-		stem := []string{"advised_a", "advised_b", "advised_c", "advised_lenient", "plain_a"}[i%5]
+		stem := []string{"advised_a", "advised_unread", "advised_split", "advised_lenient", "plain_a"}[i%5]
 		tables = append(tables, newTable(t, s, fmt.Sprint(stem, i), random.Uint64()))
 	}
 	g := newGauntlet(t, s, tables)

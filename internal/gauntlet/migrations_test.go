@@ -2,16 +2,11 @@ package gauntlet
 
 import "fmt"
 
-// withSQL is the answer that runs the SQL in the hold's next steps.
-const withSQL = "sql"
-
 // migration is one change to a source table.
 type migration struct {
 	name string
 	// run returns false, and does nothing, if the table or the kind of database does not lend itself.
 	run func(*gauntlet, *table) bool
-	// answer is how a person answers a hold, where that is offered: withSQL, or a form of approval.
-	answer string
 	// safe migrations need no person on any target.
 	safe bool
 	// unseen migrations leave no trace in the topic. The manual lists them, and says to resync.
@@ -36,27 +31,25 @@ var (
 	addAgain        = &migration{name: "add a dropped column again", run: addDropped}
 	dropAndAddAgain = &migration{name: "drop and add a column between two writes", unseen: true, run: dropAndAdd}
 
-	renameColumn    = &migration{name: "rename a column", answer: withSQL, run: rename}
-	renameAndIgnore = &migration{name: "rename a column, answered with ignore", answer: "ignore", run: rename}
-	renameBack      = &migration{name: "roll a rename back", answer: withSQL, run: undoRename}
+	renameColumn = &migration{name: "rename a column", run: rename}
+	renameBack   = &migration{name: "roll a rename back", run: undoRename}
 
-	widenKey        = &migration{name: "integer to bigint, key and reference", answer: withSQL, run: widenID}
+	widenKey        = &migration{name: "integer to bigint, key and reference", run: widenID}
 	varcharToText   = &migration{name: "varchar(50) to text", run: retype(varchar50, text, "")}
 	textToVarchar50 = &migration{name: "text to varchar(50)", run: retype(text, varchar50, "")}
 	textToVarchar10 = &migration{name: "text to varchar(10), cutting values", run: retype(text, varchar10, "left(%s, 10)")}
-	toInstant       = &migration{name: "timestamp to timestamptz, in New York", answer: withSQL, run: retypeInNewYork}
-	toNumeric       = &migration{name: "smallint to numeric", answer: withSQL, run: retype(smallint, numeric, "")}
-	toPrice         = &migration{name: "integer to numeric(5,2)", answer: withSQL, run: retype(integer, price, "")}
-	toJSON          = &migration{name: "text to jsonb", answer: withSQL, run: retype(text, document, "%s::jsonb")}
-	toBoolean       = &migration{name: "integer to boolean, in a new column", answer: "new_column",
-		run: retype(zeroOrOne, boolean, "%s <> 0")}
+	toInstant       = &migration{name: "timestamp to timestamptz, in New York", run: retypeInNewYork}
+	toNumeric       = &migration{name: "smallint to numeric", run: retype(smallint, numeric, "")}
+	toPrice         = &migration{name: "integer to numeric(5,2)", run: retype(integer, price, "")}
+	toJSON          = &migration{name: "text to jsonb", run: retype(text, document, "%s::jsonb")}
+	toBoolean       = &migration{name: "integer to boolean", run: retype(zeroOrOne, boolean, "%s <> 0")}
 
 	addLabel    = &migration{name: "add an enum value", safe: true, run: addEnumValue}
 	renameLabel = &migration{name: "rename an enum value", unseen: true, run: renameEnumValue}
 
 	renameTable    = &migration{name: "rename the table", unseen: true, run: renameWhole}
 	recreateTable  = &migration{name: "drop the table and create it again", unseen: true, run: recreate}
-	changeKey      = &migration{name: "change the primary key", answer: withSQL, run: addShopToKey}
+	changeKey      = &migration{name: "change the primary key", run: addShopToKey}
 	truncate       = &migration{name: "truncate", run: truncateUnder(advised)}
 	truncateUnsent = &migration{name: "truncate, by default not sent", unseen: true, run: truncateUnder(plain)}
 
@@ -71,7 +64,7 @@ var (
 // drawable are the migrations of the random form.
 var drawable = []*migration{
 	addRequiredWithDefault, addNullableWithDefault, addWithTimeDefault, addWithTextFunction, addFilledBySource,
-	addAndBackfill, addAndRequire, dropColumn, addAgain, dropAndAddAgain, renameColumn, renameAndIgnore, renameBack,
+	addAndBackfill, addAndRequire, dropColumn, addAgain, dropAndAddAgain, renameColumn, renameBack,
 	widenKey, varcharToText, textToVarchar50, textToVarchar10, toInstant, toNumeric, toPrice, toJSON, toBoolean,
 	addLabel, renameLabel, renameTable, recreateTable, changeKey, truncate, truncateUnsent, addKafkaPartitions,
 }

@@ -5,8 +5,11 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -22,17 +25,25 @@ import (
 
 // replica is a target, the daemon that loads it, and what the person on call does there.
 type replica struct {
-	t      *testing.T
-	name   string
-	db     *sql.DB
-	config string
-	log    *os.File
-	stop   func()
+	t    *testing.T
+	name string
+	// database is the name of PostgreSQL's, and starts those of its roles.
+	database string
+	db       *sql.DB
+	config   string
+	log      *os.File
+	stop     func()
 }
 
 func postgresReplica(t *testing.T, s *source) *replica {
-	address := testservers.Postgres(t) + "&synchronous_commit=off"
-	return newReplica(t, s, "postgres", address, open(t, "pgx", address+"&default_query_exec_mode=simple_protocol"))
+	address, err := url.Parse(testservers.Postgres(t) + "&synchronous_commit=off")
+	must(t, err)
+	admin, database := open(t, "pgx", address.String()+"&default_query_exec_mode=simple_protocol"), address.Path[1:]
+	execute(t, admin, strings.ReplaceAll(postgresRoles, "{db}", database))
+	address.User = url.User(database + "_loader")
+	r := newReplica(t, s, "postgres", address.String(), admin)
+	r.database = database
+	return r
 }
 
 func clickHouseReplica(t *testing.T, s *source) *replica {
@@ -53,8 +64,11 @@ func newReplica(t *testing.T, s *source, name, address string, db *sql.DB) *repl
 				"topic_pattern": s.id + `_\w+\.\w+\.(` + strings.Join(connectors, "|") + `)_\w+`,
 				"options":       object{"signal_topic": s.signalTopic(), "notification_topic": s.notificationTopic()},
 			},
-			"sink":   object{"options": object{"batch": object{"max_wait": "1s"}}},
-			"tables": object{"*_lenient*": object{"options.schema_evolution.on_removed_column": "ignore"}},
+			"sink": object{"options": object{"batch": object{"max_wait": "1s"}}},
+			"tables": object{
+				"*_lenient*": object{"options.schema_evolution": object{"on_removed_column": "ignore", "dependent_views": "rebuild"}},
+				"*_split*":   object{"options.schema_evolution.on_type_change": "new_column"},
+			},
 		}},
 	})
 	must(t, err)
@@ -125,24 +139,36 @@ func (r *replica) statuses() map[string]tableStatus {
 	return all
 }
 
-// answer takes one of a hold's next steps: the preferred one if it is offered, and else the gentlest that loses no
-// record. It returns which.
-func (r *replica) answer(table string, hold events.DriftReport, preferred string) (string, error) {
-	for _, answer := range []string{preferred, "ignore", "apply", withSQL} {
-		wanted := "--as " + answer + " --report"
-		if answer == withSQL {
-			wanted = "ALTER TABLE "
-		}
-		at := slices.IndexFunc(hold.NextSteps, func(step string) bool { return strings.Contains(step, wanted) })
-		switch {
-		case at >= 0 && answer == withSQL:
-			return answer, r.runScript(hold.NextSteps[at])
-		case at >= 0:
-			return answer, r.command(nil, "approve", hold.Table, "--as", answer, "--report", hold.ID)
-		}
+// answer runs a hold's first next step, as it is pasted into a shell or a SQL client, and returns what kind it was.
+func (r *replica) answer(hold events.DriftReport) (string, error) {
+	step := hold.NextSteps[0]
+	if !strings.HasPrefix(step, "driftgate ") {
+		return "sql", r.runScript(step)
 	}
-	// The table cannot be altered to fit, as when a key changes in ClickHouse.
-	return "drop", r.runScript("DROP TABLE " + table)
+	words, err := exec.CommandContext(r.t.Context(), "sh", "-c", `printf '%s\n' `+step).Output()
+	if err != nil {
+		return "", err
+	}
+	args := strings.Split(strings.TrimSpace(string(words)), "\n")[1:]
+	at := slices.IndexFunc(hold.Changes, func(c events.Change) bool { return c.Breaking })
+	var change events.Change
+	if at >= 0 {
+		change = hold.Changes[at]
+	}
+	added, err := r.runAsAsked(args, change)
+	return args[slices.Index(args, "--as")+1] + added, err
+}
+
+// runAsAsked runs a command, and again with a time zone or an expression if it asks for one. It returns the flag that it added.
+func (r *replica) runAsAsked(args []string, change events.Change) (added string, err error) {
+	err = r.command(nil, args...)
+	switch {
+	case err != nil && strings.Contains(err.Error(), "add --timezone"):
+		return " --timezone", r.command(nil, append(args, "--timezone", "America/New_York")...)
+	case err != nil && strings.Contains(err.Error(), "with --using") && change.Impact != nil:
+		return " --using", r.command(nil, append(args, "--using", fmt.Sprintf("CAST(%s AS %s)", change.Column, change.Wanted))...)
+	}
+	return "", err
 }
 
 var endOfStatement = regexp.MustCompile(`;\s+`)
@@ -160,8 +186,17 @@ func (r *replica) runScript(script string) error {
 	return nil
 }
 
-// finishNewColumn puts a generated column, once a resync has filled it, in the place of the original.
-func (r *replica) finishNewColumn(table, column string) error {
-	return r.runScript(fmt.Sprintf("ALTER TABLE %[1]s DROP COLUMN %[2]s; ALTER TABLE %[1]s RENAME COLUMN %[3]s TO %[2]s",
-		table, column, generatedPrefix+column))
+// splitColumns lists the columns of a table that have a generated one beside them.
+func (r *replica) splitColumns(table string) (columns []string) {
+	rows, err := r.db.QueryContext(r.t.Context(), "SELECT * FROM "+table+" LIMIT 1")
+	must(r.t, err)
+	defer rows.Close()
+	names, err := rows.Columns()
+	must(r.t, errors.Join(err, rows.Err()))
+	for _, name := range names {
+		if column, isGenerated := strings.CutPrefix(name, generatedPrefix); isGenerated {
+			columns = append(columns, column)
+		}
+	}
+	return columns
 }

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/driftgate/driftgate/consumer"
+	"github.com/driftgate/driftgate/events"
 	"github.com/driftgate/driftgate/internal/testservers"
 )
 
@@ -94,8 +95,8 @@ type trial struct {
 	table     *table
 	replica   *replica
 	// steps lists what a person was told, and did.
-	steps              []string
-	resynced, finished bool
+	steps    []string
+	resynced bool
 	// differed is set if the table was found unequal before its resync.
 	differed bool
 }
@@ -136,7 +137,19 @@ func newGauntlet(t *testing.T, s *source, tables []*table) *gauntlet {
 	}
 	g.settle() // This waits for the snapshot, and the next for the stream that follows it.
 	g.settle()
+	g.forEachWithViews((*replica).addViews)
 	return g
+}
+
+// forEachWithViews leaves out some tables, because a column that comes back is treated differently under a view.
+func (g *gauntlet) forEachWithViews(do func(*replica, *table)) {
+	for _, r := range g.replicas {
+		for _, t := range g.tables {
+			if !strings.Contains(t.firstName, "_unread") {
+				do(r, t)
+			}
+		}
+	}
 }
 
 // startWrites writes to each table about five times a second, until stopWrites is called.
@@ -256,12 +269,19 @@ func (g *gauntlet) judge(tr *trial, status tableStatus) repair {
 	if status.held() {
 		hold := status.Holds[0].Report
 		return repair{tr, func() error {
-			answer, err := r.answer(t.name, hold, tr.migration.answer)
+			answer, err := r.answer(hold)
 			tr.steps = append(tr.steps, "held, "+answer)
 			return err
 		}, func(now tableStatus) bool {
 			return !slices.ContainsFunc(now.Holds, func(h consumer.HoldStatus) bool { return h.Report.ID == hold.ID })
 		}}
+	}
+	if split := r.splitColumns(t.name); len(split) > 0 && len(status.NeedsSnapshot) == 0 {
+		return repair{tr, func() error {
+			added, err := r.runAsAsked([]string{"convert", t.name, split[0]}, events.Change{})
+			tr.steps = append(tr.steps, "split, convert"+added)
+			return err
+		}, func(tableStatus) bool { return true }}
 	}
 	difference, doubted := g.compare(r, t), len(status.NeedsSnapshot) > 0
 	switch {
@@ -277,10 +297,6 @@ func (g *gauntlet) judge(tr *trial, status tableStatus) repair {
 		g.wrong++
 		g.t.Errorf("%s: it says %s, but %s", tr, status.Status, difference)
 		return tr.resync("WRONG", difference)
-	case slices.Contains(tr.steps, "held, new_column") && !tr.finished:
-		tr.steps, tr.finished = append(tr.steps, "old column dropped"), true
-		column := t.columns[len(t.columns)-1].name
-		return repair{tr, func() error { return r.finishNewColumn(t.name, column) }, func(tableStatus) bool { return true }}
 	}
 	return repair{}
 }
@@ -359,8 +375,9 @@ func (g *gauntlet) ends() map[string]int64 {
 	return sums
 }
 
-// finish checks that no record became a dead letter, and logs the figures.
+// finish checks that the views work and that no record became a dead letter, and logs the figures.
 func (g *gauntlet) finish() {
+	g.forEachWithViews((*replica).checkViews)
 	for _, r := range g.replicas {
 		var letters struct {
 			Waiting int

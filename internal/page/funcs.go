@@ -19,6 +19,7 @@ var templateFuncs = template.FuncMap{
 	"deadline": explain.Deadline,
 	"script":   func(statements []string) string { return strings.Join(statements, ";\n") + ";" },
 	"change":   explain.Change,
+	"readers":  explain.Readers,
 	"spaced":   spaced,
 	"number":   number[int],
 	"comma":    number[int64],

@@ -1,6 +1,7 @@
 package page
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -56,8 +57,8 @@ func (i Instance) holds(t consumer.TableStatus) (all []hold) {
 		h := hold{HoldStatus: status, Table: t, Partitions: 1}
 		at := slices.IndexFunc(all, func(other hold) bool { return other.Report.ID == status.Report.ID })
 		if at < 0 {
-			for _, text := range status.Report.NextSteps {
-				h.Steps = append(h.Steps, i.step(t, text))
+			for n, text := range status.Report.NextSteps {
+				h.Steps = append(h.Steps, i.step(t, text, explain.Effect(status.Report, n)))
 			}
 			all = append(all, h)
 			continue
@@ -82,27 +83,25 @@ func moreUrgent(a, b hold) int {
 	return deadline(a).Compare(deadline(b))
 }
 
-func (i Instance) step(t consumer.TableStatus, text string) step {
+func (i Instance) step(t consumer.TableStatus, text, effect string) step {
 	switch form := explain.Form(text); {
 	case strings.HasPrefix(text, "# "):
 		return step{Kind: "advice", Title: text[2:]}
 	case form == "skip":
-		return step{Kind: "loss", Title: "Last resort: " + explain.Approvals[form], Text: i.command(text), Where: i.Needs}
-	case form != "":
-		return step{Kind: "command", Title: "Approve: " + explain.Approvals[form], Text: i.command(text), Where: i.Needs}
+		return step{Kind: "loss", Title: "Last resort. " + effect, Text: i.command(text), Where: i.Needs}
 	case strings.HasPrefix(text, "driftgate "):
-		return step{Kind: "command", Title: "Load again what Kafka still has", Text: i.command(text), Where: i.Needs}
+		return step{Kind: "command", Title: cmp.Or(effect, "Load again what Kafka still has"), Text: i.command(text), Where: i.Needs}
 	case explain.IsSetting(text) && i.File == "":
 		where := "by starting the daemon with a configuration file that has this under sink.options, " +
 			"and names its pipeline " + t.Pipeline
-		return step{Kind: "setting", Title: "Change the policy", Text: text, Where: where}
+		return step{Kind: "setting", Title: strings.TrimSpace("Change the policy. " + effect), Text: text, Where: where}
 	case explain.IsSetting(text):
 		where := "by merging this into sink.options of the pipeline " + t.Pipeline + " in " + i.File +
 			", or into the table's own options if it has some"
-		return step{Kind: "setting", Title: "Change the policy", Text: text, Then: i.Reload, Where: where}
+		return step{Kind: "setting", Title: strings.TrimSpace("Change the policy. " + effect), Text: text, Then: i.Reload, Where: where}
 	}
 	const where = "in the target. Read it first: it may convert stored values, and readers wait for it."
-	return step{Kind: "sql", Title: "Change the table by hand", Text: text, Where: where}
+	return step{Kind: "sql", Title: cmp.Or(effect, "Change the table by hand"), Text: text, Where: where}
 }
 
 // Pressing reports whether the deadline is near.

@@ -87,6 +87,9 @@ func Run(ctx context.Context, c *config.Config, log *slog.Logger) []Finding {
 	if plan.Glue != nil || !glue.OK {
 		findings = append(findings, glue)
 	}
+	if named, err := c.CheckReaders(); named {
+		findings = append(findings, runCheck(ctx, "the dbt manifests", func(context.Context, *Finding) error { return err }))
+	}
 	var destinations []*destination
 	for _, p := range plan.Pipelines {
 		target, scope := c.Destination(p.Name)
@@ -125,6 +128,7 @@ func (d *destination) add(pipeline string, scope sinks.Scope) {
 	d.scope = sinks.Scope{
 		Tables: append(d.scope.Tables, scope.Tables...), Open: append(d.scope.Open, scope.Open...),
 		AnySchema: d.scope.AnySchema || scope.AnySchema, Evolves: d.scope.Evolves || scope.Evolves,
+		RebuildsViews: d.scope.RebuildsViews || scope.RebuildsViews,
 	}
 }
 

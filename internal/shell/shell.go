@@ -8,7 +8,7 @@ import (
 	"unicode"
 )
 
-var plainWord = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.:-]*$`)
+var plainWord = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.:,=/-]*$`)
 
 // Quote returns text as one word of printable characters. Text with others in it is written as $'…', from which a
 // shell that lacks that form gets a wrong word, and nothing to run.

@@ -149,6 +149,12 @@ def set_several_variables(interpreter: Any, statement: Any, set_one: Function = 
         interpreter.assign(interpreter.variable(variable.name), one.subquery())
 
 
+def rename_several_columns(parser: Any, sql: str, start: Function = script.Parser.__init__) -> None:
+    if table := re.match(r"(ALTER TABLE \S+) RENAME COLUMN ", sql):
+        sql = sql.replace(", RENAME COLUMN ", f"; {table[1]} RENAME COLUMN ")
+    start(parser, sql)
+
+
 def an_assignment_is_no_comparison(tree: Any, _context: Any) -> Any:
     for assignment in tree.expressions if isinstance(tree, exp.Update) else []:
         assignment.set("expression", exp.Anonymous(this="coalesce", expressions=[assignment.expression]))
@@ -219,6 +225,7 @@ def main(port: int, directory: pathlib.Path) -> None:
     keep_records_in_python()
     runner.HANDLERS["copy"] = copy_brings_the_schema
     script.Interpreter.set = set_several_variables
+    script.Parser.__init__ = rename_several_columns
     rules.STATEMENT_RULES[:0] = [
         an_assignment_is_no_comparison,
         an_interval_literal_keeps_its_digits,

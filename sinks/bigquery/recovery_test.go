@@ -2,6 +2,7 @@ package bigquery
 
 import (
 	"testing"
+	"time"
 
 	bq "cloud.google.com/go/bigquery"
 
@@ -15,7 +16,12 @@ func TestRecovery(t *testing.T) {
 	t.Parallel()
 	sinktest.RunRecovery(t, func(t *testing.T) sinktest.Recovery {
 		w := testservers.BigQuery(t)
-		s, backup := open(t, w), w.Dataset+"_backup"
+		instance := func() *sink {
+			s := open(t, w)
+			s.firstPause = time.Second // Its retries must outlast a rival's transaction, even on a busy machine.
+			return s
+		}
+		s, backup := instance(), w.Dataset+"_backup"
 		copyDataset := func(from, to string) error {
 			tables, err := s.tablesIn(t.Context(), from)
 			if err != nil {
@@ -38,7 +44,7 @@ func TestRecovery(t *testing.T) {
 		}
 		return sinktest.Recovery{
 			Target:  sinktest.Target{Sink: s, Schema: w.Dataset, Read: read},
-			Open:    func() sinks.Sink { return open(t, w) },
+			Open:    func() sinks.Sink { return instance() },
 			Backup:  func() error { return copyDataset(s.stateDataset, backup) },
 			Drop:    func() error { return w.Client.Dataset(s.stateDataset).DeleteWithContents(t.Context()) },
 			Restore: func() error { return copyDataset(backup, s.stateDataset) },

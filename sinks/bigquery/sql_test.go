@@ -190,7 +190,7 @@ func ddlSamples(t *testing.T) (samples []sample) {
 		}
 	}
 
-	convert := offline.Convert(before, before.Columns[0], offline.Store(columns("k text")[0]))
+	convert := offline.dialect.Convert(before, before.Columns[0], offline.Store(columns("k text")[0]))
 	twin := before
 	twin.Columns = append(columns("__dpone__new__k text"), before.Columns...)
 	add("convert by hand", before, convert[0])
@@ -216,7 +216,7 @@ func valueSamples() (samples []sample) {
 }
 
 func allSamples(t *testing.T) []sample {
-	return slices.Concat(loadSamples(t), stateSamples(), ddlSamples(t), valueSamples())
+	return slices.Concat(loadSamples(t), stateSamples(), ddlSamples(t), conversionSamples(), valueSamples())
 }
 
 func TestGoldenSQL(t *testing.T) {

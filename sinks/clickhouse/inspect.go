@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/driftgate/driftgate/internal/readers"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks/internal/statestore"
 )
@@ -155,14 +156,15 @@ func (s *sink) describeViews(ctx context.Context, t *table) error {
 	reached := []schema.Name{t.Name}
 	for i := 0; i < len(reached); i++ {
 		var e engine
-		var uuid, definition string
+		var uuid, definition, selecting string
 		var databases, views []string
 		name := reached[i]
-		query := "SELECT engine, engine_full, toString(uuid), create_table_query, dependencies_database, dependencies_table " +
+		query := "SELECT engine, engine_full, toString(uuid), create_table_query, as_select, dependencies_database, dependencies_table " +
 			"FROM system.tables WHERE " + whereName(name, "name")
-		if err := s.server.each(ctx, query, nil, &e.name, &e.full, &uuid, &definition, &databases, &views); err != nil {
+		if err := s.server.each(ctx, query, nil, &e.name, &e.full, &uuid, &definition, &selecting, &databases, &views); err != nil {
 			return err
 		}
+		t.noteView(name, selecting)
 		var next []schema.Name
 		for n := range views {
 			next = append(next, schema.Name{Schema: databases[n], Table: views[n]})
@@ -186,6 +188,17 @@ func (s *sink) describeViews(ctx context.Context, t *table) error {
 	slices.Sort(t.Setup)
 	slices.Sort(t.Referrers)
 	return nil
+}
+
+// noteView adds a materialized view to the columns that it may read, if it is on the table itself.
+func (t *table) noteView(name schema.Name, selecting string) {
+	view := "the materialized view " + name.String()
+	for i, c := range t.Columns {
+		if slices.Contains(t.Referrers, view) && readers.MayRead(selecting, c.Name) {
+			t.Columns[i].Views = append(c.Views, view)
+			slices.Sort(t.Columns[i].Views)
+		}
+	}
 }
 
 // These patterns match names as the server writes them.

@@ -72,12 +72,17 @@ func (s *sink) loadInTurn(ctx context.Context, turn *journal.Turn[work], l sinks
 	return nil
 }
 
-// create makes a scratch table. Its comment names the target table, for the sweep after a crash.
+// create makes a scratch table.
 func (x *loading) create(ctx context.Context, definition func(schema.Name) string) (schema.Name, error) {
 	name := x.scratchTable(scratchPrefix + randomName())
-	owner, _ := json.Marshal(x.live.Name) // Two strings always encode.
 	x.scratch = append(x.scratch, name.Table)
-	return name, x.server.exec(ctx, definition(name)+" COMMENT "+text(string(owner)))
+	return name, x.server.exec(ctx, definition(name)+ownerComment(x.live.Name))
+}
+
+// ownerComment ends a scratch table's definition. It names the target table, for the sweep after a crash.
+func ownerComment(table schema.Name) string {
+	owner, _ := json.Marshal(table) // Two strings always encode.
+	return " COMMENT " + text(string(owner))
 }
 
 // discard drops the scratch tables of a load that did not commit. The sweep later drops any that are left.

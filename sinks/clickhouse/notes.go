@@ -154,3 +154,13 @@ func (x *loading) copyKeptNotes(ctx context.Context, insert string) error {
 	}
 	return x.server.exec(ctx, insert+"key, position, owed, stamp FROM "+x.notes()+" FINAL WHERE "+kept)
 }
+
+// copyNotesTo gives the table's notes to the table with that uuid too, which is to take its place.
+func (x *loading) copyNotesTo(ctx context.Context, uuid string) error {
+	err := x.server.exec(ctx, "INSERT INTO "+x.notes()+" SELECT target, "+text(uuid)+", key, position, owed, stamp FROM "+
+		x.notes()+" FINAL WHERE "+x.ownNotes())
+	if isMissing(err) {
+		return nil
+	}
+	return err
+}

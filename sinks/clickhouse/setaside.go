@@ -2,6 +2,7 @@ package clickhouse
 
 import (
 	"context"
+	"strings"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 
@@ -17,6 +18,17 @@ func (dialect) SetAside(table schema.Table, column schema.Column, name string) [
 	clause := renameColumn + " " + quote(column.Name) + " TO " + quote(name)
 	operation := evolution.Operation{Kind: renameColumn, Column: column.Name, Clause: clause}
 	return []evolution.Statement{{SQL: alterTable(table.Name) + operation.Clause, Risk: evolution.LowLock, Operation: operation}}
+}
+
+// RenameColumn is refused where the server would refuse it, or where the next insert would fail.
+func (d dialect) RenameColumn(table schema.Table, column schema.Column, name string) (_ []evolution.Statement, obstacle string) {
+	switch {
+	case column.InKey:
+		return nil, "rows are sorted, partitioned or versioned by it"
+	case len(column.Views) > 0:
+		return nil, strings.Join(column.Views, ", ") + " would go on asking for its old name"
+	}
+	return d.SetAside(table, column, name), ""
 }
 
 // awaitRename waits until the files of a renamed column have their new name. Until then, a new column that has taken

@@ -75,7 +75,7 @@ func allBatches(t *testing.T) []string {
 		TestLoadingSQL, TestOrderingSQL, TestAlteringSQL, TestTheLockBudget, TestTheGrantsThatAreLacking, TestARowThatFailsTheCopyIsABadRow,
 		TestAWideTableIsStagedInItsOwnTypes, TestWhatTheUserMayNotSeeIsNotMissing,
 		TestOnlyBadRowsAreRefusedWhenEachFaultEndsTheTransaction, sendStateSQL, sendOtherLoads, renderOtherDDL,
-		TestRowsAreReadBackFromTheDriversValues,
+		TestRowsAreReadBackFromTheDriversValues, TestConversionSQL,
 	} {
 		t.Run("collecting", test)
 	}
@@ -170,7 +170,7 @@ var (
 	keyword    = regexp.MustCompile(`\b[A-Z_]{2,}\b`)
 	formatVerb = regexp.MustCompile(`%(\[\d+\])?[a-z]`)
 	// prose matches the messages that name SQL's words.
-	prose = regexp.MustCompile(`SQL Server|URL|sqlserver://|GODEBUG|SHA-1|UTF-?\d|UTC|XML that|NULL in a|ROWGUIDCOL|cannot be read without`)
+	prose = regexp.MustCompile(`SQL Server|URL|sqlserver://|GODEBUG|SHA-1|UTF-?\d|UTC|XML that|NULL in a|ROWGUIDCOL|cannot be read without|AT TIME ZONE`)
 )
 
 // sqlInSource finds the pieces of SQL among the package's string literals, so that a new one cannot go unparsed.

@@ -91,7 +91,7 @@ func (engine) Classify(err error) error {
 	var words []string
 	for _, e := range all {
 		reason, fault := faultOf(e)
-		if !fault {
+		if !fault || isOwnRefusal(e.Message) {
 			reason = fmt.Sprintf("%s (error %d)", strings.TrimSuffix(e.Message, "."), e.Number)
 		}
 		words = append(words, reason)

@@ -14,6 +14,12 @@ type script []evolution.Statement
 
 func (s *script) add(statement string) { *s = append(*s, sqltext.Quick(statement)) }
 
+// addAs adds a statement with an evolution.Operation.
+func (s *script) addAs(kind, column, statement string) {
+	s.add(statement)
+	(*s)[len(*s)-1].Operation = evolution.Operation{Kind: kind, Column: column}
+}
+
 func (s *script) addIf(needed bool, statement string) {
 	if needed {
 		s.add(statement)
@@ -22,8 +28,9 @@ func (s *script) addIf(needed bool, statement string) {
 
 // contractSQL returns the statements that end an expansion. Each twin takes over the old column's name, default,
 // sequence, grants, indexes and constraints.
-func (x *expansion) contractSQL(ctx context.Context, attached []attachment) ([]evolution.Statement, error) {
+func (x *expansion) contractSQL(ctx context.Context, attached []attachment, keys []foreignKey) ([]evolution.Statement, error) {
 	var s script
+	dropKeys(&s, keys)
 	s.add("DROP TRIGGER " + copyTrigger + " ON " + x.table)
 	s.add("DROP FUNCTION " + x.function())
 	for _, c := range x.changes {
@@ -31,11 +38,18 @@ func (x *expansion) contractSQL(ctx context.Context, attached []attachment) ([]e
 		if err := x.conn.QueryRowContext(ctx, describeColumn, x.table, c.Target.Name).Scan(jsonInto{&facts}); err != nil {
 			return nil, err
 		}
+		if x.doneColumn != "" {
+			facts.Default = ""
+		}
 		x.replaceColumn(&s, c, facts)
 	}
-	for _, a := range attached {
-		x.replaceAttachment(&s, a)
+	for _, name := range x.dropped {
+		s.add("ALTER TABLE " + x.table + " DROP COLUMN " + sqltext.Quote(name))
 	}
+	for _, a := range attached {
+		replaceAttachment(&s, a)
+	}
+	replaceKeys(&s, keys)
 	return s, nil
 }
 
@@ -68,7 +82,11 @@ func (x *expansion) replaceColumn(s *script, c evolution.Change, facts columnFac
 		s.addIf(c.Wanted.Type.Kind == schema.Int, "ALTER SEQUENCE "+facts.Sequence+" AS "+c.Wanted.TypeName)
 		s.add("ALTER SEQUENCE " + facts.Sequence + " OWNED BY " + x.table + "." + twin)
 	}
-	s.add(alter + "DROP COLUMN " + name)
+	if c.RebuildsViews {
+		s.addAs(opUnderViews, c.Target.Name, alter+"DROP COLUMN "+name)
+	} else {
+		s.add(alter + "DROP COLUMN " + name)
+	}
 	s.add(alter + "RENAME COLUMN " + twin + " TO " + name)
 	if facts.NotNull != nil {
 		constraint := sqltext.Quote(facts.NotNull.Name)
@@ -82,18 +100,30 @@ func (x *expansion) replaceColumn(s *script, c evolution.Change, facts columnFac
 	}
 }
 
-func (x *expansion) replaceAttachment(s *script, a attachment) {
-	alter := "ALTER TABLE " + x.table + " "
+// inTableSchema quotes the name of a relation in the table's schema.
+func (x *expansion) inTableSchema(name string) string {
+	return x.QuoteTable(schema.Name{Schema: x.seen.Name.Schema, Table: name})
+}
+
+// replaceAttachment gives a twin its name. The index of a partitioned table adopts those of its partitions instead, and
+// reads no row.
+func replaceAttachment(s *script, a attachment) {
+	alter := "ALTER TABLE " + a.on.Table + " "
 	name, twin := sqltext.Quote(a.Name), sqltext.Quote(a.Twin)
-	object := "CONSTRAINT " + name + " ON " + x.table
+	object := "CONSTRAINT " + name + " ON " + a.on.Table
 	switch {
 	case a.Create == "":
 		s.add(alter + "RENAME CONSTRAINT " + twin + " TO " + name)
+	case a.Constraint != "" && a.on.Partitioned:
+		s.add(alter + "ADD CONSTRAINT " + name + " " + a.Original)
 	case a.Constraint != "":
 		s.add(alter + "ADD CONSTRAINT " + name + " " + a.Constraint + " USING INDEX " + twin)
+	case a.on.Partitioned:
+		s.add(a.Create + " " + name + " ON " + a.on.Table + " " + a.Original)
+		object = "INDEX " + a.on.beside(a.Name)
 	default:
-		s.add("ALTER INDEX " + x.inTableSchema(a.Twin) + " RENAME TO " + name)
-		object = "INDEX " + x.inTableSchema(a.Name)
+		s.add("ALTER INDEX " + a.on.beside(a.Twin) + " RENAME TO " + name)
+		object = "INDEX " + a.on.beside(a.Name)
 	}
 	s.addIf(a.Comment != "", "COMMENT ON "+object+" IS "+a.Comment)
 	s.addIf(a.Clustered, alter+"CLUSTER ON "+name)

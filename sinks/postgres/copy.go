@@ -5,18 +5,19 @@ import (
 	"encoding/binary"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
 	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 )
 
-// takesCopy is the Native of a table that treats COPY as it does INSERT. A view or a foreign table does not, COPY
+// takesCopy starts the Native of a table that treats COPY as it does INSERT. A view or a foreign table does not, COPY
 // ignores rules, and row-level security refuses it. Like our INSERT, COPY overrides an identity.
 const takesCopy = "takes COPY"
 
 func (engine) Copies(table schema.Table, columns []schema.Column) bool {
-	return table.Native == takesCopy && !slices.ContainsFunc(columns, needsCast)
+	return strings.HasPrefix(table.Native, takesCopy) && !slices.ContainsFunc(columns, needsCast)
 }
 
 // needsCast reports whether the column's binary form may differ from the one that copyEncoder writes.

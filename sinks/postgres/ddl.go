@@ -73,22 +73,32 @@ func (e engine) Lock(ctx context.Context, c sqlsink.Conn, table schema.Table, ac
 	return err
 }
 
-// combineAlters joins a plan's statements into one ALTER TABLE, so that the table is rewritten once however many
-// columns widen.
-func combineAlters(table string, ddl []evolution.Statement) []evolution.Statement {
-	actions := make([]string, len(ddl))
-	for i, statement := range ddl {
-		var ok bool
-		actions[i], ok = strings.CutPrefix(statement.SQL, "ALTER TABLE "+table+" ")
-		if !ok {
+// inOneRewrite joins a plan's statements into one ALTER TABLE, so that the table is rewritten once however many columns
+// widen. Renames, which free names for the rest, stay before it, and the statements for views around it.
+func inOneRewrite(table string, ddl []evolution.Statement) []evolution.Statement {
+	var before, alters, after []evolution.Statement
+	var actions []string
+	for _, statement := range ddl {
+		action, isAlter := strings.CutPrefix(statement.SQL, "ALTER TABLE "+table+" ")
+		switch kind := statement.Operation.Kind; {
+		case kind == opView && len(alters) > 0:
+			after = append(after, statement)
+		case kind == opView, kind == opLock, kind == opRename:
+			before = append(before, statement)
+		case !isAlter:
 			return ddl
+		default:
+			alters, actions = append(alters, statement), append(actions, action)
 		}
 	}
-	if len(ddl) < 2 {
-		return ddl
+	if len(alters) < 2 {
+		return slices.Concat(before, alters, after)
 	}
-	return []evolution.Statement{{SQL: "ALTER TABLE " + table + " " + strings.Join(actions, ", "),
-		Risk: evolution.Change{DDL: ddl}.Risk()}}
+	joined := evolution.Statement{SQL: "ALTER TABLE " + table + " " + strings.Join(actions, ", "), Risk: evolution.Change{DDL: alters}.Risk()}
+	if columns := columnsUnderViews(alters); len(columns) > 0 {
+		joined.Operation = evolution.Operation{Kind: opUnderViews, Column: strings.Join(columns, columnSeparator)}
+	}
+	return slices.Concat(before, script{joined}, after)
 }
 
 // Unchanged has nothing to check: Lock keeps out all DDL.
@@ -103,7 +113,9 @@ func (e engine) Overruns(ctx context.Context, c sqlsink.Conn, a sinks.Alteration
 			widened = append(widened, before.Name)
 		}
 	}
-	blocking := evolution.Change{DDL: a.DDL}.Risk() == evolution.Blocking
+	blocking := slices.ContainsFunc(a.DDL, func(s evolution.Statement) bool {
+		return s.Risk == evolution.Blocking && s.Operation.Kind != opView
+	})
 	if !blocking || len(widened) == 0 {
 		return false, nil
 	}
@@ -114,13 +126,13 @@ func (e engine) Overruns(ctx context.Context, c sqlsink.Conn, a sinks.Alteration
 	}
 	var size float64
 	name := e.QuoteTable(a.Seen.Name)
-	if err := c.QueryRowContext(ctx, `SELECT pg_total_relation_size($1::regclass)`, name).Scan(&size); err != nil {
+	if err := c.QueryRowContext(ctx, "SELECT sum(pg_total_relation_size(oid)) FROM ("+listFamily+") family", name).Scan(&size); err != nil {
 		return false, err
 	}
 	if size <= rewriteRate*a.Budget.Seconds() {
 		return false, nil
 	}
-	found, err := obstacles(ctx, c, name, widened)
+	found, err := obstacles(ctx, c, name, widened, len(columnsUnderViews(a.DDL)) > 0)
 	return len(found) == 0, err
 }
 

@@ -145,7 +145,9 @@ func (d dialect) Render(table schema.Table, c evolution.Change) ([]evolution.Sta
 		if rewrites(*c.Target, c.Wanted.Type) {
 			statement.Risk = evolution.Blocking
 		}
-		if views := c.Target.Views; len(views) > 0 {
+		if c.RebuildsViews {
+			statement.Operation = evolution.Operation{Kind: opUnderViews, Column: c.Target.Name}
+		} else if views := c.Target.Views; len(views) > 0 {
 			statement.Obstacle = fmt.Sprintf("cannot alter type of a column used by a view or rule: %s depends on column %s",
 				strings.Join(views, ", "), sqltext.Quote(c.Target.Name))
 		}

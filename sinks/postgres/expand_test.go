@@ -120,7 +120,7 @@ func TestExpansionNamesWhatIsInItsWayAndLeavesNothingBehind(t *testing.T) {
 	d := newDatabase(t)
 	d.exec("CREATE FUNCTION nothing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END'")
 	for obstacle, want := range map[string]string{
-		"CREATE TABLE child (parent int CONSTRAINT fk REFERENCES t)":                         "constraint fk on table child",
+		"CREATE TABLE child (parent int CONSTRAINT fk REFERENCES t ON DELETE SET DEFAULT)":   "foreign key fk of child",
 		"CREATE VIEW v AS SELECT n FROM t":                                                   "view v",
 		"CREATE TRIGGER touch BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION nothing()":    "trigger touch",
 		"ALTER TABLE t ADD twice bigint GENERATED ALWAYS AS (n * 2) STORED":                  "column twice",

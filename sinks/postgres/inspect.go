@@ -93,7 +93,7 @@ SELECT coalesce((SELECT conname FROM pg_constraint WHERE conrelid = c.oid AND co
     WHERE refclassid = 'pg_class'::regclass AND refobjid = c.oid
       AND (deptype = 'n' OR classid IN ('pg_trigger'::regclass, 'pg_rewrite'::regclass))),
   ` + revision + `,
-  c.relkind IN ('r', 'p') AND NOT c.relhasrules AND NOT c.relrowsecurity,
+  c.relkind IN ('r', 'p') AND NOT c.relhasrules AND NOT c.relrowsecurity, c.relhassubclass,
   EXISTS (SELECT FROM pg_class s JOIN pg_namespace sn ON sn.oid = s.relnamespace WHERE sn.nspname = 'driftgate' AND s.relname = 'adopted')
 FROM pg_class c WHERE c.oid = $1::bigint::oid`
 
@@ -146,7 +146,7 @@ func (j jsonInto) Scan(value any) error {
 func (e engine) Inspect(ctx context.Context, c sqlsink.Conn, name schema.Name) (schema.Table, error) {
 	table := schema.Table{Name: name}
 	var oid int64
-	var referred, copies, hasState bool
+	var referred, copies, partitioned, hasState bool
 	var views map[string][]string // by column
 	var indexes []struct {
 		Primary, Arbiter bool
@@ -161,7 +161,7 @@ func (e engine) Inspect(ctx context.Context, c sqlsink.Conn, name schema.Name) (
 	}
 	if err == nil {
 		err = c.QueryRowContext(ctx, describeTable, oid).Scan(&table.PrimaryKeyName, jsonInto{&indexes},
-			&referred, &table.Revision, &copies, &hasState)
+			&referred, &table.Revision, &copies, &partitioned, &hasState)
 	}
 	if err == nil && referred {
 		err = c.QueryRowContext(ctx, listReferrers, oid).Scan(jsonInto{&table.Referrers}, jsonInto{&views})
@@ -180,6 +180,9 @@ func (e engine) Inspect(ctx context.Context, c sqlsink.Conn, name schema.Name) (
 	table.Exists = true
 	if copies {
 		table.Native = takesCopy
+	}
+	if partitioned {
+		table.Native += hasPartitions
 	}
 	for _, index := range indexes {
 		if index.Primary {

@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/driftgate/driftgate/internal/retype"
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/internal/sqlsink"
 	"github.com/driftgate/driftgate/sinks/internal/sqltext"
@@ -145,6 +146,8 @@ const raiseRoutine = "exec_stmt_raise"
 // dataFault explains an error that values caused. The server's own words may quote them, so they are left out.
 func dataFault(e *pgconn.PgError) (reason string, ok bool) {
 	switch class := e.Code[:2]; {
+	case e.Code == unfitCode:
+		reason = retype.ErrUnfit.Error()
 	case e.Code == "23502":
 		reason = "NULL in a column that is NOT NULL"
 	case class == "23" && e.ConstraintName != "":

@@ -70,9 +70,15 @@ func (d database) query(query string) string {
 // plan plans "id bigint; …" for table t at first contact.
 func (d database) plan(spec string) (schema.Table, evolution.Plan) {
 	d.t.Helper()
+	return d.planUnder(func(*evolution.Policy) {}, spec)
+}
+
+func (d database) planUnder(adjust func(*evolution.Policy), spec string) (schema.Table, evolution.Plan) {
+	d.t.Helper()
 	seen, err := d.sink.Inspect(d.t.Context(), tableT)
 	d.must(err)
 	in := evolution.Input{Target: seen, Policy: evolution.DefaultPolicy(), Dialect: Dialect(), Shared: true}
+	adjust(&in.Policy)
 	for part := range strings.SplitSeq(spec, "; ") {
 		name, typeName, _ := strings.Cut(part, " ")
 		typeName, required := strings.CutSuffix(typeName, "!")

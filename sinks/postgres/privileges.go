@@ -22,6 +22,7 @@ type auditor struct {
 	conn           *pgx.Conn
 	role, database string // quoted
 	makesSchemas   bool
+	rebuildsViews  bool
 	lacks          []sinks.Lack
 }
 
@@ -31,7 +32,7 @@ func Lacks(ctx context.Context, url string, scope sinks.Scope) ([]sinks.Lack, er
 	if err != nil {
 		return nil, err
 	}
-	a := &auditor{}
+	a := &auditor{rebuildsViews: scope.RebuildsViews}
 	a.conn, err = pgx.ConnectConfig(ctx, config)
 	if refused, ok := errors.AsType[*pgconn.PgError](err); ok && refused.Code == insufficientPrivilege {
 		a.lack("connect, so no other privilege was checked", "GRANT CONNECT ON DATABASE %s TO %s",
@@ -103,6 +104,9 @@ func (a *auditor) area(ctx context.Context, area *sinks.Area, makes, alters bool
 	at, grows := len(a.lacks), area.Open || (alters && len(area.Tables) > 0)
 	for _, table := range area.Tables {
 		exists, err := a.table(ctx, table, alters)
+		if err == nil && exists && alters {
+			err = a.views(ctx, table)
+		}
 		if err != nil {
 			return err
 		}
@@ -147,4 +151,24 @@ func (a *auditor) table(ctx context.Context, table schema.Name, alters bool) (ex
 			strings.Join(sequences, ", "), a.role)
 	}
 	return true, nil
+}
+
+// views looks at all the views on a table. Without dependent_views: rebuild, only an approval would need to rebuild them.
+func (a *auditor) views(ctx context.Context, table schema.Name) error {
+	rows, err := a.conn.Query(ctx, listMissingGrants, table.Schema, table.Table, []string(nil), false)
+	if err != nil {
+		return err
+	}
+	var name string
+	var grants []string
+	_, err = pgx.ForEachRow(rows, []any{&name, jsonInto{&grants}}, func() error {
+		for _, grant := range grants {
+			a.lacks = append(a.lacks, sinks.Lack{
+				To:  fmt.Sprintf("rebuild the view %s, as it must to change the type of a column of %s", name, table),
+				Fix: oneLine(grant) + ";", Optional: !a.rebuildsViews,
+			})
+		}
+		return nil
+	})
+	return err
 }

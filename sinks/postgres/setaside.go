@@ -3,7 +3,6 @@ package postgres
 import (
 	"github.com/driftgate/driftgate/evolution"
 	"github.com/driftgate/driftgate/schema"
-	"github.com/driftgate/driftgate/sinks/internal/sqltext"
 )
 
 // opRename is the kind of evolution.Operation that must be an ALTER TABLE of its own.
@@ -14,19 +13,13 @@ func (d dialect) SetAside(table schema.Table, column schema.Column, name string)
 	if len(column.Views) > 0 {
 		return nil
 	}
-	statement := sqltext.Quick(engine{d}.Rename(table, column.Name, name))
-	statement.Operation = evolution.Operation{Kind: opRename, Column: column.Name}
-	return []evolution.Statement{statement}
+	ddl, _ := d.RenameColumn(table, column, name)
+	return ddl
 }
 
-// splitRenames separates the renames of a plan, which free names for the rest of it, from its other statements.
-func splitRenames(ddl []evolution.Statement) (renames, others []evolution.Statement) {
-	for _, statement := range ddl {
-		if statement.Operation.Kind == opRename {
-			renames = append(renames, statement)
-		} else {
-			others = append(others, statement)
-		}
-	}
-	return renames, others
+// RenameColumn has no obstacle. A view follows the column, and goes on showing it under the old name.
+func (d dialect) RenameColumn(table schema.Table, column schema.Column, name string) (_ []evolution.Statement, obstacle string) {
+	var s script
+	s.addAs(opRename, column.Name, engine{d}.Rename(table, column.Name, name))
+	return s, ""
 }

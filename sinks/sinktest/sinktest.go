@@ -39,7 +39,7 @@ func Run(t *testing.T, open func(*testing.T) Target) {
 		"EdgeValues": testEdgeValues, "WiderTypes": testWiderTypes, "Evolution": testEvolution, "Defaults": testDefaults, "Names": testNames,
 		"MergeEqualsOneByOne": testMerge, "AbsentCells": testAbsentCells, "RefusedRows": testRefusedRows, "Replacing": testReplacing, "Rebuild": testRebuild,
 		"State": testState, "OnceOnly": testOnceOnly, "Adoption": testAdoption, "OnlyNew": testOnlyNew,
-		"ReturningColumn": testReturningColumn, "ReadBack": testReadBack,
+		"ReturningColumn": testReturningColumn, "ReadBack": testReadBack, "Conversions": testConversions,
 	})
 	RunOrder(t, open)
 }

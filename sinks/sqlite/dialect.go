@@ -71,17 +71,15 @@ func (d dialect) Render(table schema.Table, c evolution.Change) ([]evolution.Sta
 	}
 }
 
-// widen edits the table's stored definition, the way that SQLite's manual gives
-// for changes which leave the rows valid. There is no ALTER for a type.
-func (d dialect) widen(table schema.Table, from, to schema.Column) ([]evolution.Statement, bool) {
-	rowid := strings.EqualFold(from.TypeName, "INTEGER") && schema.SameNames(table.PrimaryKey, []string{from.Name})
-	before, after := affinityOf(from.TypeName), affinityOf(to.TypeName)
-	converts := (before == integer && after == text) || (before == text && after == integer)
-	if from.Native == "" || rowid || (before != after && !converts) {
-		return nil, false
-	}
+func isRowID(table schema.Table, c schema.Column) bool {
+	return strings.EqualFold(c.TypeName, "INTEGER") && schema.SameNames(table.PrimaryKey, []string{c.Name})
+}
+
+// editType edits the table's stored definition, the way that SQLite's manual gives for changes which leave the rows
+// valid. There is no ALTER for a type.
+func editType(table schema.Table, from, to schema.Column) []evolution.Statement {
 	head := from.Native[:len(from.Native)-len(from.TypeName)]
-	ddl := []evolution.Statement{
+	return []evolution.Statement{
 		sqltext.Quick("PRAGMA writable_schema = ON"),
 		sqltext.Quick(fmt.Sprintf("UPDATE sqlite_schema SET sql = replace(sql, %s, %s) WHERE type = 'table' AND name = %s",
 			quoteText(from.Native), quoteText(head+to.TypeName), quoteText(table.Name.Table))),
@@ -90,6 +88,15 @@ func (d dialect) widen(table schema.Table, from, to schema.Column) ([]evolution.
 		sqltext.Quick("CREATE VIEW driftgate_reload AS SELECT 1"),
 		sqltext.Quick("DROP VIEW driftgate_reload"),
 	}
+}
+
+func (d dialect) widen(table schema.Table, from, to schema.Column) ([]evolution.Statement, bool) {
+	before, after := affinityOf(from.TypeName), affinityOf(to.TypeName)
+	converts := (before == integer && after == text) || (before == text && after == integer)
+	if from.Native == "" || isRowID(table, from) || (before != after && !converts) {
+		return nil, false
+	}
+	ddl := editType(table, from, to)
 	if converts { // storing a value again gives it the new affinity, where that loses nothing
 		column := sqltext.Quote(from.Name)
 		ddl = append(ddl, evolution.Statement{

@@ -17,3 +17,8 @@ func (d dialect) SetAside(table schema.Table, column schema.Column, name string)
 	}
 	return []evolution.Statement{sqltext.Quick(engine{d}.Rename(table, column.Name, name))}
 }
+
+// RenameColumn has no obstacle. SQLite rewrites views and triggers to follow the column.
+func (d dialect) RenameColumn(table schema.Table, column schema.Column, name string) (_ []evolution.Statement, obstacle string) {
+	return []evolution.Statement{sqltext.Quick(engine{d}.Rename(table, column.Name, name))}, ""
+}

@@ -183,6 +183,8 @@ type Hold struct {
 	Plan    string          `json:"plan"`
 	Report  json.RawMessage `json:"report"`
 	Options []string        `json:"options"` // the forms of approval that would work
+	// Offer is what an approval may have done to the table, if Options has rename or convert.
+	Offer *Rework `json:"offer,omitempty"`
 	// Obstacle is why a later full refresh could not lift it, as last reported.
 	Obstacle string `json:"obstacle,omitempty"`
 	Tried    int64  `json:"tried,omitempty"` // the offset of that refresh
@@ -205,6 +207,8 @@ type Approval struct {
 	// End is where the partition ended at that time. An approval that gives up records, by skipping them or by
 	// sending them to dead letters, covers none from there on. One of a plan is for that plan, in any record.
 	End int64 `json:"end"`
+	// Rework is what a rename or a convert does to the table. If an earlier release has dropped it, the approval is void.
+	Rework *Rework `json:"rework,omitempty"`
 }
 
 // Floor is a checkpoint of one partition. It stays true whoever wrote it and

@@ -33,8 +33,7 @@ type Proposal struct {
 
 // Propose says what would happen if the table's source sent the schema next.
 func Propose(ctx context.Context, config session.Config, proposal Proposal) (status.Summary, error) {
-	// gate.Propose does not retry, so a timeout comes back as its error.
-	config, err := session.WithoutWrites(ctx, config, func(error) {})
+	config, err := session.WithoutWrites(ctx, config)
 	if err != nil {
 		return status.Summary{}, err
 	}
@@ -83,16 +82,19 @@ func findOrigin(ctx context.Context, pipelines []session.Pipeline, name string) 
 	if err != nil {
 		return origin{}, err
 	}
-	t := tables[0]
+	record, err := ledger.TableRecord(ctx, tables[0].Pipeline.Sink, tables[0].TargetName())
+	return originOf(tables[0], record.Value), err
+}
+
+func originOf(t status.Table, record state.Table) origin {
 	o := origin{pipeline: t.Pipeline, topic: t.Lanes[0].Value.Topic, source: t.TargetName(), table: t.TargetName()}
-	record, err := ledger.TableRecord(ctx, t.Pipeline.Sink, t.TargetName())
-	for _, feeder := range record.Value.Feeders {
+	for _, feeder := range record.Feeders {
 		if feeder.Pipeline == t.Pipeline.Name {
 			o.source, o.key, o.history = feeder.Source, feeder.History.SourceKey(), feeder.History
 			o.database = feeder.Database
 		}
 	}
-	return o, err
+	return o
 }
 
 // originOfNewTable takes a table that has never been loaded to come from a source table of the same name.

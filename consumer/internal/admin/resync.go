@@ -41,7 +41,7 @@ func Resync(ctx context.Context, config session.Config, request resync.Request) 
 // resyncHold returns the hold of a table's resync if the approval is meant for it, or nil.
 func resyncHold(t status.Table, approval Approval) *state.Hold {
 	r := t.Resync()
-	if r == nil || r.Hold == nil || (approval.Report != "" && ledger.HeldReport(r.Hold).ID != approval.Report) {
+	if r == nil || !approval.covers(r.Hold) {
 		return nil
 	}
 	return r.Hold

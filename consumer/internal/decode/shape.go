@@ -64,6 +64,7 @@ type Shape struct {
 	inputs        []input
 	columnIndexes []int          // for each of the schema's columns, its index in Columns, or excluded
 	byName        map[string]int // the same, by name
+	readAs        map[string]schema.Type
 	flatColumns   []flatColumn
 	derived       []func(*Builder, time.Time) *schema.Vector
 
@@ -90,8 +91,11 @@ type input struct {
 }
 
 // Shape applies shaping to the schema. key names the columns that identify a row, and may be empty.
-func (s *Schema) Shape(shaping Shaping, key []string) *Shape {
-	shape := &Shape{Shaping: shaping, schema: s, Key: key, byName: map[string]int{}}
+func (s *Schema) Shape(shaping Shaping, key []string) *Shape { return s.ShapeAs(shaping, key, nil) }
+
+// ShapeAs is like Shape, and reads the columns in types as those, in the way that Shaping.Types has it.
+func (s *Schema) ShapeAs(shaping Shaping, key []string, types map[string]schema.Type) *Shape {
+	shape := &Shape{Shaping: shaping, schema: s, Key: key, byName: map[string]int{}, readAs: types}
 	if s.changes {
 		shape.placeholder = newPlaceholder(shaping.Placeholder)
 	}
@@ -162,6 +166,9 @@ func (s *Shape) add(c schema.Column) {
 	typeName, typed := s.typeOverride(c.Name)
 	if typed {
 		c.Type, c.TypeName = s.schema.system.Type(typeName), typeName
+	}
+	if t, converted := s.readAs[c.Name]; converted {
+		c.Type, c.TypeName, typed = t, t.String(), true
 	}
 	s.Columns = append(s.Columns, c)
 	s.inputs = append(s.inputs, input{declared: c.Type, inferred: s.schema.Inferred && !typed})

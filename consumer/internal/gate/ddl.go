@@ -11,6 +11,7 @@ import (
 	"github.com/driftgate/driftgate/consumer/internal/routing"
 	"github.com/driftgate/driftgate/events"
 	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/internal/readers"
 	"github.com/driftgate/driftgate/sinks"
 	"github.com/driftgate/driftgate/sinks/state"
 )
@@ -19,7 +20,7 @@ import (
 func (g *Gate) applyDecision(ctx context.Context, d *plan.Decision) error {
 	a := sinks.Alteration{
 		Seen: d.Table(), After: d.Plan.After, DDL: d.Plan.DDL(), Budget: d.Event.Options.LockBudget,
-		MayBlock: d.Approval != nil && plan.Cause(d.Approval.Cause) == plan.LockBudget,
+		MayBlock: d.MayBlock(),
 	}
 	if !a.Seen.Exists || len(a.DDL) == 0 {
 		return g.attemptDDL(ctx, d, a) // No reader can be kept waiting.
@@ -70,21 +71,22 @@ func (g *Gate) widenOnline(ctx context.Context, d *plan.Decision, a sinks.Altera
 			rest = append(rest, c.DDL...)
 		}
 	}
-	var lastStep string
-	var lastLogged time.Time
-	expansion, err := sinks.Expand(ctx, g.Sink, a.Seen, rewrites, a.Budget, func(step string, done float64) {
-		if step != lastStep || time.Since(lastLogged) > reviewEvery {
-			lastStep, lastLogged = step, time.Now()
-			g.activity.beginLong(fmt.Sprintf("a column is being widened online: %s, %.0f%%", step, 100*done))
-			g.logger().Info("widening online", "step", step, "done", fmt.Sprintf("%.0f%%", 100*done))
-		}
-	})
+	if len(rewrites) == 0 {
+		return errViewsOverrun
+	}
+	expansion, err := sinks.Expand(ctx, g.Sink, a.Seen, rewrites, a.Budget, g.progressOf("a column is being widened online", "widening online"))
 	if err != nil {
 		return err
 	}
 	a.Seen, a.DDL = expansion.Seen, append(expansion.Contract, rest...)
-	return g.alter(ctx, d, a, expansion.Done)
+	if err := g.alter(ctx, d, a, expansion.Done); !errors.Is(err, sinks.ErrOverrun) {
+		return err
+	}
+	return errViewsOverrun
 }
+
+// errViewsOverrun is the only way in which DDL that rewrites no rows of the table can overrun.
+var errViewsOverrun = &sinks.Denied{Reason: "its materialized views cannot be filled again within it"}
 
 // alter runs a in one commit with the decision's history and report. onlineSQL is what an online widening has
 // already run.
@@ -92,9 +94,15 @@ func (g *Gate) alter(ctx context.Context, d *plan.Decision, a sinks.Alteration, 
 	if a.MayBlock {
 		g.activity.beginLong("the table is being rewritten, as was allowed")
 	}
+	var err error
+	a.DDL, err = readers.AroundViews(ctx, g.Sink, a)
+	if err != nil {
+		return err
+	}
 	c := g.begin()
 	c.withDecision(d)
 	r := g.decisionReport(d, events.Noted)
+	g.planner.AddReaders(ctx, d, &r)
 	r.DDL, r.Drift.ActionsTaken = append(onlineSQL, evolution.SQL(a.DDL)...), ledger.Actions(r.Table, d.Plan)
 	switch {
 	case d.Plan.Has(evolution.CreateTable):

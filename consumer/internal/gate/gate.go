@@ -38,6 +38,9 @@ type Env struct {
 	Sink     sinks.Sink
 	Labels   map[string]string
 	Registry plan.Registry
+	Lineage  plan.Lineage // may be nil
+	// AmongOthers says that the configuration has further pipelines, which a next step must leave alone.
+	AmongOthers bool
 	// SendLetters returns once the broker has the dead letters.
 	SendLetters func(ctx context.Context, table string, letters iter.Seq[decode.Letter]) error
 	// NoResync, if not nil, reports whether a table is known to have no resync under way. It does no I/O.
@@ -94,7 +97,7 @@ type Gate struct {
 func New(w *Writer, stored state.Record[state.Lane], log Log) *Gate {
 	g := &Gate{Env: w.env, writer: w, log: log, name: stored.Value.Table, partition: stored.Value.Partition, lane: stored}
 	g.mappings = mappingCache{shared: &w.mappings, topic: g.partition.Topic}
-	g.planner = plan.Planner{Target: g.Sink, Registry: g.Registry, Table: g.name, Observer: planObserver{g}}
+	g.planner = plan.Planner{Target: g.Sink, Registry: g.Registry, Lineage: g.Lineage, Table: g.name, Observer: planObserver{g}}
 	g.version.Store(stored.Version)
 	return g
 }

@@ -182,7 +182,7 @@ func TestWhatTheGateDecides(t *testing.T) {
 		"a bad value":      {columns: twoColumns, row: `"x", "b"`, rows: "1"},
 		"a refused row":    {columns: twoColumns, row: `-2, "b"`, rows: "1"},
 		"a removed column": {oneColumn, `2`, nil, plan.BreakingChange, "ignore apply recreate skip", "1"},
-		"another type":     {"n integer, note date", `2, null`, nil, plan.BreakingChange, "new_column recreate skip", "1"},
+		"another type":     {"n integer, note date", `2, null`, nil, plan.BreakingChange, "convert new_column recreate skip", "1"},
 		"DDL that needs a person": {
 			"n bigint, note text", `2, "b"`, func(o *routing.Options) { o.DDLMode = routing.ManualApproval },
 			plan.ManualApproval, "apply skip", "1",
@@ -206,6 +206,9 @@ func TestWhatTheGateDecides(t *testing.T) {
 			return f, f.drain()
 		}
 		for as := range strings.FieldsSeq(c.answers) {
+			if as == plan.AsConvert {
+				continue // The target in memory converts nothing, so the acceptance tests have that.
+			}
 			t.Run(name+", approved as "+as, func(t *testing.T) {
 				f, _ := start(t)
 				f.approve(as)

@@ -96,7 +96,7 @@ func (g *Gate) storeHold(ctx context.Context, offset int64, written time.Time, b
 	// A skip is used up by the records that it skips. The one for a replaced topic skips none.
 	skipped := sameRecord && old.Approval != nil && old.Approval.As == plan.AsSkip && plan.Cause(old.Cause) != plan.TopicReplaced
 	if sameRecord && b.Matches(old) && !skipped {
-		return nil
+		return g.renewAnswers(ctx, b)
 	}
 	if sameRecord && old.Refused && old.Plan == b.ID && g.planLane().LatestApproval(b.ID) == nil && b.Cause == plan.BreakingChange {
 		return nil // It is the same plan, and its report also has the registry's verdict.
@@ -107,7 +107,7 @@ func (g *Gate) storeHold(ctx context.Context, offset int64, written time.Time, b
 	}
 	hold := &state.Hold{
 		Cause: string(b.Cause), Reason: b.Reason, Offset: offset, Since: time.Now().UTC(), Written: written,
-		Plan: b.ID, Options: b.Answers(), Refused: b.RefusedByRegistry(),
+		Plan: b.ID, Options: b.Answers(), Offer: b.Offer(), Refused: b.RefusedByRegistry(),
 	}
 	if sameRecord && !skipped {
 		hold.Since, hold.Earlier = old.Since, g.planLane().ApprovalsToKeep()
@@ -121,13 +121,22 @@ func (g *Gate) storeHold(ctx context.Context, offset int64, written time.Time, b
 	if other != nil {
 		hold.Report = other.Report // A decision has one report, however many partitions meet it.
 	} else {
-		r, err := g.heldReport(ctx, offset, b)
-		if err != nil {
-			return err
-		}
-		hold.Report = c.report(r)
+		hold.Report = c.report(g.heldReport(ctx, offset, b))
 	}
 	c.lane.Value.Mark, c.lane.Value.Hold, c.lane.Value.Open = offset, hold, nil
+	return c.store(ctx)
+}
+
+// renewAnswers gives a hold that an earlier release has stored the answers that this one has for it. Its report stays.
+func (g *Gate) renewAnswers(ctx context.Context, b *plan.Block) error {
+	hold, answers, offer := *g.lane.Value.Hold, b.Answers(), b.Offer()
+	isNew := func(as string) bool { return !slices.Contains(hold.Options, as) }
+	if !slices.ContainsFunc(answers, isNew) && (hold.Offer != nil || offer == nil) {
+		return nil
+	}
+	hold.Options, hold.Offer = answers, offer
+	c := g.begin()
+	c.lane.Value.Hold = &hold
 	return c.store(ctx)
 }
 

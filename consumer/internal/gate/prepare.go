@@ -99,6 +99,13 @@ func (g *Gate) stepAside() {
 // planAndAlter returns a decision that needs no more DDL.
 func (g *Gate) planAndAlter(ctx context.Context, e *routing.Event) (*plan.Decision, error) {
 	d, err := g.planner.DecideFromCache(ctx, g.planLane(), e, g.mappings.cachedTable())
+	for err == nil && d.Step != nil {
+		g.mappings.invalidate()
+		err = g.takeStep(ctx, d)
+		if err == nil {
+			d, err = g.planner.Decide(ctx, g.planLane(), e)
+		}
+	}
 	if err != nil || !d.MustBeStored() {
 		return d, err
 	}

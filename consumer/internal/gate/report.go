@@ -42,16 +42,17 @@ func (g *Gate) decisionReport(d *plan.Decision, outcome string) events.DriftRepo
 	return r
 }
 
-func (g *Gate) heldReport(ctx context.Context, offset int64, b *plan.Block) (r events.DriftReport, err error) {
-	r = g.newReport(b.Event, offset, events.Held)
+func (g *Gate) heldReport(ctx context.Context, offset int64, b *plan.Block) events.DriftReport {
+	r := g.newReport(b.Event, offset, events.Held)
 	r.Cause, r.Reason, r.RefreshRequired = string(b.Cause), b.Reason, g.planLane().AwaitsRefresh(b)
 	if d := b.Decision; d != nil {
 		d.Describe(&r)
+		g.planner.AddReaders(ctx, d, &r)
 		r.DDL = evolution.SQL(d.Plan.DDL())
 	}
 	if !g.Preview { // A preview's commands must not name its report, because the real hold will have another id.
 		ledger.EnsureID(&r)
 	}
-	r.NextSteps, err = g.planner.NextSteps(ctx, b, r)
-	return r, err
+	g.planner.AddNextSteps(ctx, b, &r, g.AmongOthers)
+	return r
 }

@@ -2,6 +2,7 @@ package outbox
 
 import (
 	"context"
+	_ "embed" // for firstSchema
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
@@ -62,6 +63,12 @@ func (o *Outbox) relayStep(ctx context.Context, sink sinks.Sink, frame frame, en
 	return sink.Record(ctx, sent)
 }
 
+// firstSchema is that of the reports as the first release registered it. A registry may refuse a later one, because it
+// takes a new property for a break. Every report is valid under this one too, so a subject that has it goes on with it.
+//
+//go:embed first-report.schema.json
+var firstSchema string
+
 // frame is what goes before a report's JSON: nothing, or a zero and its schema's id.
 type frame []byte
 
@@ -76,6 +83,13 @@ func (o *Outbox) frame(ctx context.Context) (frame, error) {
 		verdict, err := o.registry.Judge(ctx, subject, registry.JSONSchema, events.DriftReportSchema)
 		if err == nil && verdict.ID == 0 && verdict.Refusal == "" {
 			verdict, err = o.registry.Register(ctx, subject, verdict)
+		}
+		if err == nil && verdict.Refusal != "" {
+			var first registry.Verdict
+			first, err = o.registry.Judge(ctx, subject, registry.JSONSchema, firstSchema)
+			if first.ID != 0 {
+				verdict = first
+			}
 		}
 		if err != nil {
 			return nil, err
@@ -106,5 +120,6 @@ func (f frame) abridged(full *kgo.Record) *kgo.Record {
 	_ = json.Unmarshal(full.Value[len(f):], &r) // it has just been encoded
 	r.Reason = "this report is too large for the topic: `driftgate history` has it whole"
 	r.Changes, r.DDL, r.NextSteps, r.Drift.ActionsTaken = []events.Change{}, []string{}, []string{}, []events.Action{}
+	r.NextStepEffects = nil
 	return f.record(r)
 }

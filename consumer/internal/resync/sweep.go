@@ -205,6 +205,7 @@ func (t *table) hold(ctx context.Context, reason string, rows int64) error {
 	report.NextSteps = []string{
 		"# If the snapshot is yet to come, let it: the hold then lifts by itself.", approve + plan.AsSkip, approve + plan.AsApply,
 	}
+	report.NextStepEffects = []string{"", "cancels the resync, and deletes nothing", "deletes the rows that nothing has touched since the resync began"}
 	r := t.resync()
 	r.HeldAt, r.Hold = rows, &state.Hold{
 		Cause: report.Cause, Reason: reason, Offset: report.Origin.Offset, Since: time.Now().UTC(), Plan: r.ID,

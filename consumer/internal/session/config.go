@@ -12,6 +12,7 @@ import (
 
 	"github.com/driftgate/driftgate/consumer/internal/deadline"
 	"github.com/driftgate/driftgate/consumer/internal/decode"
+	"github.com/driftgate/driftgate/consumer/internal/gate/plan"
 	"github.com/driftgate/driftgate/consumer/internal/routing"
 	"github.com/driftgate/driftgate/consumer/internal/source"
 	"github.com/driftgate/driftgate/events"
@@ -50,6 +51,11 @@ type Config struct {
 	// 0 means 30 seconds.
 	TargetTimeout time.Duration
 
+	// Lineage, if not nil, knows of further readers of the tables.
+	Lineage plan.Lineage
+	// Narrowed says that the configuration has more pipelines than the one in Pipelines.
+	Narrowed bool
+
 	Pipelines []Pipeline
 	Log       *slog.Logger
 }
@@ -80,7 +86,7 @@ type Pipeline struct {
 // GroupOf returns the consumer group that a pipeline joins. Each of several pipelines has its own, because each must
 // see every partition of its topics.
 func (c Config) GroupOf(p Pipeline) string {
-	if len(c.Pipelines) == 1 {
+	if len(c.Pipelines) == 1 && !c.Narrowed {
 		return c.Group
 	}
 	return c.Group + "." + p.Name
@@ -101,12 +107,17 @@ func Targets(c Config) (all []sinks.Sink) {
 
 // WithDeadlines returns the configuration with target_timeout on every call to its targets.
 func WithDeadlines(c Config) Config {
-	const defaultTimeout, polls = 30 * time.Second, 5
 	wrapped := map[sinks.Sink]sinks.Sink{}
 	for _, sink := range Targets(c) {
-		wrapped[sink] = deadline.New(sink, cmp.Or(c.TargetTimeout, max(defaultTimeout, polls*sinks.PaceOf(sink).Poll)))
+		wrapped[sink] = deadline.New(sink, TimeoutOf(c, sink))
 	}
 	return withSinks(c, wrapped)
+}
+
+// TimeoutOf returns target_timeout, whose default is longer for targets that ask to be called seldom.
+func TimeoutOf(c Config, targets ...sinks.Sink) time.Duration {
+	const defaultTimeout, polls = 30 * time.Second, 5
+	return cmp.Or(c.TargetTimeout, max(defaultTimeout, polls*deadline.Paced(0, targets...)))
 }
 
 func withSinks(c Config, replacements map[sinks.Sink]sinks.Sink) Config {

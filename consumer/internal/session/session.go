@@ -79,7 +79,7 @@ func (s *Session) GateEnv(p Pipeline) *gate.Env {
 	return &gate.Env{
 		Sink: p.Sink, Labels: p.Labels, Preview: s.Mode == Preview, Observer: s.Stats, Logger: s.Log.With("pipeline", p.Name),
 		Registry: plan.Registry{Client: s.Registry, Subject: s.Subject, Register: s.Register},
-		NoResync: s.Resyncs.KnownAbsent,
+		NoResync: s.Resyncs.KnownAbsent, Lineage: s.Lineage, AmongOthers: len(s.Pipelines) > 1 || s.Narrowed,
 		SendLetters: func(ctx context.Context, table string, letters iter.Seq[decode.Letter]) error {
 			if s.Mode == Preview {
 				return nil

@@ -142,7 +142,7 @@ func (v *View) holdStatus(lane state.Lane) HoldStatus {
 	}
 	status.Retention, status.Expires = v.retention[lane.Topic].of(lane)
 	if status.Retention == RetainedNoLonger {
-		status.Report.NextSteps = plan.StepsWithoutRecord(status.Report)
+		plan.StepsWithoutRecord(&status.Report)
 	}
 	return status
 }

@@ -21,6 +21,12 @@ class ColumnType(TypedDict):
     nullable: bool
 
 
+class Reader(TypedDict):
+    name: str
+    kind: str
+    owner: NotRequired[str]
+
+
 class Change(TypedDict):
     change_type: str
     column: NotRequired[str]
@@ -29,6 +35,9 @@ class Change(TypedDict):
     source: NotRequired[ColumnType]
     target: NotRequired[ColumnType]
     reason: str
+    wanted: NotRequired[str]
+    readers: NotRequired[list[Reader]]
+    readers_error: NotRequired[str]
 
 
 class Action(TypedDict):
@@ -62,4 +71,5 @@ class DriftReport(TypedDict):
     changes: list[Change]
     ddl: list[str]
     next_steps: list[str]
+    next_step_effects: NotRequired[list[str]]
     drift: Drift

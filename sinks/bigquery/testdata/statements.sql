@@ -274,6 +274,39 @@ ALTER TABLE `landing`.`orders` ADD PRIMARY KEY (`k`, `v`) NOT ENFORCED;
 CREATE OR REPLACE TABLE `landing`.`old` COPY `landing`.`orders`;
 DROP TABLE IF EXISTS `landing`.`new`;
 
+-- convert text to decimal(5,2)
+SELECT COUNT(t.`v`), COUNT(CASE WHEN SAFE_CAST(IF(ABS(ROUND(SAFE_CAST(t.`v` AS NUMERIC), 2)) < BIGNUMERIC '1000', ROUND(SAFE_CAST(t.`v` AS NUMERIC), 2), NULL) AS STRING) IS DISTINCT FROM t.`v` THEN 1 END) FROM `landing`.`orders` AS t;
+ASSERT NOT EXISTS (SELECT 1 FROM `landing`.`orders` AS t WHERE CASE WHEN SAFE_CAST(IF(ABS(ROUND(SAFE_CAST(t.`v` AS NUMERIC), 2)) < BIGNUMERIC '1000', ROUND(SAFE_CAST(t.`v` AS NUMERIC), 2), NULL) AS STRING) IS DISTINCT FROM t.`v` THEN 1 END IS NOT NULL) AS 'a value would not come back unchanged from its column\'s conversion';
+ALTER TABLE `landing`.`orders` ADD COLUMN `__dpone__converted_0` NUMERIC(5, 2);
+UPDATE `landing`.`orders` AS t SET t.`__dpone__converted_0` = IF(ABS(ROUND(SAFE_CAST(t.`v` AS NUMERIC), 2)) < BIGNUMERIC '1000', ROUND(SAFE_CAST(t.`v` AS NUMERIC), 2), NULL) WHERE TRUE;
+ALTER TABLE `landing`.`orders` RENAME COLUMN `v` TO `__dpone__unconverted_0`, RENAME COLUMN `__dpone__converted_0` TO `v`;
+
+-- convert text to bigint
+SELECT COUNT(t.`v`), COUNT(CASE WHEN (LENGTH(v)
+) IS NOT NULL AND SAFE_CAST((LENGTH(v)
+) AS INT64) IS NULL THEN 1 END) FROM `landing`.`orders` AS t;
+ASSERT NOT EXISTS (SELECT 1 FROM `landing`.`orders` AS t WHERE CASE WHEN (LENGTH(v)
+) IS NOT NULL AND SAFE_CAST((LENGTH(v)
+) AS INT64) IS NULL THEN 1 END IS NOT NULL) AS 'a value would not come back unchanged from its column\'s conversion';
+ALTER TABLE `landing`.`orders` ADD COLUMN `__dpone__converted_0` INT64;
+UPDATE `landing`.`orders` AS t SET t.`__dpone__converted_0` = SAFE_CAST((LENGTH(v)
+) AS INT64) WHERE TRUE;
+ALTER TABLE `landing`.`orders` RENAME COLUMN `v` TO `__dpone__unconverted_0`, RENAME COLUMN `__dpone__converted_0` TO `v`;
+
+-- convert timestamp to timestamptz
+SELECT COUNT(t.`v`), COUNT(CASE WHEN DATETIME(TIMESTAMP(t.`v`, 'Europe/Berlin'), 'Europe/Berlin') IS DISTINCT FROM t.`v` THEN 1 END) FROM `landing`.`orders` AS t;
+ASSERT NOT EXISTS (SELECT 1 FROM `landing`.`orders` AS t WHERE CASE WHEN DATETIME(TIMESTAMP(t.`v`, 'Europe/Berlin'), 'Europe/Berlin') IS DISTINCT FROM t.`v` THEN 1 END IS NOT NULL) AS 'a value would not come back unchanged from its column\'s conversion';
+ALTER TABLE `landing`.`orders` ADD COLUMN `__dpone__converted_0` TIMESTAMP;
+UPDATE `landing`.`orders` AS t SET t.`__dpone__converted_0` = TIMESTAMP(t.`v`, 'Europe/Berlin') WHERE TRUE;
+ALTER TABLE `landing`.`orders` RENAME COLUMN `v` TO `__dpone__unconverted_0`, RENAME COLUMN `__dpone__converted_0` TO `v`;
+
+-- convert bigint to text
+SELECT COUNT(CASE WHEN (t.`has` IS NOT NULL AND t.`has` = TRUE) OR (t.`has` IS NULL AND t.`nc` IS NOT NULL) THEN NULL ELSE t.`v` END), COUNT(CASE WHEN (t.`has` IS NOT NULL AND t.`has` = TRUE) OR (t.`has` IS NULL AND t.`nc` IS NOT NULL) THEN NULL ELSE CASE WHEN SAFE_CAST(SAFE_CAST(t.`v` AS STRING) AS INT64) IS DISTINCT FROM t.`v` THEN 1 END END) FROM `landing`.`orders` AS t;
+ASSERT NOT EXISTS (SELECT 1 FROM `landing`.`orders` AS t WHERE CASE WHEN (t.`has` IS NOT NULL AND t.`has` = TRUE) OR (t.`has` IS NULL AND t.`nc` IS NOT NULL) THEN NULL ELSE CASE WHEN SAFE_CAST(SAFE_CAST(t.`v` AS STRING) AS INT64) IS DISTINCT FROM t.`v` THEN 1 END END IS NOT NULL) AS 'a value would not come back unchanged from its column\'s conversion';
+ALTER TABLE `landing`.`orders` ADD COLUMN `__dpone__converted_0` STRING;
+UPDATE `landing`.`orders` AS t SET t.`__dpone__converted_0` = CASE WHEN (t.`has` IS NOT NULL AND t.`has` = TRUE) OR (t.`has` IS NULL AND t.`nc` IS NOT NULL) THEN t.`nc` ELSE SAFE_CAST(t.`v` AS STRING) END WHERE TRUE;
+ALTER TABLE `landing`.`orders` RENAME COLUMN `v` TO `__dpone__unconverted_0`, RENAME COLUMN `__dpone__converted_0` TO `v`;
+
 -- staged values and their literals
 CAST(false AS BOOL) = FALSE;
 CAST("-9223372036854775808" AS INT64) = -9223372036854775808;

@@ -61,6 +61,8 @@ type head[W any] struct {
 	// Postponed says that the work is left for later on purpose. Memo is the sink's own. See Resting for both.
 	Postponed bool            `json:"postponed,omitempty"`
 	Memo      json.RawMessage `json:"memo,omitempty"`
+	// Reserved says that Work only undoes what its owner is still preparing. See Turn.Reserve.
+	Reserved bool `json:"reserved,omitempty"`
 }
 
 // ErrOvertaken means that another instance wrote to the table's state during a Turn. Nothing was written.
@@ -129,10 +131,16 @@ func (j *Journal[W]) awaitHead(ctx context.Context, key string, wanted func(head
 		if err != nil || wanted(h.Value) {
 			return h, err
 		}
+		timeout, renewed := j.TakeoverTimeout, stamp != h.Value.Stamp && stamp != 0
 		if stamp != h.Value.Stamp {
 			stamp, since = h.Value.Stamp, time.Now()
 		}
-		if max(time.Since(since), time.Since(time.UnixMicro(stamp))) > j.TakeoverTimeout {
+		if h.Value.Reserved && renewed {
+			return h, sinks.ErrBusy
+		} else if h.Value.Reserved {
+			timeout *= reservedTimeouts
+		}
+		if max(time.Since(since), time.Since(time.UnixMicro(stamp))) > timeout {
 			if _, _, err := j.finishAndRecord(ctx, h); err != nil {
 				return h, err
 			}
@@ -289,7 +297,8 @@ func (j *Journal[W]) Write(ctx context.Context, u state.Update, put func(context
 func (j *Journal[W]) FinishAll(ctx context.Context) error {
 	heads, err := state.List[head[W]](ctx, j.Store, state.Journals)
 	for _, h := range heads {
-		if h.Value.Work != nil {
+		underWay := h.Value.Reserved && time.Since(time.UnixMicro(h.Value.Stamp)) < reservedTimeouts*j.TakeoverTimeout
+		if h.Value.Work != nil && !underWay {
 			// Taking the turn is what finishes the work.
 			err = errors.Join(err, j.do(ctx, h.Key, func(*Turn[W]) error { return nil }))
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/internal/retype"
 	"github.com/driftgate/driftgate/schema"
 )
 
@@ -71,7 +72,7 @@ func manualSQL(a Adviser, table schema.Table, plan evolution.Plan, c evolution.C
 	case evolution.TypeChange, evolution.GeneratedColumnConflict, evolution.KeyChange:
 		if c.Column == "" && table.Exists {
 			statements = a.Rekey(table, plan.Key)
-		} else if c.Target != nil && !c.Target.Computed {
+		} else if c.Target != nil && !c.Target.Computed && !retype.NeedsZone(c.Target.Type, c.Wanted.Type) { // Only a person knows the zone.
 			statements = a.Convert(table, *c.Target, conversionTarget(a, c))
 		}
 	default:

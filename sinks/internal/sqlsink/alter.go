@@ -57,6 +57,11 @@ func (s *Sink) runWithinBudget(ctx context.Context, c Conn, a sinks.Alteration) 
 		return err
 	}
 	deadline := time.Now().Add(Usable(a.Budget))
+	if prelocker, ok := s.engine.(Prelocker); ok {
+		if err := prelocker.LockFirst(ctx, c, a, deadline); err != nil {
+			return err
+		}
+	}
 	if err := s.lock(ctx, c, a.Seen, Define); err != nil {
 		return err
 	}

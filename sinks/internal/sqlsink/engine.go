@@ -21,6 +21,7 @@ type Engine interface {
 	Definer
 	Loader
 	Adviser
+	Retyper
 	// Begin starts a transaction in which no lock is awaited for longer than wait.
 	Begin(ctx context.Context, c Conn, wait time.Duration) error
 	// Classify turns a driver's error into one of package sinks where one applies.
@@ -67,6 +68,12 @@ type Definer interface {
 	// Adopt records the table's identity, so that Inspect can tell it from a later table of the same name.
 	Adopt(context.Context, Conn, schema.Name) error
 	CopyGrants(ctx context.Context, c Conn, from, to schema.Name) error
+}
+
+// Prelocker is a Definer whose DDL may touch more than the table.
+type Prelocker interface {
+	// LockFirst is called before the table is locked for Define. Readers may be waiting from then on.
+	LockFirst(ctx context.Context, c Conn, a sinks.Alteration, deadline time.Time) error
 }
 
 // Loader knows how values get into columns. A value is staged once it is in the server, but not yet in the table.
@@ -132,6 +139,7 @@ type Staging struct {
 // Adviser writes SQL for a person to run.
 type Adviser interface {
 	remedy.Adviser
-	// Views returns SQL that drops the views on these columns, and SQL that makes them again.
+	// Views returns SQL that drops the views on these columns, and SQL that makes them again. c is in a
+	// transaction.
 	Views(ctx context.Context, c Conn, table schema.Name, columns []string) (drop, create []string, err error)
 }

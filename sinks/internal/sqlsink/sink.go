@@ -71,7 +71,7 @@ func (s *Sink) HasRows(ctx context.Context, name schema.Name) (has bool, err err
 func (s *Sink) Remedy(ctx context.Context, table schema.Table, plan evolution.Plan) (string, error) {
 	script, viewed := remedy.Statements(s.engine, table, plan)
 	if len(viewed) > 0 {
-		err := s.Connected(ctx, func(c Conn) error {
+		err := s.Transact(ctx, stateLockTimeout, func(c Conn) error {
 			drop, create, err := s.engine.Views(ctx, c, table.Name, viewed)
 			script = slices.Concat(drop, script, create)
 			return err

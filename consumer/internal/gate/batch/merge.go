@@ -81,11 +81,7 @@ func (c *mergedColumns) add(m *plan.Mapping, table schema.Table) bool {
 	if len(c.mappings) > 0 && !loadAlike(c.mappings[0].Load, m.Load) {
 		return false
 	}
-	var types []schema.Type
-	for _, column := range slices.Concat(m.Shape.Columns, m.Shape.Managed, m.Defaults) {
-		types = append(types, column.Type)
-	}
-	if !c.addColumns(columnsOf(m), types, table) {
+	if columns, types := columnsOf(m); !c.addColumns(columns, types, table) {
 		return false
 	}
 	c.mappings = append(c.mappings, m)

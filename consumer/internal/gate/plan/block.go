@@ -37,6 +37,8 @@ type Block struct {
 
 	// inRebuild says that what is held is the new table which would answer the plan.
 	inRebuild bool
+	// inRework says that what is held is a step of the rename or convert which would answer the plan.
+	inRework bool
 }
 
 // Recheck is how to learn that a block may have gone.

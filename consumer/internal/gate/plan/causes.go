@@ -63,8 +63,8 @@ var remedies = map[Cause]remedy{
 	SharedRefresh:      {approveAs: AsApply},
 	Truncate:           {approveAs: AsApply, settings: truncateSettings, advice: truncateAdvice},
 	UnsupportedVersion: {advice: say("Upgrade driftgate to a release that reads this version.")},
-	RecordsLost:        {advice: say(sendRefresh)},
-	TopicReplaced:      {advice: say(sendRefresh)},
+	RecordsLost:        {advice: say(sendRefresh + " For a change stream, skip and then resync.")},
+	TopicReplaced:      {advice: say(sendRefresh + " For a change stream, skip and then resync.")},
 	TooManyColumns: {advice: say("Fix the producer, or name the real columns in columns.include; " +
 		"raise columns.max_inferred if they are all real.")},
 	TooManyTables: {advice: say("Fix a producer that uses data as table names; " +

@@ -10,6 +10,7 @@ import (
 	"github.com/driftgate/driftgate/consumer/internal/routing"
 	"github.com/driftgate/driftgate/events"
 	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/internal/retype"
 	"github.com/driftgate/driftgate/registry"
 	"github.com/driftgate/driftgate/schema"
 	"github.com/driftgate/driftgate/sinks/state"
@@ -23,6 +24,8 @@ type Decision struct {
 	Plan   evolution.Plan
 	// Approval is the person's answer that let the plan through, or nil.
 	Approval *state.Approval
+	// Step, if not nil, is what that answer must do to the table first. The Plan may not run then.
+	Step *Step
 
 	lane   Lane
 	schema *decode.Schema // the event's own, or the one inferred for it from this table
@@ -66,6 +69,8 @@ func (d *Decision) evolutionInput() evolution.Input {
 		Older: d.schemaIsOlder(), Partial: e.Op == decode.Tombstone || d.schema.Inferred,
 		Policy: options.Policy, Dialect: d.input.Dialect,
 	}
+	// The sources of a shared table would not all write a marker.
+	input.WantsMarkers = len(d.shape.Key) > 0 && !options.Shared && retype.Supported(input.Dialect)
 	if e.Refreshes() && options.Recreate && !table.Exists {
 		input.Expected = false // The policy would recreate the table anyway, and there is no old one to keep.
 	}
@@ -150,7 +155,7 @@ func (d *Decision) approvedAs(as string) *Decision {
 	return d.whatIf(func(d *Decision) {
 		p := &d.input.Policy
 		p.Enabled, p.ApplySafe, p.Mode, p.AllowReserved, p.RelaxRequired = true, true, evolution.Widening, true, true
-		p.OnRemovedColumn, p.OnNarrowing = evolution.Ignore, evolution.Keep
+		p.OnRemovedColumn, p.OnNarrowing, p.RebuildViews = evolution.Ignore, evolution.Keep, true
 		if as == AsNewColumn {
 			p.OnTypeChange = evolution.NewColumn
 		}
@@ -164,8 +169,13 @@ func (d *Decision) approvedAs(as string) *Decision {
 // Block returns a block that holds the decision's plan. It has the plan's id, so that an approval of it approves all
 // of the plan, whatever the cause.
 func (d *Decision) Block(cause Cause, reason string, recheck Recheck) *Block {
-	return &Block{Cause: cause, Reason: reason, ID: d.id, Event: d.Event, Decision: d, Seen: d.Table(), Recheck: recheck}
+	return &Block{
+		Cause: cause, Reason: reason, ID: d.id, Event: d.Event, Decision: d, Seen: d.Table(), Recheck: recheck, inRework: d.Step != nil,
+	}
 }
+
+// MayBlock reports whether a person has allowed the decision's DDL to keep readers waiting.
+func (d *Decision) MayBlock() bool { return d.Approval != nil && Cause(d.Approval.Cause) == LockBudget }
 
 // feeds reports whether the event has rows that make its source one of the table's sources.
 func (d *Decision) feeds() bool { return d.shape != nil && d.Event.Op != decode.Tombstone }

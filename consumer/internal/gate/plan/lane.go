@@ -13,6 +13,8 @@ import (
 
 // The forms of approval, as in `driftgate approve --as`.
 const (
+	AsRename    = "rename"
+	AsConvert   = "convert"
 	AsApply     = "apply"
 	AsNewColumn = "new_column"
 	AsIgnore    = "ignore"
@@ -30,6 +32,8 @@ type Lane struct {
 	// NoTable says that this is the lane of the records that name no table.
 	NoTable bool
 
+	// retracing says that the event has loaded already. The target may have converted its values since, in its own way.
+	retracing bool
 	// past is read only for a database that the table does not know.
 	past topicPast
 	// ofTable has the table's stored lanes. They are read only for a schema that may be a replica's next.

@@ -10,6 +10,7 @@ import (
 // pass then is taken as given, so nothing holds it. The mapping may name columns that the table no longer has.
 // It does no I/O.
 func (p *Planner) LoadedMapping(lane Lane, e *routing.Event, record state.Record[state.Table], table schema.Table) *Mapping {
+	lane.retracing = true
 	d := p.compare(lane, e, record, table)
 	if d.tooManyColumns {
 		return &Mapping{Fault: "the record has more columns than plain JSON may bring"}

@@ -23,6 +23,7 @@ type Mapping struct {
 	CannotMatch string
 	// Defaults are the table's columns that a replica's source added after this schema, with the value for its rows.
 	Defaults []schema.Column
+	Markers  []evolution.Marker
 
 	// With either of these, no row reaches the table.
 	Fault string // why the record is a bad one
@@ -41,7 +42,7 @@ func (d *Decision) Mapping() *Mapping {
 	if d.shape == nil {
 		return m
 	}
-	m.Load.Key, m.Load.Budget = d.Plan.Key, d.Event.Options.LockBudget
+	m.Load.Key, m.Load.Budget, m.Markers = d.Plan.Key, d.Event.Options.LockBudget, d.Plan.Markers
 	var pinned []string
 	for _, name := range d.input.Pinned {
 		pinned = append(pinned, d.Plan.Mapping[schema.Find(d.shape.Columns, name)])

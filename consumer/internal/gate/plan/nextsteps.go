@@ -2,103 +2,156 @@ package plan
 
 import (
 	"context"
+	"errors"
 	"slices"
-	"strings"
 
 	"github.com/driftgate/driftgate/events"
 	"github.com/driftgate/driftgate/evolution"
+	"github.com/driftgate/driftgate/internal/readers"
+	"github.com/driftgate/driftgate/internal/shell"
+	"github.com/driftgate/driftgate/sinks"
 )
 
-// Answers lists the forms of approval that would get the lane past the block. The last is always AsSkip.
-func (b *Block) Answers() (answers []string) {
-	d := b.Decision
-	switch {
-	case b.inRebuild:
-		if b.Cause != TargetRefused {
-			answers = append(answers, AsRecreate)
-		}
-	case b.RefusedByRegistry() && d.Approval != nil:
-		answers = append(answers, d.Approval.As)
-	case d != nil && b.Cause != TargetRefused:
-		answers = b.answersToPlan()
-	case b.hitsOtherShards:
-	case remedies[b.Cause].approveAs != "":
-		answers = append(answers, remedies[b.Cause].approveAs)
-	}
-	return append(answers, AsSkip)
+// stepList adds next steps to a report, each with what it does to the rows.
+type stepList struct {
+	*events.DriftReport
+	block *Block
+	// pipeline is the flag that narrows a command to the report's pipeline, or "" if there is no other.
+	pipeline string
 }
 
-// answersToPlan finds the approvals for a held plan by planning again under each.
-func (b *Block) answersToPlan() (answers []string) {
-	d := b.Decision
-	if !d.approvedAs(AsApply).Plan.Breaking() {
-		if b.Cause == BreakingChange && d.Plan.Has(evolution.DropColumn, evolution.TypeNarrow, evolution.NullabilityTighten) {
-			answers = append(answers, AsIgnore)
-		}
-		answers = append(answers, AsApply)
-	} else if !d.approvedAs(AsNewColumn).Plan.Breaking() {
-		answers = append(answers, AsNewColumn)
-	}
-	if d.canBeRecreated() && len(d.Table().Referrers) == 0 {
-		answers = append(answers, AsRecreate)
-	}
-	return answers
+func (l stepList) add(step, effect string) {
+	l.NextSteps, l.NextStepEffects = append(l.NextSteps, step), append(l.NextStepEffects, effect)
 }
 
-// NextSteps lists the ways out of a hold, from the gentlest to the one that loses records. r is the hold's report so
-// far. If it has an id, the commands name that, so that they cannot approve another hold.
-func (p *Planner) NextSteps(ctx context.Context, b *Block, r events.DriftReport) (steps []string, err error) {
+func (l stepList) advise(advice string) { l.add("# "+advice, "") }
+
+// addCommand adds nothing for a schema that has not come yet, and so has no hold to end.
+func (l stepList) addCommand(name, flags, effect string, arguments ...string) {
+	if !l.block.Proposed {
+		l.add(command(name, flags, append([]string{l.Table}, arguments...)...), effect)
+	}
+}
+
+// addApproval names the report if it has an id, so that the command cannot approve another hold.
+func (l stepList) addApproval(as string) {
+	flags := "--as " + as
+	if as == AsRename || as == AsConvert {
+		flags += l.block.reworkFlags()
+	}
+	if l.ID != "" {
+		flags += " --report " + l.ID
+	} else {
+		flags += l.pipeline
+	}
+	l.addCommand("approve", flags, l.block.effectOf(as))
+}
+
+// reworkFlags returns those for the likely renames or, if a rework is under way, for the same again.
+func (b *Block) reworkFlags() (flags string) {
+	r := b.Offer()
+	if b.inRework {
+		r = b.Decision.Approval.Rework
+	}
+	for _, pair := range b.Offer().Renames {
+		flags += " --rename " + shell.Quote(pair.Old+"="+pair.New)
+	}
+	if r.Timezone != "" {
+		flags += " --timezone " + shell.Quote(r.Timezone)
+	}
+	if r.Using != "" && b.Cause == LockBudget {
+		flags += " --using " + shell.Quote(r.Using)
+	}
+	return flags
+}
+
+// AddNextSteps lists the ways out of a hold in its report, from the least harm to the most. amongOthers says that there
+// are further pipelines. It cannot fail: a hold must be stored even if the target will not help with the advice.
+func (p *Planner) AddNextSteps(ctx context.Context, b *Block, r *events.DriftReport, amongOthers bool) {
+	l, d, answers := stepList{DriftReport: r, block: b}, b.Decision, b.Answers()
+	if amongOthers {
+		l.pipeline = " --pipeline " + shell.Quote(r.Pipeline)
+	}
 	if r.RefreshRequired {
-		steps = append(steps, "# Send a full refresh of the source table (run.full_refresh: true): it builds the table anew.")
+		l.advise("Send a full refresh of the source table (run.full_refresh: true): it builds the table anew.")
+	}
+	if b.viewsAreInTheWay() {
+		p.addViewSteps(ctx, l)
+		return
 	}
 	if advice := b.advice(); advice != "" {
-		steps = append(steps, "# "+advice)
+		l.advise(advice)
 	}
-	for _, as := range b.Answers() {
-		if as != AsSkip && (as != AsRecreate || !r.RefreshRequired) {
-			steps = append(steps, approveCommand(r, as))
+	if d != nil && d.Plan.Has(evolution.TargetReplaced) {
+		l.addCommand("reset", "--to earliest"+l.pipeline, "loads again all that Kafka still has of the table")
+	}
+	for _, as := range answers {
+		sameAsIgnore := as == AsApply && slices.Contains(answers, AsIgnore)
+		if as != AsSkip && as != AsRecreate && !sameAsIgnore {
+			l.addApproval(as)
+		}
+	}
+	if d != nil {
+		for _, column := range d.splitColumns() {
+			l.addCommand("convert", l.pipeline, "makes one column of this one and its generated one, so that its type can change again", column)
 		}
 	}
 	if settings := remedies[b.Cause].settings; settings != nil {
-		steps = append(steps, settings(b)...)
-	}
-	if d := b.Decision; d != nil {
-		script, err := p.Target.Remedy(ctx, d.Table(), d.Plan)
-		if err != nil {
-			return nil, err
-		}
-		if script != "" {
-			steps = append(steps, script)
-		}
-		if d.Plan.Has(evolution.TargetReplaced) {
-			steps = append(steps, command("reset", r.Table, "--to earliest"))
+		for _, line := range settings(b) {
+			l.add(line, effectOfSetting(line))
 		}
 	}
-	if b.Proposed {
-		return slices.DeleteFunc(steps, func(step string) bool { return strings.HasPrefix(step, "driftgate ") }), nil
+	p.addScript(ctx, l)
+	if slices.Contains(answers, AsRecreate) && !r.RefreshRequired {
+		l.addApproval(AsRecreate)
 	}
-	return append(steps, approveCommand(r, AsSkip)), nil
+	l.addApproval(AsSkip)
 }
 
-// StepsWithoutRecord returns the next steps of a hold whose record Kafka has deleted. No approval could load that now.
-func StepsWithoutRecord(held events.DriftReport) []string {
-	if Cause(held.Cause) == RecordsLost {
-		return held.NextSteps
+// addViewSteps offers to rebuild the views only if driftgate has the privileges for that.
+func (p *Planner) addViewSteps(ctx context.Context, l stepList) {
+	d := l.block.Decision.rebuildingViews()
+	_, err := readers.AroundViews(ctx, p.Target, sinks.Alteration{Seen: d.Table(), DDL: d.Plan.DDL()})
+	denied, lacksPrivileges := errors.AsType[*sinks.Denied](err)
+	if !lacksPrivileges {
+		l.addApproval(AsApply)
+		l.add(rebuildViewsSetting, effectOfSetting(rebuildViewsSetting))
 	}
-	return []string{"# Kafka has deleted the held record. `driftgate run` turns this hold into one for " +
-		string(RecordsLost) + ", which a full refresh ends, or `approve --as skip`."}
+	p.addScript(ctx, l)
+	if lacksPrivileges {
+		l.advise("`approve --as apply` would rebuild the views, but " + denied.Reason)
+	}
+	l.addApproval(AsSkip)
 }
 
-func approveCommand(r events.DriftReport, as string) string {
-	flags := "--as " + as
-	if r.ID != "" {
-		flags += " --report " + r.ID
+// addScript adds the SQL with which a person can make the table fit, if there is any.
+func (p *Planner) addScript(ctx context.Context, l stepList) {
+	d := l.block.Decision
+	if d == nil {
+		return
 	}
-	return command("approve", r.Table, flags)
+	script, err := p.Target.Remedy(ctx, d.Table(), d.Plan)
+	if err != nil {
+		l.advise("The SQL for changing the table by hand could not be worked out: " + err.Error())
+	} else if script != "" {
+		l.add(script, d.effectOfScript())
+	}
+}
+
+// StepsWithoutRecord gives a hold's report the next steps for when Kafka has deleted its record. No approval could load
+// that now.
+func StepsWithoutRecord(held *events.DriftReport) {
+	if Cause(held.Cause) != RecordsLost {
+		held.NextStepEffects, held.NextSteps = nil, []string{"# Kafka has deleted the held record. `driftgate run` turns this hold " +
+			"into one for " + string(RecordsLost) + ", which a full refresh ends, or `approve --as skip`."}
+	}
 }
 
 // advice returns what to do that is no command, setting or SQL, or "".
 func (b *Block) advice() string {
+	if b.inRework && b.Cause == TargetRefused && b.Recheck != ByTrying {
+		return "" // It does not lift by itself.
+	}
 	if advice := remedies[b.Cause].advice; advice != nil {
 		return advice(b)
 	}

@@ -106,7 +106,7 @@ func TestWhichOfTwoSchemasIsOlder(t *testing.T) {
 }
 
 func TestATablesNameCannotBeTakenForAFlagOrACommand(t *testing.T) {
-	got := []string{command("approve", "--all", "--as skip"), command("reset", "a; b", "--to earliest")}
+	got := []string{command("approve", "--as skip", "--all"), command("reset", "--to earliest", "a; b")}
 	if want := []string{"driftgate approve --as skip -- '--all'", "driftgate reset 'a; b' --to earliest"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -23,6 +23,7 @@ import (
 type Planner struct {
 	Target   sinks.Reader
 	Registry Registry
+	Lineage  Lineage // may be nil
 	Table    schema.Name
 	Observer Observer
 }
@@ -116,6 +117,11 @@ func (p *Planner) compare(lane Lane, e *routing.Event, record state.Record[state
 	p.Observer.Compared(table.Name, e)
 	d.shape = d.schema.Shape(d.shaping())
 	d.input = d.evolutionInput()
+	if types := d.convertedTypes(); len(types) > 0 && !lane.retracing {
+		shaping, key := d.shaping()
+		d.shape = d.schema.ShapeAs(shaping, key, types)
+		d.input = d.evolutionInput()
+	}
 	d.replan()
 	if d.Plan.Breaking() && d.orderIsUnknown() {
 		d.input.Older = true

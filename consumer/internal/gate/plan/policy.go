@@ -20,9 +20,14 @@ func (p *Planner) checkPolicy(ctx context.Context, d *Decision) (*Decision, erro
 	if b := d.limitBlock(); b != nil {
 		return nil, b
 	}
+	d = p.withUnread(ctx, d)
 	d.id = decode.Fingerprint(d.schema.Fingerprint, ledger.Changes(d.Plan), evolution.SQL(d.Plan.DDL()))
 	if b := d.laneBlock(); b != nil {
 		return nil, b
+	}
+	d = d.underRework()
+	if d.Step != nil {
+		return d, nil
 	}
 	for _, a := range d.lane.Approvals(d.id) {
 		if a.As == AsApply || a.As == AsIgnore || a.As == AsNewColumn {
@@ -87,13 +92,10 @@ func (d *Decision) planBlock() *Block {
 		reason := fmt.Sprintf("the table needs DDL, and schema_evolution.%s is false: %s", setting, d.SafeReasons())
 		return d.Block(DDLWithheld, reason, ByPlanning)
 	}
-	ddl := d.Plan.DDL()
-	for _, statement := range ddl {
-		if statement.Obstacle != "" {
-			return d.Block(TargetRefused, statement.Obstacle, ByPlanning)
-		}
+	if obstacle := d.obstacle(); obstacle != "" {
+		return d.Block(TargetRefused, obstacle, ByPlanning)
 	}
-	if len(ddl) > 0 && d.Table().Exists {
+	if len(d.Plan.DDL()) > 0 && d.Table().Exists {
 		return d.ddlModeBlock()
 	}
 	return nil

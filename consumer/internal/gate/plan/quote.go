@@ -2,7 +2,7 @@ package plan
 
 import (
 	"encoding/json"
-	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/driftgate/driftgate/internal/shell"
@@ -20,10 +20,15 @@ func yamlMap(values map[string]string) string {
 	return string(text)
 }
 
-// command writes a driftgate command so that the table's name cannot be taken for a flag.
-func command(name, table, flags string) string {
-	if strings.HasPrefix(table, "-") {
-		return fmt.Sprintf("driftgate %s %s -- %s", name, flags, shell.Quote(table))
+// command writes a driftgate command so that no argument can be taken for a flag.
+func command(name, flags string, arguments ...string) string {
+	quoted := make([]string, len(arguments))
+	for i, argument := range arguments {
+		quoted[i] = shell.Quote(argument)
 	}
-	return fmt.Sprintf("driftgate %s %s %s", name, shell.Quote(table), flags)
+	words := []string{"driftgate", name, strings.Join(quoted, " "), strings.TrimSpace(flags)}
+	if slices.ContainsFunc(arguments, func(argument string) bool { return strings.HasPrefix(argument, "-") }) {
+		words = []string{"driftgate", name, words[3], "--", words[2]}
+	}
+	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), " ")
 }

@@ -52,13 +52,20 @@ func (p *Planner) checkRegistry(ctx context.Context, d *Decision) (err error) {
 	if err != nil {
 		return SideOutage{err}
 	}
-	if d.verdict.Refusal != "" && !known && (d.Approval == nil || !d.Approval.Overrules) {
+	if d.verdict.Refusal != "" && !known && !d.overrulesRegistry() {
 		d.Plan.Changes = append(slices.Clip(d.Plan.Changes), evolution.Change{
 			Type: evolution.RegistryIncompatible, Breaking: true,
 			Reason: fmt.Sprintf("the registry refuses the schema under subject %s: %s", d.subject, d.verdict.Refusal),
 		})
 	}
 	return nil
+}
+
+// overrulesRegistry reports whether a person has approved the schema in spite of the registry. One who has had the table
+// converted to a new type has, since a registry that checks compatibility is bound to refuse that type.
+func (d *Decision) overrulesRegistry() bool {
+	a := d.Approval
+	return a != nil && (a.Overrules || (a.Rework != nil && len(a.Rework.Retypes) > 0 && !d.mustRegister))
 }
 
 // columnsAsLoaded returns the schema's columns after renames and generated columns.
