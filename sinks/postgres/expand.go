@@ -236,7 +236,7 @@ func (x *expansion) runWithinBudget(ctx context.Context, ddl script) error {
 			return err
 		}
 		asked = time.Now()
-		if err := x.LockFirst(ctx, c, sinks.Alteration{DDL: ddl}, asked.Add(sqlsink.Usable(x.budget))); err != nil {
+		if err := x.LockFirst(ctx, c, sinks.Alteration{Seen: x.seen, DDL: ddl}, asked.Add(sqlsink.Usable(x.budget))); err != nil {
 			return err
 		}
 		if err := x.Lock(ctx, c, x.seen, sqlsink.Define); err != nil {

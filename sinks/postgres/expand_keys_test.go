@@ -2,8 +2,14 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/driftgate/driftgate/sinks"
 )
 
 // allTables describes every table, but for the order of its columns.
@@ -73,4 +79,27 @@ func TestAPartitionKeyIsAnObstacle(t *testing.T) {
 	d := newDatabase(t)
 	d.exec("CREATE TABLE t (id int) PARTITION BY RANGE (id); CREATE TABLE t_all PARTITION OF t DEFAULT")
 	d.expectDenied(d.expandTo(t.Context(), "id bigint", unwatched), "partition")
+}
+
+// A transaction that writes an order and then its lines locks the tables in the opposite order to one that writes a line.
+func TestExpansionGetsItsLocksAmongWritersOfBothTables(t *testing.T) {
+	t.Parallel()
+	d := newDatabase(t)
+	d.exec("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 0); CREATE TABLE lines (parent int REFERENCES t)")
+	ctx, stop := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer stop()
+	var writer errgroup.Group
+	writer.Go(func() (err error) {
+		for i := 0; err == nil && ctx.Err() == nil; i++ {
+			_, err = d.ExecContext(t.Context(), []string{"UPDATE t SET n = n + 1; INSERT INTO lines VALUES (1)", "INSERT INTO lines VALUES (1)"}[i%2])
+			time.Sleep(time.Millisecond)
+		}
+		return err
+	})
+	err := sinks.ErrBusy
+	for errors.Is(err, sinks.ErrBusy) {
+		err = d.expandTo(ctx, "id bigint!; n int", unwatched)
+	}
+	stop()
+	d.must(errors.Join(err, writer.Wait()))
 }

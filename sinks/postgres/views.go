@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,7 +18,7 @@ import (
 const (
 	// opUnderViews is a statement that the views on its Column would refuse, and that may have them rebuilt.
 	opUnderViews = "under views"
-	// opLock locks something that others lock before they lock the table. So it must come before the table's own lock.
+	// opLock locks something that others lock together with the table. LockFirst takes all such locks at once.
 	opLock = "lock"
 	// opView drops a view, or helps to make it again.
 	opView = "view"
@@ -120,27 +119,14 @@ func checkViewPrivileges(ctx context.Context, c sqlsink.Conn, table schema.Name,
 		strings.Join(names, ", "), oneLine(strings.Join(all, "; ")))}
 }
 
-// LockFirst implements sqlsink.Prelocker. A client may lock the same things in another order. No wait here or after it is
-// for as long as half of deadlock_timeout, so this transaction is the one that gives way.
+// LockFirst implements sqlsink.Prelocker.
 func (e engine) LockFirst(ctx context.Context, c sqlsink.Conn, a sinks.Alteration, deadline time.Time) error {
-	locks, columns := ofKind(a.DDL, opLock), columnsUnderViews(a.DDL)
-	if len(locks) > 0 {
-		patience, err := shortenLockTimeout(ctx, c, time.Until(deadline)/2)
-		if err != nil {
-			return err
-		}
-		deadline = time.Now().Add(patience)
-	}
-	for _, statement := range locks {
-		err := e.Define(ctx, c, statement.SQL, deadline)
-		if errors.Is(err, sinks.ErrOverrun) {
-			return sinks.ErrBusy
-		} else if codeOf(err) == undefinedTable {
-			return sinks.ErrStale
-		} else if err != nil {
+	if locks := ofKind(a.DDL, opLock); len(locks) > 0 {
+		if err := e.lockTogether(ctx, c, a.Seen.Name, evolution.SQL(locks), time.Until(deadline)/2); err != nil {
 			return err
 		}
 	}
+	columns := columnsUnderViews(a.DDL)
 	if len(columns) == 0 {
 		return nil
 	}
@@ -149,15 +135,6 @@ func (e engine) LockFirst(ctx context.Context, c sqlsink.Conn, a sinks.Alteratio
 		return sinks.ErrStale
 	}
 	return err
-}
-
-func shortenLockTimeout(ctx context.Context, c sqlsink.Conn, longest time.Duration) (time.Duration, error) {
-	var deadlockMillis float64
-	if err := c.QueryRowContext(ctx, "SELECT "+milliseconds("deadlock_timeout")).Scan(&deadlockMillis); err != nil {
-		return 0, err
-	}
-	timeout := max(min(longest, time.Duration(0.4*deadlockMillis)*time.Millisecond), time.Millisecond)
-	return timeout, c.Exec(ctx, fmt.Sprint("SET LOCAL lock_timeout = ", timeout.Milliseconds()))
 }
 
 // Views implements sqlsink.Adviser.
