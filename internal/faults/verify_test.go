@@ -48,7 +48,9 @@ func (r *run) checkVerify() {
 	for name, v := range r.verify() {
 		// A destroyed record may have deleted the key, for all that the topic says.
 		leftOpen := r.tableOf(v.Table).merges && !v.Complete && v.Verdict == consumer.VerifiedPartly
-		if (v.Missing != 1 || v.Different != 0) && !leftOpen {
+		// Where ClickHouse has yet to merge a key's versions, deleting the latest uncovers an earlier one.
+		uncovered := r.tableOf(v.Table).merges && v.Missing == 0 && v.Different == 1
+		if (v.Missing != 1 || v.Different != 0) && !leftOpen && !uncovered {
 			r.t.Errorf("%s has lost a row, and verify says %+v", name, v)
 		}
 	}
