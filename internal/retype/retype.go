@@ -43,6 +43,9 @@ type Column struct {
 	Marker string
 }
 
+// UsingSQL returns Using in parentheses. A line break before the closing one ends any comment in it.
+func (c Column) UsingSQL() string { return "(" + c.Using + "\n)" }
+
 // Dropped lists the columns that go when c has been converted.
 func (c Column) Dropped() []string {
 	return slices.DeleteFunc([]string{c.Generated, c.Marker}, func(name string) bool { return name == "" })

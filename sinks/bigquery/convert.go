@@ -18,7 +18,7 @@ import (
 var syntax = retype.Syntax{Column: stored, True: "TRUE", Convert: func(c retype.Column) (value, unfit string) {
 	old := stored(c.From.Name)
 	if c.Using != "" {
-		old = "(" + c.Using + "\n)" // The line break ends any comment.
+		old = c.UsingSQL()
 		value = safeCast(old, c.To.Type, "")
 		return value, old + " IS NOT NULL AND " + value + " IS NULL"
 	}

@@ -24,7 +24,7 @@ import (
 var syntax = retype.Syntax{Column: quote, True: "true", Convert: func(c retype.Column) (value, unfit string) {
 	old := quote(c.From.Name)
 	if c.Using != "" {
-		old = "(" + c.Using + "\n)" // The line break ends any comment.
+		old = c.UsingSQL()
 		value = castOrNull(old, c.To, "")
 		return value, fmt.Sprintf("%s IS NULL AND (%s IS NOT NULL OR %t)", value, old, !c.To.Nullable)
 	}

@@ -25,7 +25,7 @@ func isOwnRefusal(message string) bool {
 var syntax = retype.Syntax{Column: quote, True: "1", Convert: func(c retype.Column) (value, unfit string) {
 	old := quote(c.From.Name)
 	if c.Using != "" {
-		old = "(" + c.Using + "\n)" // The line break ends any comment.
+		old = c.UsingSQL()
 		value = "TRY_CONVERT(" + c.To.TypeName + ", " + old + ")"
 		unfit = value + " IS NULL"
 		if isString(c.To.Type) { // The conversion cuts it short.

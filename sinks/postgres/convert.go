@@ -29,8 +29,8 @@ var syntax = retype.Syntax{Column: sqltext.Quote, True: "true", Convert: convert
 func convertValue(c retype.Column) (value, unfit string) {
 	old := sqltext.Quote(c.From.Name)
 	if c.Using != "" {
-		// The line break ends any comment. An assignment refuses a text that is too long, which a cast would cut.
-		value, unfit = "("+c.Using+"\n)::"+unmodified(c.To.Type), "false"
+		// The cast has no length, since it would cut a text that is too long. The assignment refuses one instead.
+		value, unfit = c.UsingSQL()+"::"+unmodified(c.To.Type), "false"
 		if c.To.Type.Kind == schema.Text && c.To.Type.Length > 0 {
 			unfit = fmt.Sprintf("length(%s) > %d", value, c.To.Type.Length)
 		}

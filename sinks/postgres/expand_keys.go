@@ -109,7 +109,7 @@ func (x *expansion) buildKeys(ctx context.Context, keys []foreignKey) (built boo
 	return built, nil
 }
 
-// dropKeys comes before the old columns are dropped. A writer locks its own table before the one that it refers to.
+// dropKeys must come before the old columns are dropped. It also locks the other tables that have such a key.
 func dropKeys(s *script, keys []foreignKey) {
 	for _, k := range keys {
 		if k.Incoming && !k.Inherited {

@@ -31,7 +31,7 @@ func init() {
 var syntax = retype.Syntax{Column: sqltext.Quote, True: "1", Convert: func(c retype.Column) (value, unfit string) {
 	old, from := sqltext.Quote(c.From.Name), c.From.TypeName
 	if c.Using != "" {
-		old, from = "("+c.Using+"\n)", c.To.TypeName // The line break ends any comment.
+		old, from = c.UsingSQL(), c.To.TypeName
 	}
 	value = fmt.Sprintf("driftgate_convert(%s, %s, %s, %s)", old, quoteText(from), quoteText(c.To.TypeName), quoteText(c.Zone))
 	if !c.To.Nullable {

@@ -40,7 +40,7 @@ func (a Approval) covers(hold *state.Hold) bool {
 // answer is an Approval that has been checked against one table.
 type answer struct {
 	Approval
-	// reworks has that of each hold, by its plan's id.
+	// reworks has the rename or conversion for each hold, by the id of its plan.
 	reworks map[string]*state.Rework
 }
 

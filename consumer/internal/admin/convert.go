@@ -40,8 +40,8 @@ type Answered struct {
 	DryRun []Rehearsal `json:"dry_run,omitempty"`
 }
 
-// Convert makes one column of a column and its generated one, in each target that has the table. It may run beside the
-// daemon. If it is cut short, the table is as it was, and running it again goes on from what it has left.
+// Convert joins a column and its generated column into one. It fails if several targets have the table. It may run
+// beside the daemon. If it is cut short, the column is as it was, and it can be run again.
 func Convert(ctx context.Context, config session.Config, request Conversion) (done Answered, err error) {
 	connect := intervene
 	if request.DryRun {

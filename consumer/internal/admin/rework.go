@@ -22,7 +22,7 @@ import (
 type Rehearsal struct {
 	Table    string `json:"table"`
 	Pipeline string `json:"pipeline"`
-	// Effect is the answer's in the hold's next steps, if it is among them.
+	// Effect is what the hold's next steps say that this answer does, or "" if they do not list it.
 	Effect string `json:"effect,omitempty"`
 	retype.Survey
 	// Refusal is why the answer would not be taken, or "".
