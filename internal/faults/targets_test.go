@@ -25,7 +25,9 @@ type target struct {
 	obstruct, clear string
 	addColumn       string
 	deleteRows      string
-	state           string
+	// keepsVersions says that a key's earlier versions may still be stored, so that deleting the latest uncovers one.
+	keepsVersions bool
+	state         string
 }
 
 var kinds = map[string]func(t *testing.T, server string) target{"postgres": postgres, "clickhouse": clickHouse}
@@ -75,6 +77,6 @@ func clickHouse(t *testing.T, server string) target {
 		obstruct:  "ALTER TABLE %s MODIFY SETTING min_free_disk_bytes_to_perform_insert = 1000000000000000000", // as on a full disk
 		clear:     "ALTER TABLE %s RESET SETTING min_free_disk_bytes_to_perform_insert",
 		addColumn: "ALTER TABLE %s ADD COLUMN %s Nullable(String)", state: state + ".state",
-		deleteRows: "ALTER TABLE %s DELETE WHERE %s SETTINGS mutations_sync = 2",
+		deleteRows: "ALTER TABLE %s DELETE WHERE %s SETTINGS mutations_sync = 2", keepsVersions: true,
 	}
 }

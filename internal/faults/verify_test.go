@@ -48,8 +48,7 @@ func (r *run) checkVerify() {
 	for name, v := range r.verify() {
 		// A destroyed record may have deleted the key, for all that the topic says.
 		leftOpen := r.tableOf(v.Table).merges && !v.Complete && v.Verdict == consumer.VerifiedPartly
-		// Where ClickHouse has yet to merge a key's versions, deleting the latest uncovers an earlier one.
-		uncovered := r.tableOf(v.Table).merges && v.Missing == 0 && v.Different == 1
+		uncovered := r.keepsVersions && r.tableOf(v.Table).merges && v.Missing == 0 && v.Different == 1
 		if (v.Missing != 1 || v.Different != 0) && !leftOpen && !uncovered {
 			r.t.Errorf("%s has lost a row, and verify says %+v", name, v)
 		}
